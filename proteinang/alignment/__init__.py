@@ -1,0 +1,1 @@
+"""Which chains belong to a family, their columns and their weights."""

@@ -1,0 +1,1 @@
+"""The command line: a module per subcommand, each importing its work only when run."""

@@ -1,0 +1,1 @@
+"""The settings: a module per section of the config file."""

@@ -1,0 +1,1 @@
+"""Diffusions fitted to trajectories and to homologues."""

@@ -1,0 +1,1 @@
+"""Position models, couplings, contrasts, scores and samples."""

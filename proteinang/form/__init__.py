@@ -1,0 +1,1 @@
+"""A family's BAT and Bookstein coordinates, mean form and orientations."""

@@ -1,0 +1,1 @@
+"""Torsions, BAT, Bookstein coordinates and rotations: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Where members come from: identifiers, sheets, family lists and downloads."""

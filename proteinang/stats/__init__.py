@@ -1,0 +1,1 @@
+"""Distributions and estimators on the torus, the sphere and SO(p)."""

@@ -1,0 +1,1 @@
+"""The columns of every stored table, a module per stage."""

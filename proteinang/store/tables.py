@@ -1,0 +1,73 @@
+"""Tables that proteinang writes, as Parquet, TSV or CSV."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from proteinang.errors import UserError
+from proteinang.store.atomic import atomic_path
+
+SEPARATORS = {".tsv": "\t", ".csv": ","}
+SIGNIFICANT_DIGITS = 7
+# Spreadsheets run text that starts like this. Counting earlier quotes makes the guard reversible.
+FORMULA_START = r"'*\s*[=+\-@]"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A stored table: its file in a family's folder, and each column's type and meaning.
+
+    A column named with braces, such as `mu_{angle}`, stands for one float column per angle.
+    """
+
+    file: str
+    about: str
+    columns: dict[str, tuple[Any, str]]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {name: dtype for name, (dtype, _) in self.columns.items() if "{" not in name}
+
+    def empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.schema)
+
+    def write(self, rows: pl.DataFrame, folder: Path) -> None:
+        rows = rows.cast(self.schema).with_columns(cs.float().fill_nan(None))  # type: ignore[arg-type]
+        if self.file.endswith(".tsv"):
+            rows = rows.with_columns(cs.float().round_sig_figs(SIGNIFICANT_DIGITS))
+        write_table(rows, folder / self.file)
+
+    def read(self, folder: Path) -> pl.DataFrame:
+        path = folder / self.file
+        if path.suffix == ".parquet":
+            return pl.read_parquet(path, glob=False)
+        text = pl.read_csv(path, separator="\t", infer_schema=False, glob=False)
+        return text.select(_parse(name, self.schema.get(name, pl.Float64)) for name in text.columns)
+
+
+def _parse(name: str, dtype: Any) -> pl.Expr:
+    if dtype == pl.String:
+        return pl.col(name).str.replace(f"^'({FORMULA_START})", "$1")
+    return pl.col(name) == "true" if dtype == pl.Boolean else pl.col(name).cast(dtype)
+
+
+def table_format(path: Path) -> str:
+    """The suffix of a table to be written. Call it before long work, to refuse early."""
+    suffix = path.suffix.lower()
+    if suffix not in (".parquet", *SEPARATORS):
+        raise UserError(f"{path}: a table's name must end in .parquet, .tsv or .csv")
+    return suffix
+
+
+def write_table(rows: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    """Write atomically, streaming a lazy table. Text stays text in a spreadsheet."""
+    suffix = table_format(path)
+    with atomic_path(path) as scratch:
+        if suffix == ".parquet":
+            rows.lazy().sink_parquet(scratch)
+        else:
+            guard = cs.string().str.replace(f"^({FORMULA_START})", "'$1")
+            rows.lazy().with_columns(guard).sink_csv(scratch, separator=SEPARATORS[suffix])
