@@ -1,0 +1,147 @@
+"""Where a family's members come from."""
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from proteinang.config.section import Section
+
+Method = Literal["x-ray", "em", "nmr", "neutron", "electron-diffraction"]
+METHOD_SPELLINGS: dict[Method, str] = {
+    "x-ray": r"x[ _-]?ray( diffraction| crystallography)?",
+    "em": r"(cryo[ _-]?)?(em|electron microscopy)",
+    "nmr": r"(solution |solid-state )?nmr",
+    "neutron": r"neutron( diffraction)?",
+    "electron-diffraction": r"electron[ _-](diffraction|crystallography)|microed",
+}
+ACCESSIONS = {
+    "pfam": (r"(PF\d{5})(?:\.\d+)?", "PF00089"),
+    "rfam": (r"(RF\d{5})", "RF00059"),
+    "cath": (r"(\d+\.\d+\.\d+\.\d+)", "2.40.10.10"),
+}
+
+
+def method_named(text: str) -> Method | None:
+    """The method meant by a user's word or by the PDB's `exptl.method`."""
+    spellings = METHOD_SPELLINGS.items()
+    return next((name for name, form in spellings if re.fullmatch(form, text.strip(), re.I)), None)
+
+
+def as_typed(given: Any) -> Any:
+    """Undo a YAML or JSON reader that took an identifier such as 1914 or 1e10 for a number."""
+    if isinstance(given, Path) or type(given) is int:
+        return str(given)
+    if isinstance(given, float) and float(f"{given:.0E}") == given >= 1:
+        return f"{given:.0E}".replace("+", "")
+    if isinstance(given, dict):
+        raise ValueError(f"{given} was read as a mapping; write it without a space after the colon")
+    if not isinstance(given, str):
+        raise ValueError(f"{given} was not read as text; put it in quotes")
+    if not given.strip() or re.search(r"[\x00-\x1f]", given.strip()):
+        raise ValueError(f"{given!r} is empty or holds a line break or control character")
+    return given.strip()
+
+
+def as_list(given: Any) -> list[Any]:
+    items = given if isinstance(given, list | tuple) else [given]
+    return [item for item in items if item not in (None, "")]
+
+
+Text = Annotated[str, BeforeValidator(as_typed)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+File = Annotated[Path, BeforeValidator(lambda given: Path(as_typed(given)).expanduser())]
+
+
+class Family(Section):
+    structures: Texts = Field(
+        (),
+        description="Files, patterns, folders, PDB identifiers and AlphaFold models (`AF-P07477`). "
+        "Each may be followed by `:chain` or `:chain:range`, as in `3PTB:A:16-245`.",
+    )
+    members: File | None = Field(
+        None,
+        description="A sheet (TSV or CSV) with a row per member: `structure` and, if wanted, "
+        "`chain`, `residues`, `group`, `name` and `entry`. Its paths are relative to itself.",
+    )
+    pfam: Text | None = Field(None, description="Take every domain of this Pfam family: `PF00089`.")
+    rfam: Text | None = Field(None, description="Take every match of this Rfam family: `RF00059`.")
+    cath: Text | None = Field(
+        None, description="Take every domain of this CATH superfamily: `2.40.10.10`."
+    )
+    topology: File | None = Field(None, description="The file that names the trajectories' atoms.")
+    trajectories: Texts = Field(
+        (), description="Files, patterns or folders of trajectories. Each file is a replica."
+    )
+    alignment: File | None = Field(
+        None,
+        description="An alignment of the members (FASTA, A2M, Stockholm or Clustal). Without one, "
+        "it is computed.",
+    )
+    reference: Text | None = Field(
+        None,
+        description="The member whose residue numbers the results use. By default, the one that "
+        "covers most positions.",
+    )
+    methods: Annotated[tuple[Method, ...], BeforeValidator(as_list)] = Field(
+        (),
+        description="Keep only the PDB entries determined by one of these: `x-ray`, `em`, `nmr`, "
+        "`neutron`, `electron-diffraction`. Local files and AlphaFold models are not filtered.",
+    )
+    max_resolution: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Keep only the PDB entries with this resolution or better, in Å. NMR entries "
+        "have none, and stay only if `methods` names `nmr`.",
+    )
+    max_members: int | None = Field(
+        None,
+        ge=1,
+        description="Keep at most this many of the Pfam, Rfam or CATH members, chosen for diverse "
+        "sequences and then for resolution.",
+    )
+    refresh_after: date | None = Field(
+        None,
+        description="A date (`2027-01-31`). Once it has come, a list of members that was saved "
+        "before it is looked up again.",
+    )
+
+    @field_validator(*ACCESSIONS)
+    @classmethod
+    def _check_accession(cls, given: str | None, info: ValidationInfo) -> str | None:
+        if given is None:
+            return None
+        form, example = ACCESSIONS[str(info.field_name)]
+        if not (match := re.fullmatch(form, given.upper(), re.ASCII)):
+            raise ValueError(f"'{given}' is not an accession like {example}")
+        return match[1]
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _spell_methods(cls, given: Any) -> list[str]:
+        words = [word for item in as_list(given) for word in str(item).split(",")]
+        return sorted({method_named(word) or word for word in words})
+
+    @property
+    def accessions(self) -> dict[str, str]:
+        """The accession asked of each database."""
+        return {
+            database: getattr(self, database) for database in ACCESSIONS if getattr(self, database)
+        }
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        if self.trajectories and not self.topology:
+            raise ValueError("'trajectories' needs a 'topology'")
+        if self.topology and not self.trajectories:
+            raise ValueError("'topology' needs 'trajectories'")
+        if not (self.structures or self.members or self.accessions or self.trajectories):
+            raise ValueError(
+                "no source: give structures, members, pfam, rfam, cath or trajectories"
+            )
+        if self.max_members and not self.accessions:
+            raise ValueError("'max_members' applies only to the members of a pfam, rfam or cath")
+        return self
