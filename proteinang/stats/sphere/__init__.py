@@ -1,0 +1,1 @@
+"""Distributions on spheres of any dimension, fitted by score matching."""
