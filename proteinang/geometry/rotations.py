@@ -1,0 +1,76 @@
+"""Rotations as matrices (..., p, p) that act on column vectors: best fits and the uniform law."""
+
+import numpy as np
+
+from proteinang.errors import UserError
+
+ORTHOGONALITY_TOLERANCE = 1e-3  # lets in matrices printed to four decimals
+
+
+def as_rotations(matrices: object) -> np.ndarray:
+    """Check that `matrices` (..., p, p) are in SO(p)."""
+    x = np.asarray(matrices, dtype=float)
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2] or x.shape[-1] < 2:
+        raise UserError(f"rotations must have shape (..., p, p) with p ≥ 2, not {x.shape}")
+    if not np.isfinite(x).all():
+        raise UserError("rotations must be finite")
+    if (np.abs(x.mT @ x - np.eye(x.shape[-1])) > ORTHOGONALITY_TOLERANCE).any():
+        raise UserError("rotations must be orthogonal matrices")
+    if (np.linalg.det(x) < 0).any():
+        raise UserError("rotations must have determinant +1; some of these are reflections")
+    return x
+
+
+def proper_svd(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, s, Vᵀ with U and V rotations; the last of s takes the sign of the determinant."""
+    u, s, vt = np.linalg.svd(matrices)
+    left, right = np.sign(np.linalg.det(u)), np.sign(np.linalg.det(vt))
+    u[..., :, -1] *= left[..., None]
+    vt[..., -1, :] *= right[..., None]
+    s[..., -1] *= left * right
+    return u, s, vt
+
+
+def kabsch(
+    fixed: np.ndarray, moving: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation and translation that bring points (..., n, d) nearest to `fixed`."""
+    weights = np.ones(fixed.shape[-2]) if weights is None else weights
+    shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None, :]
+    centre, moving_centre = shares @ fixed, shares @ moving
+    u, _, vt = proper_svd(((fixed - centre).mT * shares) @ moving)
+    rotation = u @ vt
+    return rotation, (centre - moving_centre @ rotation.mT)[..., 0, :]
+
+
+def move(points: np.ndarray, rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
+    """Rotate and then translate points (..., n, d)."""
+    return points @ rotation.mT + translation[..., None, :]
+
+
+def rotation_angle(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The angle in radians between rotations in three dimensions."""
+    # From the chord, since the arc cosine of the trace loses small angles.
+    chord = np.linalg.norm(first - second, axis=(-2, -1))
+    return 2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))
+
+
+def rotate_plane(matrices: np.ndarray, i: int, j: int, angle: np.ndarray) -> None:
+    """Multiply in place, from the left, by the rotation that turns axis i towards axis j."""
+    cos, sin = np.cos(angle)[..., None], np.sin(angle)[..., None]
+    first, second = matrices[..., i, :], matrices[..., j, :]
+    first[...], second[...] = cos * first - sin * second, sin * first + cos * second
+
+
+def uniform_rotations(
+    n: int, p: int = 3, rng: np.random.Generator | int | None = None
+) -> np.ndarray:
+    """`n` draws (n, p, p) from the Haar measure on SO(p)."""
+    rng = np.random.default_rng(rng)
+    if p == 3:
+        from scipy.spatial.transform import Rotation
+
+        return Rotation.random(n, rng).as_matrix()
+    from scipy.stats import special_ortho_group
+
+    return special_ortho_group.rvs(p, size=n, random_state=rng).reshape(n, p, p)
