@@ -1,0 +1,55 @@
+"""Score matching for any canonical exponential family, f(x) ∝ exp(π·t(x)), on any manifold.
+
+π = W⁻¹d with W = E⟨∇t, ∇t⟩ and d = −E Δt: equations (3) and (4) of Mardia, "The magic of score
+matching estimators and approximations". Sample moments give the estimator (SME), and another
+distribution's moments the approximation (SMA).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.stats.angles import checked_weights, weighted_sum
+from proteinang.stats.uncertainty import cluster_covariance
+
+RIDGE = 1e-14  # relative to the diagonal: keeps a singular system solvable
+
+
+def system(
+    gradients: np.ndarray, laplacians: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """W and d as weighted sums, so that chunks and priors add.
+
+    `gradients` (..., n, m, q) holds each statistic's gradient in an orthonormal frame, or
+    projected onto the tangent space; `laplacians` (..., n, m) its Laplace–Beltrami operator.
+    """
+    if weights is not None:
+        gradients = gradients * np.sqrt(weights)[..., None, None]
+    *batch, n, m, q = gradients.shape
+    rows = np.swapaxes(gradients, -3, -2).reshape(*batch, m, n * q)
+    return rows @ rows.mT, -weighted_sum(laplacians, weights)
+
+
+def regularised(w: np.ndarray) -> np.ndarray:
+    diagonal = np.diagonal(w, axis1=-2, axis2=-1)
+    ridge = np.where(np.abs(diagonal) > 1e-200, RIDGE * diagonal, 1)
+    return w + ridge[..., None] * np.eye(w.shape[-1])
+
+
+def solve(w: np.ndarray, d: np.ndarray) -> np.ndarray:
+    """π = W⁻¹d over any leading axes. It is finite even where the data leave W singular."""
+    return np.linalg.solve(regularised(w), d[..., None])[..., 0]
+
+
+def fit_exponential_family(
+    gradients: np.ndarray,
+    laplacians: np.ndarray,
+    weights: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The SME of one sample, its sandwich covariance and the degrees of freedom of that."""
+    weights = checked_weights(weights, len(gradients))
+    w, d = system(gradients, laplacians, weights)
+    natural = solve(w, d)
+    residuals = np.einsum("nmq,nq->nm", gradients, natural @ gradients) + laplacians
+    influence = (weights[:, None] * residuals) @ np.linalg.inv(regularised(w))
+    return natural, *cluster_covariance(influence, clusters)

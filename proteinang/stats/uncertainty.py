@@ -1,0 +1,98 @@
+"""Standard errors for observations that come in clusters or in a time series."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from proteinang.errors import UserError
+
+BLOCK_TIMES = 5  # autocorrelation times in a block
+MIN_BLOCKS = 5  # a run with fewer cannot even measure its own autocorrelation
+
+
+def t_quantile(dof: ArrayLike, level: float = 0.95) -> np.ndarray:
+    """The number of standard errors on each side of a confidence interval."""
+    if not 0 < level < 1:
+        raise UserError(f"level must lie between 0 and 1, not {level}")
+    return stdtrit(np.maximum(dof, 1), (1 + level) / 2)
+
+
+def jackknife_se(leave_one_out: np.ndarray) -> np.ndarray:
+    """The standard error from estimates (G, ...) that each leave out one of G clusters.
+
+    Use it with t(G − 1). Give angles as wrapped differences from the full estimate.
+    """
+    count = len(leave_one_out)
+    if count < 2:
+        return np.full(leave_one_out.shape[1:], np.inf)
+    return np.sqrt((count - 1) * leave_one_out.var(axis=0))
+
+
+def cluster_codes(clusters: ArrayLike | None, n: int) -> np.ndarray:
+    """Labels of any kind as 0, 1, …; without labels, each observation is its own cluster."""
+    if clusters is None:
+        return np.arange(n)
+    labels = np.asarray(clusters)
+    if labels.shape != (n,):
+        raise UserError(f"clusters has shape {labels.shape}, but there are {n} observations")
+    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[
+        1
+    ]
+
+
+def cluster_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    return np.add.reduceat(values[order], starts, axis=0)
+
+
+def cluster_covariance(
+    influence: np.ndarray, clusters: ArrayLike | None = None
+) -> tuple[np.ndarray, int]:
+    """The covariance of an estimate whose error is the sum of the rows of `influence` (n, m).
+
+    This is the jackknife, linearised. Also returns its degrees of freedom.
+    """
+    if clusters is not None:
+        influence = cluster_sums(influence, cluster_codes(clusters, len(influence)))
+    count, m = influence.shape
+    if count < 2:
+        return np.diag(np.full(m, np.inf)), 0
+    total = influence.sum(axis=0)
+    scatter = influence.T @ influence - np.outer(total, total) / count
+    return scatter * count / (count - 1), count - 1
+
+
+def autocorrelation_time(series: np.ndarray) -> np.ndarray:
+    """1 + 2Σρ(lag) of each column of `series` (n, ...): frames per independent observation.
+
+    The sum stops where a pair of successive terms first turns negative (Geyer's initial
+    positive sequence). Missing values are skipped.
+    """
+    n = len(series)
+    observed = np.isfinite(series)
+    filled = np.where(observed, series, 0)
+    centred = (filled - filled.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)) * observed
+    size = 1 << (2 * n - 1).bit_length()
+    spectrum = np.fft.rfft(centred, size, axis=0)
+    covariance = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size, axis=0)
+    pairs = covariance[0 : n - 1 : 2] + covariance[1:n:2]
+    total = (pairs * np.logical_and.accumulate(pairs > 0, axis=0)).sum(axis=0)
+    varies = covariance[0] > n * 1e-24
+    return np.maximum(2 * total * varies / np.where(varies, covariance[0], 1) - 1, 1)
+
+
+def angular_autocorrelation_time(theta: np.ndarray) -> np.ndarray:
+    """For each angle of `theta` (n, ...), the slower of its sine and cosine about the mean."""
+    unit = np.exp(1j * theta)
+    unit = unit * np.exp(-1j * np.angle(np.nansum(unit, axis=0)))
+    return np.maximum(autocorrelation_time(unit.imag), autocorrelation_time(unit.real))
+
+
+def time_blocks(n: int, time: float) -> np.ndarray:
+    """Cluster labels that cut `n` frames into equal blocks of five autocorrelation times or more.
+
+    With fewer than `MIN_BLOCKS` of them, a run supports no interval.
+    """
+    count = max(int(n / (BLOCK_TIMES * time)), 1)
+    return np.arange(n) * count // max(n, 1)

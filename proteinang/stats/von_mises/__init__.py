@@ -1,0 +1,1 @@
+"""The multivariate von Mises (sine) model. Array kernels broadcast over leading axes."""

@@ -1,0 +1,200 @@
+"""Importance sampling for one MvM centred on 0, however many modes it has.
+
+The proposal has a component at each mode. Within one, each angle is von Mises given the sines
+of those before it, so the proposal is exact for independent angles and for the normal limit,
+and its weights are bounded. Every component has a broad twin that guards the tails.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import logsumexp
+
+from proteinang.stats.angles import wrap
+from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
+from proteinang.stats.von_mises.quadrature import LOG_TURN
+from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_diagonal
+
+BROAD_SHARE = 0.05
+BROAD_PRECISION = 0.35
+MAX_MODES = 16
+PILOT_DRAWS = 2000
+PILOT_ROUNDS = 3
+BATCH_DRAWS = 8192
+MAX_BATCHES = 64
+TARGET_ERROR = 0.003  # nats
+
+
+@dataclass(frozen=True)
+class Component:
+    centre: np.ndarray
+    cov: np.ndarray  # of the sines about the centre
+    cosine: np.ndarray  # their mean cosine
+
+    @cached_property
+    def conditionals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each angle's concentration, and the pull on it of each earlier sine."""
+        root = np.linalg.cholesky(self.cov)
+        deviation = np.diag(root)
+        whiten = solve_triangular(root, np.eye(len(root)), lower=True)
+        return self.cosine / deviation**2, -np.tril(whiten, -1) / deviation[:, None]
+
+    def broadened(self) -> "Component":
+        return Component(self.centre, self.cov / BROAD_PRECISION, self.cosine)
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        kappa, pulls = self.conditionals
+        delta, sines = np.empty((2, len(kappa), n))
+        for j in range(len(kappa)):
+            delta[j] = conditional_draw(kappa[j], pulls[j, :j] @ sines[:j], rng)
+            sines[j] = np.sin(delta[j])
+        return delta.T + self.centre
+
+    def about_centre(self, s: np.ndarray, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sin, cos = np.sin(self.centre), np.cos(self.centre)
+        return s * cos - c * sin, c * cos + s * sin
+
+    def log_density(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
+        kappa, pulls = self.conditionals
+        s, c = self.about_centre(s, c)
+        pull = s @ pulls.T
+        return (kappa * c + pull * s - log_i0(np.sqrt(kappa**2 + pull**2)) - LOG_TURN).sum(axis=1)
+
+    def refitted(self, s: np.ndarray, c: np.ndarray, mass: np.ndarray) -> "Component":
+        """Move towards the weighted draws, as far as their effective number warrants."""
+        mass = mass / mass.sum()
+        trust = 1 / (1 + 5 * len(self.centre) * (mass @ mass))
+        turn = np.arctan2(*(mass @ part for part in self.about_centre(s, c)))
+        moved = Component(self.centre + trust * turn, self.cov, self.cosine)
+        s, c = moved.about_centre(s, c)
+        cov = self.cov + trust * ((s.T * mass) @ s - self.cov)
+        return Component(moved.centre, cov, self.cosine + trust * (mass @ c - self.cosine))
+
+
+def conditional_draw(
+    kappa: np.ndarray | float, pull: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws from exp(κ cos t + pull sin t)."""
+    return rng.vonmises(np.arctan2(pull, kappa), np.hypot(pull, kappa))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    components: list[Component]
+    shares: np.ndarray
+
+    @cached_property
+    def twins(self) -> tuple[list[Component], np.ndarray]:
+        parts = self.components + [component.broadened() for component in self.components]
+        return parts, np.outer([1 - BROAD_SHARE, BROAD_SHARE], self.shares).ravel()
+
+    def sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        parts, shares = self.twins
+        counts = rng.multinomial(n, shares)
+        draws = [part.sample(count, rng) for part, count in zip(parts, counts, strict=True)]
+        return rng.permutation(np.concatenate(draws))
+
+    def log_terms(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
+        parts, shares = self.twins
+        return np.array([part.log_density(s, c) for part in parts]) + np.log(shares)[:, None]
+
+
+@dataclass(frozen=True)
+class Target:
+    """exp(κ·cos θ + field·sin θ + ½ sᵀΛs)."""
+
+    kappa: np.ndarray
+    lam: np.ndarray
+    field: np.ndarray
+
+    def exponent(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
+        return exponent(s, c, self.kappa, self.lam) + s @ self.field
+
+    def mean_field_pulls(self, rng: np.random.Generator) -> np.ndarray:
+        """The pull on each angle at the ends of climbs from many starts, a row for each."""
+        p = len(self.kappa)
+        starts = np.concatenate(
+            [np.sign(np.linalg.eigh(self.lam)[1].T[-4:]), rng.uniform(-1, 1, (28, p))]
+        )
+        sines = np.concatenate([starts, -starts])
+        for _ in range(300):
+            before = sines.copy()
+            for j in range(p):
+                pull = self.field[j] + sines @ self.lam[j]
+                sines[:, j] = pull * mean_square_sine(np.hypot(pull, self.kappa[j]))
+            if (np.abs(sines - before) * np.sqrt(1 + self.kappa)).max() < 2e-3:
+                break
+        return self.field + sines @ self.lam
+
+    def modes(self, rng: np.random.Generator) -> list[Component]:
+        pulls = self.mean_field_pulls(rng)
+        radius, centres = np.hypot(pulls, self.kappa), np.arctan2(pulls, self.kappa)
+        spread = mean_square_sine(radius)
+        height = (log_i0(radius) - spread * pulls * (pulls - self.field) / 2).sum(axis=1)
+        found: list[Component] = []
+        for i in np.argsort(-height, kind="stable"):
+            if height[i] < height.max() - 25 or len(found) == MAX_MODES:
+                break
+            gaps = (wrap(centres[i] - other.centre) for other in found)
+            if any(g @ np.linalg.solve(o.cov, g) < 1 for g, o in zip(gaps, found, strict=True)):
+                continue
+            scale = np.sqrt(spread[i])
+            slope = scale * np.cos(centres[i])
+            values, vectors = np.linalg.eigh(with_diagonal(-self.lam * outer(slope, slope), 1))
+            # Where the curvature vanishes, the quartic term holds a mode together.
+            cov = (vectors / np.maximum(values, 0.3 * scale.mean())) @ vectors.T
+            scale = scale / np.sqrt(np.maximum(2 * diagonal(cov) * spread[i], 1))
+            found.append(Component(centres[i], cov * outer(scale, scale), spread[i] * radius[i]))
+        return found
+
+    def proposal(self, rng: np.random.Generator) -> Proposal:
+        components = self.modes(rng)
+        count = len(components)
+        proposal = Proposal(components, np.full(count, 1 / count))
+        for _ in range(PILOT_ROUNDS):
+            theta = proposal.sample(PILOT_DRAWS, rng)
+            s, c = np.sin(theta), np.cos(theta)
+            terms = proposal.log_terms(s, c)
+            log_mass = terms + self.exponent(s, c) - 2 * logsumexp(terms, axis=0)
+            mass = np.exp(log_mass - log_mass.max()).reshape(2, count, -1).sum(axis=0) + 1e-100
+            shares = mass.sum(axis=1) / mass.sum() + 0.02 / count
+            refitted = [o.refitted(s, c, m) for o, m in zip(proposal.components, mass, strict=True)]
+            proposal = Proposal(refitted, shares / shares.sum())
+        return proposal
+
+    def log_weights(self, s: np.ndarray, c: np.ndarray, proposal: Proposal) -> np.ndarray:
+        return self.exponent(s, c) - logsumexp(proposal.log_terms(s, c), axis=0)
+
+
+@dataclass(frozen=True)
+class WeightedDraws:
+    s: np.ndarray
+    c: np.ndarray
+    mass: np.ndarray  # sums to 1
+    log_z: float
+    error: float  # the standard error of log_z
+
+    def statistics(self) -> tuple[float, np.ndarray, np.ndarray]:
+        return self.log_z, self.mass @ self.c, (self.s.T * self.mass) @ self.s
+
+
+def importance_sample(
+    target: Target, rng: np.random.Generator, error: float = TARGET_ERROR
+) -> WeightedDraws:
+    """Draw until log Z has this standard error, or a fixed budget is spent."""
+    proposal = target.proposal(rng)
+    sines, cosines, log_weights = [], [], np.empty(0)
+    for _ in range(max(MAX_BATCHES * 8 // max(len(target.kappa), 8), 1)):
+        theta = proposal.sample(BATCH_DRAWS, rng)
+        sines.append(np.sin(theta))
+        cosines.append(np.cos(theta))
+        log_weights = np.append(log_weights, target.log_weights(sines[-1], cosines[-1], proposal))
+        total = logsumexp(log_weights)
+        mass = np.exp(log_weights - total)
+        reached = float(np.sqrt(max(mass @ mass - 1 / len(mass), 0)))
+        if reached <= error:
+            break
+    log_z = float(total - np.log(len(mass)))
+    return WeightedDraws(np.concatenate(sines), np.concatenate(cosines), mass, log_z, reached)

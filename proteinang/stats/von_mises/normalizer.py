@@ -1,0 +1,58 @@
+"""The MvM's normaliser Z = ∫ exp(κ·cos θ + ½ sᵀΛs) dθ, by the cheapest method good enough."""
+
+import numpy as np
+
+from proteinang.stats.von_mises import quadrature
+from proteinang.stats.von_mises.importance import Target, importance_sample
+from proteinang.stats.von_mises.propagation import propagate
+
+TOLERANCE = 0.01  # nats, for up to seven angles; in proportion above that
+MAX_GRID = 200_000  # quadrature nodes that cost about as much as importance sampling
+
+
+def tolerance(p: int) -> float:
+    return TOLERANCE * max(p / 7, 1)
+
+
+def integrate(
+    kappa: np.ndarray, lam: np.ndarray, field: np.ndarray, moments: bool = False
+) -> tuple[np.ndarray, ...]:
+    """(log Z,) or (log Z, E cos, E sin sinᵀ) for a stack of models with a term field·sin θ."""
+    p = kappa.shape[1]
+    if p <= 2:
+        return quadrature.integrate(kappa, lam, field, moments)
+    # log Z is stationary at the fixed point, so it needs fewer rounds than the moments do.
+    *statistics, error = propagate(kappa, lam, field, 1e-7 if moments else 3e-3)
+    results = statistics[: 3 if moments else 1]
+    for i in np.flatnonzero(error > tolerance(p)):
+        model = kappa[i, None], lam[i, None], field[i, None]
+        if int(quadrature.nodes_per_angle(*model)[0]) ** (p - 1) <= MAX_GRID:
+            found = tuple(part[0] for part in quadrature.integrate(*model, moments))
+        else:
+            target = Target(kappa[i], lam[i], field[i])
+            found = importance_sample(target, np.random.default_rng(0)).statistics()
+        for result, part in zip(results, found, strict=False):
+            result[i] = part
+    return tuple(results)
+
+
+def over_batch(kappa: np.ndarray, lam: np.ndarray, moments: bool) -> tuple[np.ndarray, ...]:
+    p = kappa.shape[-1]
+    batch = np.broadcast_shapes(kappa.shape[:-1], lam.shape[:-2])
+    kappa = np.broadcast_to(kappa, (*batch, p)).reshape(-1, p).astype(float)
+    lam = np.broadcast_to(lam, (*batch, p, p)).reshape(-1, p, p).astype(float)
+    # κ < 0 is the same model with that angle reflected to π − θ.
+    results = integrate(np.abs(kappa), lam, np.zeros_like(kappa), moments)
+    if moments:
+        results[1][kappa < 0] *= -1
+    return tuple(part.reshape(batch + part.shape[1:]) for part in results)
+
+
+def log_normalizer(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """log Z: to rounding for one or two angles, and to 0.01 nats for up to seven."""
+    return over_batch(kappa, lam, moments=False)[0]
+
+
+def expected_statistics(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:
+    """log Z, E cos θ (..., p) and E sin θ sin θᵀ (..., p, p), about the mean."""
+    return over_batch(kappa, lam, moments=True)

@@ -1,0 +1,130 @@
+"""The MvM's score matching system, from a sample or from a wrapped normal.
+
+Parameters are ordered κ₁ … κ_p, then Λ's upper triangle by rows. The score of angle j,
+−κ_j s_j + Σ_k λ_jk c_j s_k, is linear in row j of Λ + diag κ, with regressors x_jj = −s_j and
+x_jk = c_j s_k. So W is the sum of p blocks E(x_j x_jᵀ).
+"""
+
+from functools import cache
+
+import numpy as np
+
+from proteinang.stats.angles import sin_cos, weighted_sum
+from proteinang.stats.score_matching import solve
+
+
+def diagonal(matrix: np.ndarray) -> np.ndarray:
+    return np.diagonal(matrix, axis1=-2, axis2=-1)
+
+
+def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[..., :, None] * b[..., None, :]
+
+
+def with_diagonal(matrix: np.ndarray, values: np.ndarray | float) -> np.ndarray:
+    return np.where(np.eye(matrix.shape[-1], dtype=bool), np.asarray(values)[..., None], matrix)
+
+
+@cache
+def parameter_index(p: int) -> np.ndarray:
+    """Where each entry of Λ + diag κ lies in the vector of parameters."""
+    index = np.zeros((p, p), dtype=int)
+    index[np.triu_indices(p, 1)] = np.arange(p, p * (p + 1) // 2)
+    return index + index.T + np.diag(np.arange(p))
+
+
+@cache
+def pairs(p: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(p, 1)
+
+
+def pack(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    return np.concatenate([kappa, lam[..., *pairs(kappa.shape[-1])]], axis=-1)
+
+
+def unpack(natural: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    p = int(np.sqrt(2 * natural.shape[-1]))
+    return natural[..., :p], with_diagonal(natural[..., parameter_index(p)], 0)
+
+
+def assemble(blocks: list[np.ndarray]) -> np.ndarray:
+    p = len(blocks)
+    m = p * (p + 1) // 2
+    w = np.zeros((*blocks[0].shape[:-2], m, m))
+    for index, block in zip(parameter_index(p), blocks, strict=True):
+        w[..., index[:, None], index] += block
+    return w
+
+
+def sample_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """ΣW over observations, from their sines and cosines (..., n, p) about the mean."""
+    s, c = np.ascontiguousarray(s.mT), c.mT
+    blocks = []
+    for j in range(s.shape[-2]):
+        x = s * c[..., j, None, :]
+        x[..., j, :] = -s[..., j, :]
+        blocks.append((x if weights is None else x * weights[..., None, :]) @ x.mT)
+    return assemble(blocks)
+
+
+def sample_d(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    weighted = s if weights is None else s * weights[..., None]
+    return pack(weighted_sum(c, weights), 2 * weighted.mT @ s)
+
+
+def sample_system(
+    theta: np.ndarray, mu: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """ΣW and Σd. A row with missing angles enters through the submodel of those it has."""
+    s, c = sin_cos(theta - mu[..., None, :])
+    return sample_w(s, c, weights), sample_d(s, c, weights)
+
+
+def wrapped_normal_system(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """W and d of one observation from a wrapped normal: the SMA's system, and the SME's prior."""
+    variance = diagonal(cov)
+    mean = -(variance[..., :, None] + variance[..., None, :]) / 2
+    sines = damped_sinh(mean, cov)
+    blocks = []
+    for j in range(cov.shape[-1]):
+        # E(c_j² s_k s_l) = ½E(s_k s_l) + ½E(s_k s_l cos 2θ_j); the latter corrects equation (18).
+        twice, shift = 2 * cov[..., j, :], -2 * variance[..., j, None, None]
+        rows, columns = twice[..., :, None], twice[..., None, :]
+        plus = damped_sinh(mean + shift + rows, cov - columns)
+        minus = damped_sinh(mean + shift - rows, cov + columns)
+        block = sines / 2 + (plus + minus) / 4
+        edge = -damped_sinh(shift[..., 0] - variance / 2, twice) / 2
+        block[..., j, :] = block[..., :, j] = edge
+        block[..., j, j] = sines[..., j, j]
+        blocks.append(block)
+    return assemble(blocks), pack(np.exp(-variance / 2), 2 * sines)
+
+
+def damped_sinh(exponent: np.ndarray, argument: np.ndarray) -> np.ndarray:
+    """exp(exponent) sinh(argument), without overflow at large values or cancellation at small."""
+    size = np.abs(argument)
+    return np.copysign(np.exp(exponent + size) * np.expm1(-2 * size) / 2, argument)
+
+
+def solve_system(w: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return unpack(solve(w, d))
+
+
+def largest_coupling(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """The top eigenvalue of λ_jk/√(κ_j κ_k). Below 1, diag κ − Λ is positive definite."""
+    scale = 1 / np.sqrt(np.maximum(kappa, 1e-100))
+    scaled = lam * outer(scale, scale)
+    return np.abs(scaled[..., 0, 1]) if lam.shape[-1] == 2 else np.linalg.eigvalsh(scaled)[..., -1]
+
+
+def keep_unimodal(
+    kappa: np.ndarray, lam: np.ndarray, limit: float = 0.95, floor: float = 0.01
+) -> tuple[np.ndarray, np.ndarray]:
+    """Raise κ to `floor`, and shrink Λ until `largest_coupling` is at most `limit`."""
+    kappa = np.maximum(kappa, floor)
+    return kappa, lam * (limit / np.maximum(largest_coupling(kappa, lam), limit))[..., None, None]
+
+
+def exponent(s: np.ndarray, c: np.ndarray, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """κ·c + ½ sᵀΛs for sines and cosines (..., n, p) about the mean: equation (12)."""
+    return (c @ kappa[..., None])[..., 0] + np.einsum("...j,...j->...", s @ (lam / 2), s)

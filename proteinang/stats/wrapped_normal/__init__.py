@@ -1,0 +1,1 @@
+"""The wrapped normal on the torus, and its score matching approximation (SMA)."""

@@ -1,0 +1,52 @@
+"""The score matching approximation (SMA) of a wrapped normal by an MvM, and its inverse."""
+
+import numpy as np
+
+from proteinang.errors import UserError
+from proteinang.stats.von_mises.conjugate_gradients import (
+    conjugate_gradients,
+    from_precision,
+    lyapunov_solver,
+)
+from proteinang.stats.von_mises.model import MultivariateVonMises
+from proteinang.stats.von_mises.system import solve_system, wrapped_normal_system
+from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
+from proteinang.stats.wrapped_normal.model import WrappedNormal
+from proteinang.stats.wrapped_normal.moments import moment_covariance
+from proteinang.stats.wrapped_normal.operator import SmaSystem
+
+__all__ = ["inverse_sma", "inverse_sma_parameters", "moment_covariance", "sma", "sma_parameters"]
+
+DENSE_ANGLES = 24
+
+
+def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """κ and Λ for covariances (..., p, p)."""
+    if cov.shape[-1] <= DENSE_ANGLES:
+        return solve_system(*wrapped_normal_system(cov))
+    kappa, lam = np.empty(cov.shape[:-1]), np.empty(cov.shape)
+    for i in np.ndindex(cov.shape[:-2]):
+        system = SmaSystem(cov[i])
+        precondition = lyapunov_solver(system.sines, system.cosines.diagonal())
+        matrix, converged = conjugate_gradients(system.apply, precondition, system.d, 1e-10)
+        if not converged:
+            raise UserError("the SMA did not converge: cov is both very broad and nearly singular")
+        kappa[i], lam[i] = from_precision(matrix)
+    return kappa, lam
+
+
+def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
+    """The MvM closest to a wrapped normal in Hyvärinen divergence."""
+    kappa, lam = sma_parameters(wrapped_normal.cov)
+    return MultivariateVonMises(wrapped_normal.mu, kappa, lam)
+
+
+def inverse_sma(von_mises: MultivariateVonMises) -> WrappedNormal:
+    """The wrapped normal whose SMA is this model. A clearly bimodal model has none."""
+    cov, found = inverse_sma_parameters(von_mises.kappa, von_mises.lam)
+    if not found:
+        raise UserError(
+            "found no wrapped normal with this SMA: lam is too strong for kappa. "
+            "Fit a mixture, or fit WrappedNormal to the observations"
+        )
+    return WrappedNormal(von_mises.mu, cov)

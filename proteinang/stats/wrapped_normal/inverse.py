@@ -1,0 +1,110 @@
+"""The wrapped normal whose SMA is a given MvM: the root in S of W(S)π = d(S).
+
+Newton's method from (diag κ − Λ)⁻¹ fails, because that matrix is indefinite for quite ordinary
+wrapped normals. We start from independent angles and follow the root as Λ is turned on.
+"""
+
+import numpy as np
+
+from proteinang.stats.score_matching import solve
+from proteinang.stats.von_mises.conjugate_gradients import lyapunov_solver, precision_matrix
+from proteinang.stats.von_mises.system import diagonal, outer, pack, parameter_index
+from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT
+from proteinang.stats.wrapped_normal.operator import SmaSystem
+
+DENSE_ANGLES = 14
+SMALLEST_ADVANCE = 2.0**-9
+NEWTON_STEPS = 12
+DIFFERENCE = 1e-7
+ENTRIES_AT_ONCE = 1 << 17
+
+
+def univariate_variance(kappa: np.ndarray) -> np.ndarray:
+    """The σ² with κ = 2c/(1 − c⁴) and c = exp(−σ²/2): equation (15), inverted."""
+    kappa = np.maximum(kappa, 2 * SMALLEST_RESULTANT)
+    variance = 1 / (kappa + 1)
+    for _ in range(7):
+        sine = -np.expm1(-2 * variance)
+        variance = variance - (np.log(kappa * sine / 2) + variance / 2) / (2 / sine - 1.5)
+    return variance
+
+
+def scales(cov: np.ndarray) -> np.ndarray:
+    deviation = np.sqrt(diagonal(cov))
+    return outer(deviation, deviation)
+
+
+def dense_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    index = parameter_index(cov.shape[-1])
+    directions = index == np.arange(-1, index.max() + 1)[:, None, None]
+    unit = DIFFERENCE * scales(cov)
+    residuals = SmaSystem(cov[:, None] + unit[:, None] * directions).residual(matrix[:, None])
+    residuals = pack(diagonal(residuals), residuals)
+    jacobian = (residuals[:, 1:] - residuals[:, :1]).mT
+    return -unit * solve(jacobian, residuals[:, 0])[:, index]
+
+
+def krylov_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    residual = SmaSystem(cov).residual(matrix)
+    # As S → 0 the residual is PS + SP − 2I, and P is S⁻¹.
+    precondition = lyapunov_solver(np.linalg.inv(cov), np.ones(len(cov)))
+    scale = scales(cov)
+
+    def derivative(flat: np.ndarray) -> np.ndarray:
+        direction = precondition(flat.reshape(cov.shape))
+        length = DIFFERENCE / max(np.abs(direction / scale).max(), 1e-100)
+        return (SmaSystem(cov + length * direction).residual(matrix) - residual).ravel() / length
+
+    operator = LinearOperator((cov.size, cov.size), derivative, dtype=float)
+    flat, _ = gmres(operator, -residual.ravel(), rtol=1e-3, restart=60, maxiter=1)
+    return precondition(flat.reshape(cov.shape))
+
+
+def newton(cov: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Polish a stack of covariances, giving up on those whose steps do not shrink."""
+    cov, found = cov.copy(), np.zeros(len(cov), dtype=bool)
+    active, previous = np.arange(len(cov)), np.full(len(cov), np.inf)
+    for _ in range(NEWTON_STEPS):
+        if cov.shape[-1] <= DENSE_ANGLES:
+            step = dense_step(cov[active], matrix[active])
+        else:
+            step = np.array([krylov_step(cov[i], matrix[i]) for i in active])
+        cov[active] += step
+        size = np.abs(step / scales(cov[active])).max(axis=(1, 2))
+        sound = (size < 0.9 * previous) & (diagonal(cov[active]).max(axis=1) < 100)
+        found[active[size < 1e-7]] = True
+        going = sound & (size >= 1e-7)
+        active, previous = active[going], size[going]
+        if not len(active):
+            break
+    found[found] = np.linalg.eigvalsh(cov[found] / scales(cov[found]))[:, 0] > 0
+    return cov, found
+
+
+def follow_roots(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    cov = univariate_variance(kappa)[..., None] * np.eye(kappa.shape[-1])
+    reached, advance = np.where(lam.any(axis=(1, 2)), 0.0, 1.0), np.ones(len(kappa))
+    while len(active := np.flatnonzero((reached < 1) & (advance >= SMALLEST_ADVANCE))):
+        goal = np.minimum(reached[active] + advance[active], 1)
+        matrix = precision_matrix(kappa[active], lam[active] * goal[:, None, None])
+        with np.errstate(all="ignore"):  # a step too long overflows, and is retried shorter
+            trial, found = newton(cov[active], matrix)
+        advance[active] = (goal - reached[active]) * np.where(found, 1.5, 0.4)
+        cov[active[found]], reached[active[found]] = trial[found], goal[found]
+    cov[reached < 1] = np.nan
+    return cov
+
+
+def inverse_sma_parameters(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Covariances (..., p, p), NaN where no root was found, and whether each was."""
+    p = kappa.shape[-1]
+    kappas = np.maximum(kappa, 2 * SMALLEST_RESULTANT).reshape(-1, p).astype(float)
+    lams = lam.reshape(-1, p, p).astype(float)
+    cov, size = np.empty_like(lams), max(2 * ENTRIES_AT_ONCE // p**4, 1)
+    for start in range(0, len(cov), size):
+        block = slice(start, start + size)
+        cov[block] = follow_roots(kappas[block], lams[block])
+    cov = cov.reshape(lam.shape)
+    return cov, np.isfinite(cov[..., 0, 0])

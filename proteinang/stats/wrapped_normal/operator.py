@@ -1,0 +1,35 @@
+"""The SMA's system as a function of P = diag κ − Λ, in three matrix products."""
+
+import numpy as np
+
+from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+
+
+class SmaSystem:
+    """W and d under WN(0, S), for covariances (..., p, p).
+
+    Differences of exponentials are kept as sinh and expm1, so nothing cancels as S → 0.
+    """
+
+    def __init__(self, cov: np.ndarray) -> None:
+        cosines = np.exp(-diagonal(cov) / 2)
+        sinh = np.sinh(cov)
+        cosh = np.sqrt(1 + sinh**2)
+        products = outer(cosines, cosines)
+        self.sines, self.cosines = products * sinh, products * cosh  # E ssᵀ and E ccᵀ
+        self.sinh2, self.cosh2 = 2 * sinh * cosh, 1 + 2 * sinh**2
+        self.fourth = cosines[..., None] ** 4
+        self.mixed = with_diagonal(self.fourth * cosines[..., None, :] * self.sinh2 / 2, 0)
+        self.d = 2 * with_diagonal(-self.sines, cosines)
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        kappa, off = diagonal(matrix), with_diagonal(matrix, 0)
+        doubled = self.cosh2 * ((self.cosh2 * off) @ self.sines)
+        doubled -= self.sinh2 * ((self.sinh2 * off) @ self.cosines)
+        half = (off @ self.sines + self.fourth * doubled) / 2 + self.mixed * kappa[..., None]
+        own = diagonal(self.sines) * kappa + np.einsum("...jk,...jk->...j", self.mixed, off)
+        half = with_diagonal(half, own)
+        return half + half.mT
+
+    def residual(self, matrix: np.ndarray) -> np.ndarray:
+        return self.apply(matrix) - self.d
