@@ -6,6 +6,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "angles": ["circular_mean", "wrap"],
+        "matrix_fisher.model": ["MatrixFisher"],
         "result": ["Fit"],
         "score_matching": ["fit_exponential_family"],
         "uncertainty": ["autocorrelation_time"],

@@ -54,7 +54,7 @@ BOOKSTEIN = Table(
             "In the chain frame, this residue's backbone atom. In the residue frame, the CA "
             "(C4') of a bonded neighbour, such as `CA-1` or `CA+1`.",
         ),
-        **{axis: (pl.Float64, "In Å.") for axis in "xyz"},
+        **dict.fromkeys("xyz", (pl.Float64, "In Å.")),
         **IN_FAMILY,
     },
 )
@@ -69,7 +69,7 @@ FORM = Table(
         "status": (pl.String, "`ok`, or why estimates or their intervals are missing."),
         "anchor": (pl.Int32, "1, 2 or 3 at the base points of the chain frame."),
         "core": (pl.Boolean, "Whether the position is in the steady core that is superposed."),
-        **{axis: (pl.Float64, "Mean form in the chain frame, in Å.") for axis in "xyz"},
+        **dict.fromkeys("xyz", (pl.Float64, "Mean form in the chain frame, in Å.")),
         **_with_interval(
             "spread",
             "Root-mean-square distance from that mean, in Å. It is small at the anchors by "
