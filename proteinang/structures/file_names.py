@@ -1,0 +1,30 @@
+"""What a file's name says. Nothing heavy is imported: the Snakefile uses this as it is parsed."""
+
+from pathlib import PurePath
+
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
+STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif", ".gro", ".pdb1")
+TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf")
+
+
+def _uncompressed(path: str | PurePath) -> PurePath:
+    path = PurePath(path)
+    return PurePath(path.stem) if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+
+
+def format_suffix(path: str | PurePath) -> str:
+    """The suffix under any compression, in lower case: `.pdb` for `1ABC.PDB.gz`."""
+    return _uncompressed(path).suffix.lower()
+
+
+def structure_name(path: str | PurePath) -> str:
+    """The file's name without its extensions. Other dots stay: `a.v2.pdb.gz` is `a.v2`."""
+    return _uncompressed(path).stem
+
+
+def is_structure(path: str | PurePath) -> bool:
+    return format_suffix(path) in STRUCTURE_SUFFIXES
+
+
+def is_trajectory(path: str | PurePath) -> bool:
+    return format_suffix(path) in TRAJECTORY_SUFFIXES
