@@ -87,14 +87,14 @@ class Family(Section):
     )
     methods: Annotated[tuple[Method, ...], BeforeValidator(as_list)] = Field(
         (),
-        description="Keep only the PDB entries determined by one of these: `x-ray`, `em`, `nmr`, "
-        "`neutron`, `electron-diffraction`. Local files and AlphaFold models are not filtered.",
+        description="Keep only the structures determined by one of these: `x-ray`, `em`, `nmr`, "
+        "`neutron`, `electron-diffraction`. Predictions and files that state no method stay.",
     )
     max_resolution: float | None = Field(
         None,
         gt=0,
         allow_inf_nan=False,
-        description="Keep only the PDB entries with this resolution or better, in Å. NMR entries "
+        description="Keep only the structures with this resolution or better, in Å. NMR entries "
         "have none, and stay only if `methods` names `nmr`.",
     )
     max_members: int | None = Field(
@@ -136,7 +136,7 @@ class Family(Section):
     def _check_sources(self) -> Self:
         if self.trajectories and not self.topology:
             raise ValueError("'trajectories' needs a 'topology'")
-        if self.topology and not self.trajectories:
+        if self.topology and not (self.trajectories or self.members or self.structures):
             raise ValueError("'topology' needs 'trajectories'")
         if not (self.structures or self.members or self.accessions or self.trajectories):
             raise ValueError(

@@ -1,1 +1,5 @@
-"""Where members come from: identifiers, sheets, family lists and downloads."""
+"""From what a user names (files, sheets, identifiers, families) to files on disk."""
+
+from proteinang.lazy import lazy_exports
+
+__all__, __getattr__, __dir__ = lazy_exports(__name__, {"local": ["local_state"]})

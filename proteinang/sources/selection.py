@@ -1,6 +1,7 @@
 """`file-or-id[:chain[:range]]`, the way users name a structure or a part of it."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from proteinang.errors import UserError
@@ -25,7 +26,7 @@ def parse_selection(text: str, folder: str = "") -> Selection:
     parent, slash, name = text.rpartition("/")
     parts = name.split(":")
     sources = {n: parent + slash + ":".join(parts[:n]) for n in range(len(parts), 0, -1)}
-    taken = next((n for n in sources if os.path.exists(os.path.join(folder, sources[n]))), 1)
+    taken = next((n for n in sources if n > 1 and os.path.lexists(Path(folder, sources[n]))), 1)
     chain, residues, *extra = (part.strip() for part in [*parts[taken:], "", ""])
     if any(extra) or not sources[taken].strip():
         raise UserError(f"'{text}' is not of the form file-or-id[:chain[:range]]")

@@ -1,0 +1,117 @@
+"""The folder of downloads that runs share, and the local mirror that comes before it."""
+
+import json
+import os
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
+
+from proteinang.config.downloads import Downloads
+from proteinang.errors import UserError
+from proteinang.sources.identifiers import is_prediction, pdb_spellings
+from proteinang.store.atomic import atomic_path, write_json
+
+# An absent entry may be released, so the service is asked again after this long.
+ABSENCE_SECONDS = 24 * 3600
+ARCHIVE = ("pub", "wwpdb", "pdb", "data", "structures")
+MMCIF_LAYOUTS = (
+    "divided/mmCIF/{middle}/{id}.cif",
+    "mmCIF/{middle}/{id}.cif",
+    "{middle}/{id}.cif",
+    "entries/{middle}/{id}/structures/{id}.cif",
+    "all/mmCIF/{id}.cif",
+    "{id}.cif",
+    "{ID}.cif",
+)
+PDB_LAYOUTS = (
+    "divided/pdb/{middle}/pdb{id}.ent",
+    "pdb/{middle}/pdb{id}.ent",
+    "{middle}/pdb{id}.ent",
+    "pdb{id}.ent",
+)
+OBSOLETE_LAYOUTS = ("obsolete/mmCIF/{middle}/{id}.cif", "obsolete/pdb/{middle}/pdb{id}.ent")
+
+
+class Outcome(NamedTuple):
+    """An entry's file, or why there is none."""
+
+    path: str | None = None
+    reason: str | None = None
+
+
+def filled(template: str, name: str) -> str:
+    """A layout or address for one spelling of a PDB identifier."""
+    template = template.replace("{middle}", name[-3:-1]).replace("{ID}", name.upper())
+    return template.replace("{id}", name)
+
+
+class Cache:
+    def __init__(self, downloads: Downloads) -> None:
+        self.downloads = downloads
+        self.folder = downloads.cache or user_cache_path("proteinang")
+        self._mirror_roots = _archive_levels(downloads.mirror) if downloads.mirror else []
+
+    def find(self, identifier: str, needs_mmcif: bool = False) -> Outcome | None:
+        """What is known without the network. Only mmCIF has label numbers."""
+        if not is_prediction(identifier):
+            layouts = MMCIF_LAYOUTS if needs_mmcif else MMCIF_LAYOUTS + PDB_LAYOUTS
+            if path := self._in_mirror(identifier, layouts):
+                return Outcome(path)
+            if self._in_mirror(identifier, OBSOLETE_LAYOUTS):
+                return Outcome(reason="obsolete: the mirror has it among the retired entries")
+        if (file := self._file(identifier, ".cif.gz")).is_file():
+            return Outcome(str(file))
+        with suppress(FileNotFoundError):
+            note = self._file(identifier, ".absent.json")
+            absence = json.loads(note.read_bytes())
+            recent = time.time() - note.stat().st_mtime < ABSENCE_SECONDS
+            if self.downloads.offline or (recent and absence["url"] == self._service(identifier)):
+                return Outcome(reason=absence["reason"])
+        return None
+
+    def keep(self, identifier: str, gzipped: bytes) -> Outcome:
+        with atomic_path(path := self._file(identifier, ".cif.gz")) as scratch:
+            scratch.write_bytes(gzipped)
+        return Outcome(str(path))
+
+    def note_absence(self, identifier: str, reason: str) -> Outcome:
+        absence = {"reason": reason, "url": self._service(identifier)}
+        write_json(absence, self._file(identifier, ".absent.json"))
+        return Outcome(reason=reason)
+
+    def lane(self, identifier: str) -> int:
+        """A lock per lane stops two jobs fetching one entry, and caps all jobs' connections."""
+        return zlib.crc32(identifier.encode()) % self.downloads.connections
+
+    def _service(self, identifier: str) -> str:
+        urls = self.downloads.urls
+        return urls.alphafold if is_prediction(identifier) else urls.pdb
+
+    def _file(self, identifier: str, suffix: str) -> Path:
+        kind = "alphafold" if is_prediction(identifier) else "pdb"
+        return self.folder / kind / identifier[-3:-1].lower() / f"{identifier}{suffix}"
+
+    def _in_mirror(self, identifier: str, layouts: tuple[str, ...]) -> str | None:
+        paths = (
+            f"{root}/{filled(layout, name)}{packing}"
+            for root in self._mirror_roots
+            for layout in layouts
+            for name in pdb_spellings(identifier)
+            for packing in (".gz", "")
+        )
+        return next(filter(os.path.isfile, paths), None)
+
+
+def _archive_levels(mirror: Path) -> list[Path]:
+    """A mirror may start at any level of pub/pdb/data/structures. The deepest comes first."""
+    if not mirror.is_dir():
+        raise UserError(f"downloads.mirror: {mirror} is not a folder")
+    levels = [mirror]
+    for name in ARCHIVE:
+        if (levels[0] / name).is_dir():
+            levels.insert(0, levels[0] / name)
+    return levels

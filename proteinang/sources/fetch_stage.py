@@ -1,0 +1,98 @@
+"""The fetch stage: gives every candidate a file and a batch, or the reason why it has none."""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from proteinang.config.downloads import Downloads
+from proteinang.errors import UserError
+from proteinang.sources.batches import File, batch_of_path
+from proteinang.sources.local import file_stamp
+from proteinang.store.listing import (
+    BATCHES,
+    FETCHED,
+    LISTED,
+    Candidate,
+    read_candidates,
+    write_candidates,
+)
+from proteinang.store.spreadsheet import listed
+
+SHOWN_REASONS = 3
+
+
+def run(folder: Path, downloads: Downloads, batch_size: int) -> None:
+    candidates = read_candidates(folder / LISTED)
+    if any(candidate.identifier for candidate in candidates):
+        candidates = _with_downloads(candidates, downloads)
+
+    files = {}
+    for index, candidate in enumerate(candidates):
+        path, topology = candidate.path, candidate.topology
+        if path is None or candidate.reason:
+            continue
+        if stamp := file_stamp(path):
+            topology_stamp = file_stamp(topology) if topology else None
+            files[path] = File(path, candidate.structure, stamp, topology, topology_stamp)
+        else:
+            candidates[index] = replace(candidate, reason=_why_missing(path))
+    if not files:
+        raise UserError(_nothing_usable(folder, candidates))
+
+    batches = batch_of_path(list(files.values()), batch_size)
+    current = set(batches.values())
+    for file in (folder / BATCHES).glob("*"):
+        if file.stem not in current:
+            file.unlink(missing_ok=True)
+    batched = [c if c.reason else replace(c, batch=batches[str(c.path)]) for c in candidates]
+    write_candidates(batched, folder / FETCHED)
+
+
+def _with_downloads(candidates: list[Candidate], downloads: Downloads) -> list[Candidate]:
+    from proteinang.sources.cache import Cache
+
+    cache = Cache(downloads)
+    wanted = [each for each in candidates if each.identifier and not each.reason]
+    labelled = {each.structure for each in wanted if each.numbering == "label"}
+    identifiers = sorted({each.structure for each in wanted})
+    outcomes = {
+        name: found for name in identifiers if (found := cache.find(name, name in labelled))
+    }
+    if missing := [name for name in identifiers if name not in outcomes]:
+        if downloads.offline:
+            places = f"the cache ({cache.folder})" + (
+                f" or the mirror ({downloads.mirror})" if downloads.mirror else ""
+            )
+            raise UserError(
+                f"downloads.offline is set, but {len(missing)} of {len(identifiers)} entries "
+                f"are not in {places}: {listed(missing)}"
+            )
+        from proteinang.sources.entries import download_all
+
+        outcomes |= download_all(missing, cache)
+    return [
+        replace(each, path=found.path, reason=found.reason)
+        if not each.reason and (found := outcomes.get(each.identifier or ""))
+        else each
+        for each in candidates
+    ]
+
+
+def _why_missing(path: str) -> str:
+    if os.path.lexists(path):
+        return f"{path} is a broken link, or not a regular file"
+    if "." in Path(path).name:
+        return f"{path} does not exist"
+    return f"{path} does not exist, and is no identifier like 2PTN, 2PTN:A or AF-P07477"
+
+
+def _nothing_usable(folder: Path, candidates: list[Candidate]) -> str:
+    first = {candidate.reason: candidate.structure for candidate in reversed(candidates)}
+    counts = Counter(candidate.reason for candidate in candidates)
+    shown = [
+        f"{first[reason]}{f' and {count - 1} more' if count > 1 else ''}: {reason}"
+        for reason, count in counts.most_common(SHOWN_REASONS)
+    ]
+    rest = "; …" if len(counts) > SHOWN_REASONS else ""
+    return f"family '{folder.name}' has no usable member. {'; '.join(shown)}{rest}"

@@ -1,0 +1,24 @@
+"""The method and resolution that files themselves state."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tqdm import tqdm
+
+from proteinang.errors import UserError
+from proteinang.sources.filters import Facts
+from proteinang.structures.files import read_structure
+
+
+def stated_facts(paths: dict[str, str]) -> Iterator[tuple[str, Facts]]:
+    """By structure, for the files that state either. `extract` reports the unreadable ones."""
+    for name, path in tqdm(paths.items(), desc="headers", unit="file", disable=None):
+        with suppress(UserError):
+            structure = read_structure(path)
+            stated = dict(structure.info.items()).get("_exptl.method", "")
+            methods = [method.strip() for method in stated.split(";") if method.strip()]
+            if methods or structure.resolution:
+                yield (
+                    name,
+                    Facts(methods=methods, resolution=structure.resolution or None, chains={}),
+                )

@@ -1,0 +1,131 @@
+"""Finds the files that an item names."""
+
+# Every start of the workflow comes here for every file, and pathlib would triple the time.
+# ruff: noqa: PTH
+
+import glob
+import hashlib
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date
+from itertools import islice
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from proteinang.errors import UserError
+from proteinang.sources.identifiers import parse_identifier
+from proteinang.sources.items import Item, family_items
+from proteinang.structures.file_names import is_structure, is_trajectory, structure_name
+
+if TYPE_CHECKING:
+    from proteinang.config.family import Family
+
+MOST_MATCHES = 500_000
+
+
+def local_state(family: "Family") -> str:
+    """A digest that changes when the family's files or sheet do, or a refresh falls due.
+
+    It never raises: a mistake becomes part of the digest, and the members stage reports it.
+    """
+    state = [str(family.refresh_after is not None and family.refresh_after <= date.today())]
+    try:
+        if family.topology:
+            state.append(str(file_stamp(str(family.topology))))
+        for item in family_items(family):
+            state.append(str(item[1:]))
+            state += [f"{item[2:4]} {path} {file_stamp(path)}" for path in item_files(item)]
+    except (ValueError, OSError) as error:
+        state.append(str(error))
+    return digest(state)
+
+
+def digest(lines: Iterable[str]) -> str:
+    """Short, and the same in any order of the lines."""
+    return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:16]
+
+
+def file_stamp(path: str) -> tuple[int, int] | None:
+    """Size and time of change, or None unless `path` is a regular file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def item_files(item: Item) -> list[str]:
+    """A folder's or pattern's files, or the one file named, found or not; [] for an identifier."""
+    source = os.path.expanduser(item.source)
+    path = os.path.join(item.folder, source)
+    if os.path.isfile(path):
+        return [path]
+    if os.path.isdir(path):
+        return _folder_files([path], item)
+    if "\\" in source:  # a sheet from Windows
+        return item_files(item._replace(source=source.replace("\\", "/")))
+    if glob.has_magic(source):
+        found = glob.iglob(source, root_dir=item.folder or None, recursive=True)
+        matches = [os.path.join(item.folder, match) for match in islice(found, MOST_MATCHES + 1)]
+        if len(matches) > MOST_MATCHES:
+            raise UserError(f"{item.origin}: '{source}' matches over {MOST_MATCHES:,} files")
+        if not matches:
+            where = os.path.abspath(item.folder)
+            raise UserError(f"{item.origin}: '{source}' matches no file (looking from {where})")
+        files = [match for match in matches if not os.path.isdir(match)]
+        return files or _folder_files(matches, item)
+    return [] if parse_identifier(source) else [path]
+
+
+def _folder_files(folders: list[str], item: Item) -> list[str]:
+    kind = "trajectory" if item.origin == "trajectories" else "structure"
+    wanted = is_trajectory if kind == "trajectory" else is_structure
+    files = [
+        file.path
+        for folder in folders
+        for file in os.scandir(folder)
+        if wanted(file.name) and not file.name.startswith(".") and not file.is_dir()
+    ]
+    if not files:
+        raise UserError(
+            f"{item.origin}: the folder '{item.source}' holds no {kind} file; for other "
+            f"suffixes or subfolders use a pattern, such as {os.path.join(item.source, '**/*')}"
+        )
+    return files
+
+
+def one_spelling(paths: Iterable[str]) -> dict[str, str]:
+    """For each path, the shortest of those that reach the same name in the same folder."""
+    parts = {path: os.path.split(path) for path in sorted(paths, key=lambda p: (len(p), p))}
+    real = {folder: os.path.realpath(folder) for folder in {folder for folder, _ in parts.values()}}
+    first: dict[tuple[str, str], str] = {}
+    return {
+        path: first.setdefault((real[folder], name), path) for path, (folder, name) in parts.items()
+    }
+
+
+def distinct_names(paths: Iterable[str], taken: Collection[str]) -> dict[str, str]:
+    """Each file's name without extensions, with as much of its path as tells it from the others."""
+    namesakes = defaultdict(list)
+    for path in paths:
+        namesakes[structure_name(path)].append(path)
+    names = {}
+    for name, files in namesakes.items():
+        clash = len(files) > 1 or name in taken
+        names |= _told_apart(name, files) if clash else {files[0]: name}
+    return names
+
+
+def _told_apart(name: str, files: list[str]) -> dict[str, str]:
+    parts = [PurePath(os.path.abspath(file)).parts[1:] for file in files]
+    if len(files) > len({path[:-1] for path in parts}):  # 1abc.pdb beside 1abc.cif
+        least = 1
+    else:
+        least, parts = 2, [(*path[:-1], name) for path in parts]
+    for depth in range(least, max(map(len, parts)) + 1):
+        names = ["/".join(path[-depth:]) for path in parts]
+        if len(set(names)) == len(files):
+            return dict(zip(files, names, strict=True))
+    return {file: file for file in files}  # they differ only beyond a symbolic link

@@ -1,0 +1,115 @@
+"""The members stage: lists a family's candidates. Only lists and metadata are downloaded."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from proteinang.config.downloads import Downloads
+from proteinang.config.family import Family
+from proteinang.sources.candidates import named_candidates, selection_of, settled
+from proteinang.sources.diversity import diverse_subset
+from proteinang.sources.filters import Facts, why_filtered
+from proteinang.sources.identifiers import is_prediction, parse_identifier
+from proteinang.sources.resolved import Resolved
+from proteinang.store.listing import LISTED, Candidate, write_candidates
+from proteinang.store.summaries import write_summary
+
+UNKNOWN = "not a current PDB entry: RCSB has no record of it"
+
+
+def run(folder: Path, family: Family, downloads: Downloads) -> None:
+    resolved = Resolved(folder, family, downloads)
+    domains = [
+        Candidate(
+            pdb,
+            pdb,
+            identifier=pdb,
+            chain=chain,
+            residues=residues,
+            numbering=numbering,
+            reason=reason,
+        )
+        for database, accession in family.accessions.items()
+        for pdb, chain, residues, numbering, reason in resolved.domains(database, accession)
+    ]
+    named = named_candidates(family, taken={domain.structure for domain in domains})
+    candidates = settled(named + domains)
+
+    if family.methods or family.max_resolution:
+        facts = _facts(candidates, resolved, downloads)
+        candidates = [_filtered(candidate, facts, family) for candidate in candidates]
+    if family.max_members:
+        candidates = _capped(candidates, set(map(selection_of, named)), resolved, family, downloads)
+
+    notes = [
+        f"The members of {accession} are those listed on {resolved.date_of(accession)}. "
+        "To look them up again, set refresh_after to a later date."
+        for accession in family.accessions.values()
+    ]
+    write_summary({"notes": notes}, folder, "members")
+    write_candidates(candidates, folder / LISTED)
+
+
+def _facts(
+    candidates: list[Candidate], resolved: Resolved, downloads: Downloads
+) -> dict[str, Facts | None]:
+    """By structure. Predictions, trajectories and files that state no method are left out."""
+    chains = defaultdict(set)
+    files = {}
+    for candidate in candidates:
+        if candidate.reason or candidate.topology:
+            continue
+        if candidate.path:
+            files[candidate.structure] = candidate.path
+        elif not is_prediction(candidate.structure):
+            chains[candidate.structure].update(filter(None, [candidate.chain]))
+    if downloads.offline:  # the files at hand stand in for RCSB
+        from proteinang.sources.cache import Cache
+
+        cache = Cache(downloads)
+        for identifier in resolved.lacking(chains):
+            if outcome := cache.find(identifier):
+                del chains[identifier]
+                files |= {identifier: outcome.path} if outcome.path else {}
+    facts = resolved.facts(chains)
+    if files:
+        from proteinang.sources.headers import stated_facts
+
+        facts |= stated_facts(files)
+    return facts
+
+
+def _filtered(candidate: Candidate, facts: dict[str, Facts | None], family: Family) -> Candidate:
+    if candidate.reason or candidate.structure not in facts:
+        return candidate
+    known = facts[candidate.structure]
+    reason = why_filtered(known, family) if known else UNKNOWN
+    return replace(candidate, reason=reason) if reason else candidate
+
+
+def _capped(
+    candidates: list[Candidate],
+    named: set[str],
+    resolved: Resolved,
+    family: Family,
+    downloads: Downloads,
+) -> list[Candidate]:
+    """What the user named stays, and does not count. The reference stays, and counts."""
+    pool = [each for each in candidates if not each.reason and selection_of(each) not in named]
+    size = family.max_members or len(pool)
+    if len(pool) <= size:
+        return candidates
+    facts = _facts(pool, resolved, downloads)
+    known = {structure: each for structure, each in facts.items() if each}
+    entry, colon, rest = (family.reference or "").partition(":")
+    reference = f"{parse_identifier(entry)}{colon}{rest}:"
+    usable = [each for each in pool if each.structure in known]
+    first = next((each for each in usable if f"{selection_of(each)}:".startswith(reference)), None)
+    left_out = set(pool) - diverse_subset(usable, known, size, first)
+    beyond = f"left out of a diverse subset by max_members: {size}"
+    return [
+        replace(each, reason=beyond if each.structure in known else UNKNOWN)
+        if each in left_out
+        else each
+        for each in candidates
+    ]
