@@ -36,8 +36,8 @@ def mean_turns(mean_singular_values: np.ndarray) -> np.ndarray:
     return (1 + mean_singular_values - precisions(mean_singular_values)) / 2
 
 
-def likeliest_precisions(turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The λ (..., 3) under which m has the mean `turns`, and the covariance of m there."""
+def likeliest_singular_values(turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The s (..., 3) under which m has the mean `turns`, and the covariance of m there."""
     turns = np.maximum(turns, SMALLEST_VARIANCE)
     lam = 0.5 / turns - 0.5 / (2 - turns.sum(axis=-1, keepdims=True))
     for _ in range(NEWTON_STEPS):
@@ -46,15 +46,14 @@ def likeliest_precisions(turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lam = lam + step
         if (np.abs(step) < 1e-5 * (1 + np.abs(lam))).all():  # the error left is its square
             break
-    return lam, covariance
+    return lam.sum(axis=-1, keepdims=True) / 2 - lam, covariance
 
 
 def maximum_likelihood(x: np.ndarray, weights: np.ndarray) -> Estimate:
     """On SO(3): F shares its singular vectors with the mean matrix, and matches that mean."""
     u, d, vt = proper_svd(np.tensordot(weights, x, 1))
     turns = mean_turns(d)
-    lam, covariance = likeliest_precisions(turns)
-    s = lam.sum() / 2 - lam
+    s, covariance = likeliest_singular_values(turns)
 
     # The derivative of F in the mean matrix, in the basis of their singular vectors.
     to_singular = 0.5 - np.eye(3)

@@ -4,12 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from proteinang.store.schemas.extract import RESIDUE_KEYS
 from proteinang.store.schemas.fit import POSITION, SCORE_COLUMNS
 from proteinang.store.tables import Table
 
-RESIDUE_KEYS = {
-    name: SCORE_COLUMNS[name] for name in ("structure", "model", "chain", "resnum", "icode")
-}
 IN_FAMILY = {"member": (pl.String, "The member."), "position": SCORE_COLUMNS["position"]}
 
 
@@ -24,7 +22,7 @@ def _with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
 BAT = Table(
     "bat.parquet",
     "Bonds, angles and torsions along each backbone, a row per atom in chain order. A value that "
-    "would reach across a break or a missing atom is empty. Trajectories give evenly spaced frames.",
+    "would reach across a break or a missing atom is empty. Trajectories are thinned.",
     {
         **RESIDUE_KEYS,
         "atom": (pl.String, "N, CA, C; or P, O5', C5', C4', C3', O3'."),
