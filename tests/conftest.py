@@ -1,9 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 # Matrices here are small, so BLAS threads only compete with parallel tests.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -44,3 +46,32 @@ def proteinang_command():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def built_once(tmp_path_factory, worker_id):
+    """`built_once(name, build)` calls `build(folder)` for only one of the parallel workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def get(name, build):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                (base / name).mkdir()
+                build(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def example_run(built_once, proteinang_command):
+    """A `proteinang init` folder after its run. Tests must not change it."""
+
+    def build(folder):
+        proteinang_command("init", folder)
+        proteinang_command("run", "--cores", 8, cwd=folder)
+
+    return built_once("example", build)

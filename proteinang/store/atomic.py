@@ -22,6 +22,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Clear away what a killed writer left. Nothing may be writing under `folder`."""
+    for scratch in folder.rglob(".partial-*"):
+        scratch.unlink()
+
+
 def write_text(text: str, path: Path) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8")

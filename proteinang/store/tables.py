@@ -34,7 +34,7 @@ class Table:
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 
-    def write(self, rows: pl.DataFrame, folder: Path) -> None:
+    def write(self, rows: pl.DataFrame | pl.LazyFrame, folder: Path) -> None:
         rows = rows.cast(self.schema).with_columns(cs.float().fill_nan(None))  # type: ignore[arg-type]
         if self.file.endswith(".tsv"):
             rows = rows.with_columns(cs.float().round_sig_figs(SIGNIFICANT_DIGITS))
@@ -46,6 +46,15 @@ class Table:
             return pl.read_parquet(path, glob=False)
         text = pl.read_csv(path, separator="\t", infer_schema=False, glob=False)
         return text.select(_parse(name, self.schema.get(name, pl.Float64)) for name in text.columns)
+
+
+def with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
+    """The columns of an estimate and its 95% interval."""
+    return {
+        name: (pl.Float64, about),
+        f"{name}_low": (pl.Float64, "Lower end of its 95% interval."),
+        f"{name}_high": (pl.Float64, "Upper end of its 95% interval."),
+    }
 
 
 def _parse(name: str, dtype: Any) -> pl.Expr:
