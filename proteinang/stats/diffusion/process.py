@@ -1,0 +1,158 @@
+"""The wrapped-normal diffusion of García-Portugués, Sørensen, Mardia and Hamelryck (2019)."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.errors import UserError
+from proteinang.stats.angles import Seed, as_numbers, wrap
+from proteinang.stats.diffusion.arguments import (
+    checked_diffusion_matrix,
+    checked_steps,
+    checked_time,
+    complete_points,
+)
+from proteinang.stats.diffusion.motions import Motions
+from proteinang.stats.diffusion.simulation import default_substeps, simulate_offsets
+from proteinang.stats.wrapped_normal.model import WrappedNormal
+from proteinang.stats.wrapped_normal.windings import Windings, log_density, unwrapped_mean, windings
+
+if TYPE_CHECKING:
+    from proteinang.stats.diffusion.fitting import DiffusionFit
+    from proteinang.stats.diffusion.langevin import VonMisesDiffusion
+
+ASYMMETRY_ALLOWED = 1e-4  # in correlation; matrices copied from a table are rounded
+POINTS_AT_ONCE = 1 << 14
+
+
+class WrappedNormalDiffusion:
+    """dΘ = b(Θ) dt + Σ^½ dW, whose stationary law is WN(μ, S) with S = ½A⁻¹Σ.
+
+    `drift_matrix` is A and `diffusion_matrix` is Σ. Near μ this is the Ornstein–Uhlenbeck process
+    with b = A(μ − θ). S is kept as `cov`, and the reciprocals of A's eigenvalues, slowest first,
+    as `relaxation_times`.
+    """
+
+    def __init__(self, mu: ArrayLike, drift_matrix: ArrayLike, diffusion_matrix: ArrayLike) -> None:
+        self.diffusion_matrix = checked_diffusion_matrix(diffusion_matrix, np.size(mu))
+        self.drift_matrix = np.array(as_numbers(drift_matrix, "drift_matrix"), ndmin=2)
+        self.stationary = WrappedNormal(mu, self._stationary_covariance())
+        self.mu, self.cov = self.stationary.mu, self.stationary.cov
+        self._motions = Motions.of(self.cov, self.diffusion_matrix / 2)
+        self.relaxation_times = 1 / self._motions.values
+
+    @classmethod
+    def from_stationary(
+        cls, stationary: WrappedNormal, diffusion_matrix: ArrayLike
+    ) -> "WrappedNormalDiffusion":
+        """Any law and any positive definite Σ make a diffusion, with A = ½ΣS⁻¹."""
+        diffusion = checked_diffusion_matrix(diffusion_matrix, len(stationary.mu))
+        return cls(stationary.mu, np.linalg.solve(stationary.cov, diffusion).T / 2, diffusion)
+
+    def _stationary_covariance(self) -> np.ndarray:
+        drift, diffusion = self.drift_matrix, self.diffusion_matrix
+        if drift.shape != diffusion.shape or not np.isfinite(drift).all():
+            raise UserError(f"drift_matrix must be finite and have shape {diffusion.shape}")
+        if np.linalg.eigvals(drift).real.min() <= 0:
+            raise UserError("drift_matrix must have positive eigenvalues, or nothing settles")
+        cov = np.linalg.solve(drift, diffusion) / 2
+        scale = np.sqrt(np.abs(np.outer(cov.diagonal(), cov.diagonal())))
+        if (np.abs(cov - cov.T) > ASYMMETRY_ALLOWED * scale).any():
+            raise UserError(
+                "inverse(drift_matrix) @ diffusion_matrix must be symmetric, being twice the "
+                "stationary covariance; from_stationary builds a valid pair"
+            )
+        return (cov + cov.T) / 2
+
+    def __repr__(self) -> str:
+        return (
+            f"WrappedNormalDiffusion(mu={self.mu!r}, drift_matrix={self.drift_matrix!r}, "
+            f"diffusion_matrix={self.diffusion_matrix!r})"
+        )
+
+    def drift(self, theta: ArrayLike) -> np.ndarray:
+        """b(θ) = A Σ_k w_k(θ)(μ − θ − 2πk) at points (..., p)."""
+        points = complete_points(theta, len(self.mu), "theta")
+        offsets = unwrapped_mean(points.reshape(-1, len(self.mu)) - self.mu, self.cov)
+        return -(offsets @ self.drift_matrix.T).reshape(points.shape)
+
+    def transition_logpdf(self, theta: ArrayLike, theta0: ArrayLike, t: float) -> np.ndarray:
+        """The log density of `theta` a time `t` after `theta0`; the two are broadcast.
+
+        It is the approximation Σ_k w_k(θ₀) WN(θ; μ + e^(−tA)(θ₀ − μ + 2πk), S − e^(−tA)Se^(−tAᵀ)),
+        which is exact as t → 0, as t → ∞ and as S → 0.
+        """
+        p = len(self.mu)
+        ends, starts = complete_points(theta, p, "theta"), complete_points(theta0, p, "theta0")
+        try:
+            pairs = np.stack(np.broadcast_arrays(starts, ends)) - self.mu
+        except ValueError:
+            raise UserError(f"theta {ends.shape} and theta0 {starts.shape} do not match") from None
+        exponents = checked_time(t, "t") * self._motions.values
+        decay = self._motions.operator(np.exp(-exponents))
+        noise = self._motions.covariance(-np.expm1(-2 * exponents))
+        flat = pairs.reshape(2, -1, p)
+        result = np.empty(flat.shape[1])
+        for first in range(0, len(result), POINTS_AT_ONCE):
+            rows = slice(first, first + POINTS_AT_ONCE)
+            point, start, log_start = lifts = windings(flat[0, rows], self.cov)
+            log_step = log_density(flat[1, rows][point] - start @ decay.T, noise)
+            joint = Windings(point, start, log_start + log_step)
+            result[rows] = joint.posterior()[0] - lifts.posterior()[0]
+        return result.reshape(pairs.shape[1:-1])[()]
+
+    def simulate(
+        self,
+        theta0: ArrayLike,
+        dt: float,
+        n_steps: int,
+        rng: Seed = None,
+        substeps: int | None = None,
+    ) -> np.ndarray:
+        """A path (n_steps + 1, p) in (−π, π] that begins with `theta0`.
+
+        Starts (m, p) give m paths, (n_steps + 1, m, p). Each step is cut into `substeps` draws
+        from the transition density, by default enough to follow the diffusion itself.
+        """
+        starts, dt = complete_points(theta0, len(self.mu), "theta0"), checked_time(dt, "dt")
+        if substeps is None:
+            substeps = default_substeps(self.cov, dt / self.relaxation_times[-1])
+        checked_steps(n_steps, substeps)
+        offsets = simulate_offsets(
+            starts.reshape(-1, len(self.mu)) - self.mu,
+            self._motions,
+            dt / substeps,
+            n_steps,
+            substeps,
+            np.random.default_rng(rng),
+        )
+        offsets += self.mu
+        offsets[0] = starts.reshape(offsets.shape[1:])
+        return wrap(offsets).reshape(n_steps + 1, *starts.shape)
+
+    def to_von_mises(self) -> "VonMisesDiffusion":
+        """The Langevin diffusion with the same Σ, whose stationary law is the SMA of this one's."""
+        from proteinang.stats.diffusion.langevin import VonMisesDiffusion
+        from proteinang.stats.wrapped_normal.approximation import sma
+
+        return VonMisesDiffusion(sma(self.stationary), self.diffusion_matrix)
+
+    @staticmethod
+    def fit(
+        path: ArrayLike | Sequence[ArrayLike],
+        dt: float,
+        method: Literal["moments", "mle"] = "moments",
+    ) -> "DiffusionFit":
+        """Fit frames (n, p) that lie `dt` apart, or a list of such replicas.
+
+        A frame with a NaN is missing, and no increment spans it. The rates belong to the process
+        only if the status is "ok"; `DiffusionFit` says more.
+        """
+        from proteinang.stats.diffusion.fitting import fit_series
+        from proteinang.stats.diffusion.series import Series
+
+        if method not in ("moments", "mle"):
+            raise UserError(f"method must be 'moments' or 'mle', not {method!r}")
+        return fit_series(Series.from_paths(path), checked_time(dt, "dt"), method)
