@@ -1,0 +1,1 @@
+"""Mixtures of multivariate von Mises distributions."""

@@ -1,0 +1,120 @@
+"""Components as arrays, and the harmonics in which their log densities are linear.
+
+With z = exp(iθ), an MvM's exponent is a linear function of z_j, z_j z_k and z_j z̄_k, whatever its
+mean. So all components meet all observations in one matrix product, and a second one gives
+everything that the next estimates need.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proteinang.stats.von_mises.normalizer import expected_statistics
+from proteinang.stats.von_mises.propagation import propagate
+from proteinang.stats.von_mises.system import pairs, parameter_index, with_diagonal
+
+LARGEST_ERROR = 0.03  # nats, by propagation's own cautious estimate
+WEAKEN = 0.85
+
+
+class Components(NamedTuple):
+    """R mixtures of K components each. During a fit, weights need not sum to 1 nor κ be ≥ 0."""
+
+    log_weights: np.ndarray  # (R, K)
+    mu: np.ndarray  # (R, K, p)
+    kappa: np.ndarray  # (R, K, p)
+    lam: np.ndarray  # (R, K, p, p)
+
+    def take(self, index: object) -> "Components":
+        return Components(*(part[index] for part in self))  # type: ignore[call-overload]
+
+    def join(self, other: "Components", axis: int) -> "Components":
+        return Components(*(np.concatenate(two, axis) for two in zip(self, other, strict=True)))
+
+    def normalised(self) -> "Components":
+        total = np.logaddexp.reduce(self.log_weights, axis=-1, keepdims=True)
+        return self._replace(log_weights=self.log_weights - total)
+
+
+class Expected(NamedTuple):
+    """log Z and its gradient: E cos θ and E sin θ sin θᵀ about the mean."""
+
+    log_z: np.ndarray
+    cosines: np.ndarray
+    sines: np.ndarray
+
+
+class Moments(NamedTuple):
+    """Means about μ: c_j and s_j, and for j ≠ k c_j c_k, c_j s_k and s_j s_k."""
+
+    c: np.ndarray
+    s: np.ndarray
+    cc: np.ndarray
+    cs: np.ndarray
+    ss: np.ndarray
+
+
+def harmonics(z: np.ndarray) -> np.ndarray:
+    """z_j, then z_j z_k and z_j z̄_k for j < k: (..., p) to (..., p²)."""
+    first, second = (z.take(index, axis=-1) for index in pairs(z.shape[-1]))
+    return np.concatenate([z, first * second, first * second.conj()], axis=-1)
+
+
+def amplitudes(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """κ·c + ½sᵀΛs is the sum of these times the real parts of the harmonics about μ."""
+    half = lam[..., *pairs(kappa.shape[-1])] / 2
+    return np.concatenate([kappa, -half, half], axis=-1)
+
+
+def moments(centred: np.ndarray) -> Moments:
+    """From harmonics about μ, or their means."""
+    p = round(centred.shape[-1] ** 0.5)
+    index = parameter_index(p)
+    above = np.sign(np.arange(p) - np.arange(p)[:, None])
+    plus = centred[..., index] * np.abs(above)
+    minus = centred[..., index + np.abs(above) * len(pairs(p)[0])] * np.abs(above)
+    return Moments(
+        c=centred[..., :p].real,
+        s=centred[..., :p].imag,
+        cc=(minus.real + plus.real) / 2,
+        cs=(plus.imag - above * minus.imag) / 2,
+        ss=(minus.real - plus.real) / 2,
+    )
+
+
+def mean_gradient(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """The derivative of the exponent in μ."""
+    return kappa * found.s - np.einsum("...jk,...jk->...j", lam, found.cs)
+
+
+def spread(cosines: np.ndarray, sines: np.ndarray) -> np.ndarray:
+    """G, with 2(1 − E c_j) on its diagonal and E s_j s_k off it: a covariance as κ → ∞.
+
+    With P = diag κ − Λ the mean exponent is Σκ − ½ tr PG, and G is always positive definite.
+    """
+    return with_diagonal(sines, 2 * (1 - cosines))
+
+
+def tractable(
+    kappa: np.ndarray, lam: np.ndarray, tolerance: float = 3e-3
+) -> tuple[np.ndarray, Expected]:
+    """The share of each Λ that the fast normaliser can handle, and the statistics with it.
+
+    Above two angles a component that splits into several modes would need importance sampling
+    at every step. Its Λ is weakened instead, which leaves the other modes to other components.
+    """
+    p = kappa.shape[-1]
+    if p <= 2:
+        return np.ones(kappa.shape[:-1]), Expected(*expected_statistics(kappa, lam))
+    size, lam = np.abs(kappa).reshape(-1, p), lam.reshape(-1, p, p)
+    share, failed = np.ones(len(size)), np.arange(len(size))
+    results = np.empty(len(size)), np.empty(size.shape), np.empty(lam.shape)
+    while len(failed):
+        weakened = lam[failed] * share[failed, None, None]
+        *parts, error = propagate(size[failed], weakened, 0 * size[failed], tolerance)
+        for result, part in zip(results, parts, strict=True):
+            result[failed] = part
+        failed = failed[(error > LARGEST_ERROR * max(p / 7, 1)) & (share[failed] > 1e-6)]
+        share[failed] *= np.minimum(share[failed], WEAKEN)
+    log_z, cosines, sines = (part.reshape(kappa.shape[:-1] + part.shape[1:]) for part in results)
+    return share.reshape(log_z.shape), Expected(log_z, np.copysign(cosines, kappa), sines)

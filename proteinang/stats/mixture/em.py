@@ -1,0 +1,172 @@
+"""EM on the exact likelihood, with momentum, for several mixtures at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proteinang.stats.mixture.components import (
+    Components,
+    Expected,
+    Moments,
+    harmonics,
+    mean_gradient,
+    moments,
+    spread,
+    tractable,
+)
+from proteinang.stats.mixture.observations import Sample
+from proteinang.stats.von_mises.bessel import MAX_KAPPA
+from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+
+SINGLE_PRECISION_KAPPA = 3000  # below this, 32-bit exponents are good to 0.001
+LONGEST_MEAN_STEP = 0.5
+FEWEST_DISTINCT = 3
+PATIENCE = 4
+
+
+class Sums(NamedTuple):
+    """Over rows, of weight × responsibility times 1, the weight again, and the harmonics."""
+
+    log_likelihood: np.ndarray  # (R,), per observation
+    mass: np.ndarray
+    squares: np.ndarray
+    centred: np.ndarray
+
+
+class Climbed(NamedTuple):
+    components: Components
+    log_likelihood: np.ndarray
+    converged: np.ndarray
+
+    def best(self, count: int = 1) -> "Climbed":
+        order = np.argsort(-self.log_likelihood, kind="stable")[:count]
+        return Climbed(self.components.take(order), self[1][order], self[2][order])
+
+
+def exponentiate(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Overwrite log terms (..., K, n) with multiples of their exponentials.
+
+    Returns the sums of those over K, and the logs of the true sums.
+    """
+    peak = terms.max(axis=-2)
+    terms -= peak[..., None, :]
+    np.exp(np.maximum(terms, -60, out=terms), out=terms)  # subnormal numbers are slow
+    total = terms.sum(axis=-2)
+    return total, np.log(total) + peak
+
+
+def expect(
+    sample: Sample,
+    components: Components,
+    log_z: np.ndarray,
+    dtype: type = np.float64,
+    log_totals: np.ndarray | None = None,
+) -> Sums:
+    """The E step. With `log_totals`, responsibilities are shares of those densities."""
+    shape, p = log_z.shape, components.mu.shape[-1]
+    log_likelihood, mass, squares = np.zeros(shape[0]), np.zeros(shape), np.zeros(shape)
+    plain, centred = np.zeros((log_z.size, 2 * p * p + 1)), np.zeros((*shape, p * p), complex)
+    for rows, terms, held in sample.blocks(components, log_z, dtype):
+        weights = sample.weights[rows]
+        total, log_total = exponentiate(terms)
+        log_likelihood += log_total @ weights
+        if log_totals is not None:
+            total *= np.exp(log_totals[rows] - log_total)
+        terms *= (weights / total).astype(terms.dtype)[:, None]
+        squares += terms @ weights.astype(terms.dtype)
+        if held.ndim == 2:
+            plain += terms.reshape(log_z.size, -1) @ held
+        else:
+            mass += terms.sum(axis=-1)
+            centred += (terms[..., None, :] @ held.view(float))[..., 0, :].view(complex)
+    turn = harmonics(np.exp(-1j * components.mu))
+    centred += plain[:, :-1].view(complex).reshape(centred.shape) * turn
+    return Sums(log_likelihood, mass + plain[:, -1].reshape(shape) + 1e-200, squares, centred)
+
+
+def mean_step(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """Newton's step for μ, turned uphill where the likelihood is not concave."""
+    curvature = with_diagonal(-lam * found.cc, kappa * found.c + (lam * found.ss).sum(axis=-1))
+    values, vectors = np.linalg.eigh(curvature)
+    along = (mean_gradient(found, kappa, lam)[..., None, :] @ vectors)[..., 0, :]
+    step = (vectors @ (along / (np.abs(values) + 1e-3))[..., None])[..., 0]
+    return step / np.maximum(np.abs(step).max(axis=-1, keepdims=True) / LONGEST_MEAN_STEP, 1)
+
+
+def guarded(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
+    """Components' spreads, kept from collapsing where the likelihood has no upper bound.
+
+    A component that rests on few observations, or on under three distinct ones, is blended with
+    the mean spread of all. The blend fades exponentially, so it leaves sound components alone.
+    """
+    p = own.shape[-1]
+    variance = diagonal(own)
+    pooled = sums.mass[..., None, :] @ variance
+    count, borrowed = sums.mass * sample.size, (p + 1) / 2
+    borrowed = borrowed * np.exp(-count / (4 * borrowed))
+    distinct = sums.mass**2 / (sums.squares + 1e-200)
+    blend = np.maximum(borrowed / (count + borrowed), (1 - distinct / FEWEST_DISTINCT) / 2)
+    step, has_atom = sample.ties
+    floor = np.maximum(step**2 / 4, has_atom * pooled / 100)
+    variance = np.maximum(variance + blend[..., None] * (pooled - variance), floor)
+    return with_diagonal(own * (1 - blend[..., None, None]), variance + 1 / MAX_KAPPA)
+
+
+def maximise(
+    sample: Sample, now: Components, expected: Expected, sums: Sums, share: np.ndarray
+) -> Components:
+    """The M step: a Newton step for μ, then one for κ and Λ that is exact in the normal limit.
+
+    It stops where the model's spread G equals the data's, which is the likelihood equation.
+    """
+    mean = sums.centred / sums.mass[..., None]
+    step = mean_step(moments(mean), now.kappa, now.lam)
+    found = moments(mean * harmonics(np.exp(-1j * step)))
+    sign = np.where(now.kappa < 0, -1, 1)
+    target = guarded(spread(sign * found.c, found.ss * share[..., None, None]), sums, sample)
+    current = spread(sign * expected.cosines, expected.sines)
+    # Broad angles respond less to κ than a normal would: by a factor of four at κ = 0.
+    stretch = 1 + np.minimum(diagonal(target), diagonal(current)).clip(max=2) ** 2 / 4
+    change = (np.linalg.inv(target) - np.linalg.inv(current)) * outer(stretch, stretch)
+    change = (change + change.mT) / 2
+    kappa = now.kappa + sign * diagonal(change)
+    return Components(np.log(sums.mass), now.mu + step, kappa, with_diagonal(now.lam - change, 0))
+
+
+def climb(
+    sample: Sample, start: Components, steps: int, tolerance: float, precise: bool = False
+) -> Climbed:
+    """Iterate until every mixture's log-likelihood per observation has settled to `tolerance`.
+
+    Each step overshoots along the last (Nesterov's momentum); a step that loses is taken back.
+    """
+    count = len(start.mu)
+    kept = plain = trial = start
+    level, streak = np.full(count, -np.inf), np.zeros(count)
+    calm, share = np.zeros(count), np.ones(start.log_weights.shape)
+    for steps_left in reversed(range(steps)):
+        allowed, expected = tractable(trial.kappa, trial.lam)
+        trial = trial._replace(lam=trial.lam * allowed[..., None, None]).normalised()
+        share = np.where(allowed < 1, 0.95 * share, share)
+        single = not precise and np.abs(trial.kappa).max() < SINGLE_PRECISION_KAPPA
+        sums = expect(sample, trial, expected.log_z, np.float32 if single else np.float64)
+        gain = sums.log_likelihood - level
+        accept = (gain >= 0) | (streak <= 1)
+        calm = np.where(np.abs(gain) < tolerance, calm + 1, 0)
+        kept, level = _choose(accept, trial, kept), np.where(accept, sums.log_likelihood, level)
+        if not steps_left or (calm >= PATIENCE).all():
+            break
+        previous = plain
+        plain = _choose(accept, maximise(sample, trial, expected, sums, share), plain)
+        streak = np.where(gain >= 0, streak + 1, 0)
+        momentum = np.maximum(streak - 1, 0) / (streak + 2)
+        trial = Components(
+            *(a + ((a - b).T * momentum).T for a, b in zip(plain, previous, strict=True))
+        )
+    return Climbed(kept, level, calm >= PATIENCE)
+
+
+def _choose(which: np.ndarray, one: Components, other: Components) -> Components:
+    if which.all():
+        return one
+    return Components(*(np.where(which, a.T, b.T).T for a, b in zip(one, other, strict=True)))

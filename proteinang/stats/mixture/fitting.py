@@ -1,0 +1,123 @@
+"""Fitting a mixture: in full for a user's sample, or quickly at a fixed size."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtri
+
+from proteinang.errors import UserError
+from proteinang.stats import result
+from proteinang.stats.angles import TURN, checked_sample
+from proteinang.stats.mixture.model import Seed, VonMisesMixture
+from proteinang.stats.mixture.observations import Sample
+from proteinang.stats.mixture.search import polish, search
+from proteinang.stats.mixture.selection import HeldOut, choose
+from proteinang.stats.mixture.standard_errors import MOST_PARAMETERS, standard_errors, unsupported
+from proteinang.stats.uncertainty import cluster_codes
+
+MOST_COMPONENTS = 500
+MOST_ANGLES = 200
+WORK = 8e7  # for two angles; see `Sample.cost`
+QUICK_WORK = 1.5e7
+QUICK_ROWS = 20_000
+NOT_IDENTIFIED = "parameters not identified"
+TOO_LARGE = "too many parameters for standard errors"
+
+
+@dataclass(frozen=True)
+class MixtureFit(result.Fit[VonMisesMixture]):
+    held_out: list[HeldOut] = field(default_factory=list)  # empty if the size was given
+
+
+def usable(theta: ArrayLike, weights: ArrayLike | None) -> tuple[np.ndarray, ...]:
+    """The angles and weights of the rows that say something, and a mask of those rows."""
+    theta, weights = checked_sample(theta, weights)
+    if theta.shape[1] > MOST_ANGLES:
+        raise UserError(f"a mixture takes up to {MOST_ANGLES} angles, not {theta.shape[1]}")
+    kept = (weights > 0) & (np.isnan(theta) @ np.ones(theta.shape[1]) < theta.shape[1])
+    return (theta, weights, kept) if kept.all() else (theta[kept], weights[kept], kept)
+
+
+def uniform(p: int) -> VonMisesMixture:
+    return VonMisesMixture([1], np.zeros((1, p)), np.zeros((1, p)), np.zeros((1, p, p)))
+
+
+def fit_fixed(
+    theta: ArrayLike, n_components: int, weights: ArrayLike | None = None, rng: Seed = None
+) -> VonMisesMixture:
+    """A density to use, at a small and bounded cost: a short search, on at most `QUICK_ROWS`.
+
+    There are never more components than distinct rows; without rows the model is uniform.
+    """
+    theta, weights, _ = usable(theta, weights)
+    if not len(theta):
+        return uniform(theta.shape[1])
+    sample = Sample.of(theta, weights, QUICK_ROWS)
+    rng = np.random.default_rng(0 if rng is None else rng)
+    start = search(sample, min(n_components, len(sample.theta)), 0, rng)
+    return VonMisesMixture.from_components(polish(sample, start, QUICK_WORK, 0.3, False).components)
+
+
+def fit(
+    theta: ArrayLike,
+    n_components: int | None,
+    rng: Seed,
+    weights: ArrayLike | None,
+    clusters: ArrayLike | None,
+) -> MixtureFit:
+    """See `VonMisesMixture.fit`."""
+    if n_components is not None and not (
+        isinstance(n_components, Integral) and 1 <= n_components <= MOST_COMPONENTS
+    ):
+        raise UserError(
+            f"n_components must be a whole number from 1 to {MOST_COMPONENTS}, not {n_components!r}"
+        )
+    theta, weights, kept = usable(theta, weights)
+    n, p = theta.shape
+    codes = None if clusters is None else cluster_codes(cluster_codes(clusters, len(kept))[kept], n)
+    if not n:
+        return MixtureFit(uniform(p), unsupported(uniform(p).to_components()), result.TOO_FEW, 0)
+    units = n if codes is None else int(codes.max()) + 1
+    sample, rng = Sample.of(theta, weights), np.random.default_rng(0 if rng is None else rng)
+    work = WORK * (1 if p <= 2 else min(p, 8) / 2)
+
+    held_out: list[HeldOut] = []
+    if n_components is None and len(sample.theta) >= 10:
+        start, held_out = choose(theta, weights, codes if units > 1 else None, work / 4, rng)
+        start = search(sample, start.mu.shape[1], work, rng, start)
+    else:
+        start = search(sample, min(n_components or 1, len(sample.theta)), work, rng)
+    start = polish(sample.thinned(100_000), start, 3 * work, 1e-3, False).components
+    found = polish(sample, start, 2 * work, 1e-4, True)
+    model = VonMisesMixture.from_components(found.components)
+
+    status = degeneracy(sample, model, float(found.log_likelihood[0]), n, units, n_components or 1)
+    se = (
+        standard_errors(sample, theta, weights, codes, model.to_components())
+        if not status
+        else None
+    )
+    if not status:
+        status = NOT_IDENTIFIED if se is None else result.OK
+        status = status if found.converged[0] else result.NOT_CONVERGED
+    return MixtureFit(model, se or unsupported(model.to_components()), status, units - 1, held_out)
+
+
+def degeneracy(
+    sample: Sample, model: VonMisesMixture, log_likelihood: float, n: int, units: int, asked: int
+) -> str | None:
+    """Why the data support no standard errors, if they do not."""
+    size, p = model.mu.shape
+    parameters = size * (p + 1) * (p + 2) // 2 - 1
+    if units < 2 or size < asked:
+        return result.TOO_FEW
+    if (np.fmax.reduce(sample.theta) == np.fmin.reduce(sample.theta)).any():
+        return result.IDENTICAL
+    if min(n, sample.size) <= parameters or np.isnan(sample.theta).all(axis=0).any():
+        return result.TOO_FEW
+    gain = log_likelihood + np.log(TURN) * sample.weights @ np.isfinite(sample.theta).sum(axis=1)
+    if 2 * gain * sample.size < chdtri(parameters, 0.01):
+        return result.UNIFORM
+    return TOO_LARGE if parameters > MOST_PARAMETERS else None

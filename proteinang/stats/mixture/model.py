@@ -1,0 +1,147 @@
+"""The mixture as users meet it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.errors import UserError
+from proteinang.stats.angles import as_numbers, as_points, wrap
+from proteinang.stats.mixture.components import Components
+from proteinang.stats.mixture.em import exponentiate
+from proteinang.stats.mixture.observations import Rows
+from proteinang.stats.result import Fit
+from proteinang.stats.von_mises.density import log_density
+from proteinang.stats.von_mises.normalizer import log_normalizer
+from proteinang.stats.von_mises.system import diagonal, outer
+
+if TYPE_CHECKING:
+    from proteinang.stats.von_mises.model import MultivariateVonMises
+
+PARAMETERS = ("weights", "mu", "kappa", "lam")
+NEGLIGIBLE = 12.0  # nats below a row's best component
+ROWS_AT_ONCE = 1 << 14
+
+Seed = np.random.Generator | int | None
+
+
+class VonMisesMixture:
+    """Σ_k weights[k] MvM(mu[k], kappa[k], lam[k]), with shapes (K,), (K, p), (K, p), (K, p, p)."""
+
+    def __init__(self, weights: ArrayLike, mu: ArrayLike, kappa: ArrayLike, lam: ArrayLike) -> None:
+        given = list(map(as_numbers, (weights, mu, kappa, lam), PARAMETERS))
+        self.weights, self.mu, self.kappa, self.lam = given
+        shape = self.mu.shape
+        expected = [shape[:1], shape, shape, shape + shape[1:]]
+        if len(shape) != 2 or 0 in shape or [part.shape for part in given] != expected:
+            raise UserError(
+                "weights, mu, kappa and lam must have shapes (K,), (K, p), (K, p) and (K, p, p), "
+                f"not {', '.join(str(part.shape) for part in given)}"
+            )
+        if not all(np.isfinite(part).all() for part in given):
+            raise UserError("a mixture's parameters must be finite")
+        if (self.weights < 0).any() or abs(self.weights.sum() - 1) > 1e-6:
+            raise UserError("weights must not be negative, and must sum to 1")
+        if (self.kappa < 0).any():
+            raise UserError("kappa must not be negative")
+        if diagonal(self.lam).any() or not np.allclose(self.lam, self.lam.mT):
+            raise UserError("each lam must be symmetric, with zeros on its diagonal")
+        self._log_z = log_normalizer(self.kappa, self.lam)
+
+    @classmethod
+    def from_components(cls, components: Components) -> "VonMisesMixture":
+        """The first mixture, largest component first. κ < 0 is κ > 0 about the opposite mean."""
+        first = components.normalised().take(0)
+        log_weights, mu, kappa, lam = first.take(np.argsort(-first.log_weights, kind="stable"))
+        sign = np.where(kappa < 0, -1, 1)
+        mu = wrap(mu + np.pi * (kappa < 0))
+        return cls(np.exp(log_weights), mu, np.abs(kappa), lam * outer(sign, sign) + 0.0)
+
+    def to_components(self) -> Components:
+        log_weights = np.log(self.weights + 1e-300)
+        return Components(log_weights, self.mu, self.kappa, self.lam).take(None)
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "VonMisesMixture":
+        return cls(*(content[name] for name in PARAMETERS))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in PARAMETERS}
+
+    @property
+    def n_components(self) -> int:
+        return len(self.weights)
+
+    @property
+    def components(self) -> list["MultivariateVonMises"]:
+        from proteinang.stats.von_mises.model import MultivariateVonMises
+
+        return list(map(MultivariateVonMises, self.mu, self.kappa, self.lam))
+
+    def __repr__(self) -> str:
+        return f"<VonMisesMixture of {self.n_components} components in {self.mu.shape[1]} angles>"
+
+    @staticmethod
+    def fit(
+        theta: ArrayLike,
+        n_components: int | None = None,
+        rng: Seed = None,
+        weights: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+    ) -> "Fit[VonMisesMixture]":
+        """Maximum likelihood for `theta` (n, p), in radians with NaN for missing angles.
+
+        Without `n_components` their number is chosen on held-out data. Rows that share a label
+        in `clusters` are held out together and count once in standard errors. Without `rng` the
+        seed is 0.
+        """
+        from proteinang.stats.mixture.fitting import fit
+
+        return fit(theta, n_components, rng, weights, clusters)
+
+    def logpdf(self, theta: ArrayLike) -> np.ndarray:
+        """Log densities of points (..., p). Missing angles are integrated out."""
+        return self._evaluate(theta, with_shares=False)[0]
+
+    def responsibilities(self, theta: ArrayLike) -> np.ndarray:
+        """The probabilities (..., K) that each point came from each component."""
+        return self._evaluate(theta, with_shares=True)[1]
+
+    def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        from proteinang.stats.von_mises.sampling import sample
+
+        if n < 0:
+            raise UserError(f"cannot draw {n} samples")
+        rng = np.random.default_rng(rng)
+        counts = rng.multinomial(n, self.weights / self.weights.sum())
+        draws = [np.empty((0, self.mu.shape[1]))]
+        for k in np.flatnonzero(counts):
+            draws.append(sample(self.mu[k], self.kappa[k], self.lam[k], counts[k], rng))
+        return np.concatenate(draws)[rng.permutation(n)]
+
+    def _evaluate(self, theta: ArrayLike, with_shares: bool) -> tuple[np.ndarray, np.ndarray]:
+        points = as_points(theta, self.mu.shape[1])
+        flat = points.reshape(-1, points.shape[-1])
+        result = np.zeros(len(flat))
+        shares = np.tile(self.weights[: None if with_shares else 0], (len(flat), 1))
+        seen = np.flatnonzero(~np.isnan(flat).all(axis=1))
+        for part in np.split(seen, range(ROWS_AT_ONCE, len(seen), ROWS_AT_ONCE)):
+            for rows, (terms,), _ in Rows(flat[part]).blocks(
+                self.to_components(), self._log_z[None]
+            ):
+                rows = part[rows]
+                if np.isnan(flat[rows[0]]).sum() > 1:
+                    self._make_exact(terms, flat[rows])
+                total, result[rows] = exponentiate(terms)
+                if with_shares:
+                    shares[rows] = (terms / total).T
+        shape = points.shape[:-1]
+        return result.reshape(shape)[()], shares.reshape(*shape, shares.shape[1])
+
+    def _make_exact(self, terms: np.ndarray, theta: np.ndarray) -> None:
+        """Replace those approximate integrals over several missing angles that matter."""
+        k, row = np.nonzero(terms > terms.max(axis=0) - NEGLIGIBLE)
+        exact = log_density(
+            theta[row, None], self.mu[k], self.kappa[k], self.lam[k], self._log_z[k]
+        )
+        terms[k, row] = exact[:, 0] + np.log(self.weights[k] + 1e-300)

@@ -1,0 +1,100 @@
+"""The number of components, chosen on held-out clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from proteinang.stats.mixture.components import Components, tractable
+from proteinang.stats.mixture.em import exponentiate
+from proteinang.stats.mixture.observations import Rows, Sample, row_keys
+from proteinang.stats.mixture.search import polish, search
+
+LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
+FOLDS = 5
+ENOUGH_HELD_OUT = 3000  # rows, in at least ENOUGH_CLUSTERS; further folds are then skipped
+ENOUGH_CLUSTERS = 30
+MOST_ROWS = 50_000
+FRUITLESS_RUNGS = 2
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One size's mean log density, and the standard error of its difference from the best."""
+
+    n_components: int
+    log_density: float
+    se: float
+
+
+def folds_of(
+    theta: np.ndarray, codes: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's cluster, and masks of the rows to hold out. Neither depends on the rows' order."""
+    if codes is None:
+        codes = np.empty(len(theta), dtype=int)
+        codes[np.argsort(row_keys(theta), kind="stable")] = np.arange(len(theta))
+    count = codes.max() + 1
+    fold = (rng.permutation(count) % FOLDS)[codes]
+    masks = []
+    for index in range(min(FOLDS, count)):
+        masks.append(fold == index)
+        if (fold <= index).sum() >= ENOUGH_HELD_OUT and len(
+            masks
+        ) * count >= FOLDS * ENOUGH_CLUSTERS:
+            break
+    return codes, masks
+
+
+def log_densities(rows: Rows, mixture: Components) -> np.ndarray:
+    result = np.empty(len(rows.theta))
+    for index, terms, _ in rows.blocks(mixture, tractable(mixture.kappa, mixture.lam)[1].log_z):
+        result[index] = exponentiate(terms[0])[1]
+    return result
+
+
+def choose(
+    theta: np.ndarray,
+    weights: np.ndarray,
+    codes: np.ndarray | None,
+    work: float,
+    rng: np.random.Generator,
+) -> tuple[Components, list[HeldOut]]:
+    """A fold's fit of the smallest size within one standard error of the best, and all scores.
+
+    Each fold grows its own mixture up the `LADDER`, until the held-out score stops rising.
+    """
+    codes, masks = folds_of(theta, codes, rng)
+    training = [Sample.of(theta[~mask], weights[~mask], MOST_ROWS) for mask in masks]
+    held = [np.flatnonzero(mask) for mask in masks]
+    held = [rows[np.argsort(row_keys(theta[rows]))][:: -(-len(rows) // MOST_ROWS)] for rows in held]
+    tests, every = [Rows(theta[rows]) for rows in held], np.concatenate(held)
+    shares = weights[every] / weights[every].sum()
+    units = np.unique(codes[every], return_inverse=True)[1]
+    largest = max(min(min(len(each.theta), each.size) for each in training) / 3, 1)
+    fits: list[list[Components]] = []
+    scores: list[np.ndarray] = []
+    sizes = (size for size in LADDER if size <= largest)
+    for size in tqdm(
+        sizes, "Choosing components", unit=" sizes", disable=None, leave=False, delay=2
+    ):
+        fits.append([])
+        for index, sample in enumerate(training):
+            smaller = fits[-2][index] if size > 1 else None
+            start = search(sample, size, work / len(masks), rng, smaller)
+            fits[-1].append(polish(sample, start, work / len(masks), 0.05, False).components)
+        scores.append(np.concatenate(list(map(log_densities, tests, fits[-1]))))
+        means = np.array(scores) @ shares
+        if len(means) - 1 - means.argmax() >= FRUITLESS_RUNGS:
+            break
+
+    best = scores[means.argmax()]
+    errors = np.array([_standard_error(score - best, shares, units) for score in scores])
+    chosen = int(np.argmax(means + errors >= means.max()))
+    table = list(map(HeldOut, LADDER, means.tolist(), errors.tolist()))
+    return fits[chosen][0], table
+
+
+def _standard_error(values: np.ndarray, shares: np.ndarray, units: np.ndarray) -> float:
+    sums = np.bincount(units, shares * (values - values @ shares))
+    return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)))
