@@ -16,7 +16,7 @@ class Fit(Section):
         description="Components of the pooled mixture; by default chosen from the residue count.",
     )
     max_frames: int = Field(
-        default=5000,
+        default=2000,
         ge=100,
         description="Longer simulations are thinned evenly to about this many frames in all.",
     )

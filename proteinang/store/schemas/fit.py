@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from proteinang.store.schemas import comparisons
 from proteinang.store.tables import Table
 
 POSITION = {
@@ -132,3 +133,4 @@ POOLED_CHECK = Table(
 )
 
 TABLES = [POSITIONS, MODES, STATES, ASSIGNMENTS, OUTLIERS, MEMBER_SCORES, POOLED, POOLED_CHECK]
+TABLES += comparisons.TABLES
