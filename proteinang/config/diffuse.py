@@ -14,16 +14,9 @@ class Diffuse(Section):
         "sequence divergence if the family is diverse enough, else no clock. A family that lacks "
         "the clock named here gets no rates, and its report says why.",
     )
-    frame_ps: float | None = Field(
-        default=None,
-        gt=0,
-        allow_inf_nan=False,
-        description="Time between consecutive frames or models, in ps, for files that store no "
-        "times or wrong ones. By default: the times in the trajectory.",
-    )
-    max_pairs: int = Field(
-        default=300,
-        ge=50,
+    max_homologues: int = Field(
+        default=500,
+        ge=10,
         le=5000,
-        description="The most pairs of homologues that the divergence clock compares.",
+        description="The most distinct homologues that the divergence clock compares.",
     )

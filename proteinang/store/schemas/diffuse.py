@@ -1,22 +1,11 @@
 """Tables of the diffuse stage."""
 
-from typing import Any
-
 import polars as pl
 
 from proteinang.store.schemas.fit import POSITION
-from proteinang.store.tables import Table
+from proteinang.store.tables import Table, with_interval
 
 HOMOLOGUE_MODEL = "homologues.json"
-
-
-def _with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
-    return {
-        name: (pl.Float64, about),
-        f"{name}_low": (pl.Float64, "Lower end of its 95% interval."),
-        f"{name}_high": (pl.Float64, "Upper end of its 95% interval."),
-    }
-
 
 _STATUS = (
     pl.String,
@@ -46,16 +35,16 @@ DIFFUSION = Table(
         "status": _STATUS,
         "angle_1": (pl.String, "The matrices' row."),
         "angle_2": (pl.String, "The matrices' column."),
-        **_with_interval("cov", "Stationary covariance S, in square radians."),
-        **_with_interval("drift", "Drift matrix A, per unit of the clock."),
-        **_with_interval("diffusion", "Diffusion matrix Σ = 2AS, in square radians per unit."),
+        **with_interval("cov", "Stationary covariance S, in square radians."),
+        **with_interval("drift", "Drift matrix A, per unit of the clock."),
+        **with_interval("diffusion", "Diffusion matrix Σ = 2AS, in square radians per unit."),
         "mu": (pl.Float64, "Stationary mean of `angle_1`, in degrees."),
         "population": (pl.Float64, "Share of the observations in this mode."),
         "method": (pl.String, "Where S comes from: `inverse SMA` of a fitted mode, or `moments`."),
         "sma_error": (
             pl.Float64,
-            "Total variation distance between the wrapped normal and the mode's von Mises law: "
-            "the most by which they differ on the probability of any region.",
+            "Kullback–Leibler divergence of the mode's von Mises law from this wrapped normal, in "
+            "nats. Below 0.02 the two differ by under 0.1 on the probability of any region.",
         ),
         "resnum": POSITION["resnum"],
         "icode": POSITION["icode"],
@@ -70,7 +59,7 @@ RELAXATION = Table(
         "mode": _STATE,
         "rank": (pl.Int32, "1 for the slowest motion."),
         "status": _STATUS,
-        **_with_interval("time_ps", "Relaxation time; empty where a check rules it out."),
+        **with_interval("time_ps", "Relaxation time; empty where a check rules it out."),
         "angle": (pl.String, "The angle that follows this motion most closely."),
         "increments": (pl.Int64, "Pairs of consecutive frames used."),
         "reason": (pl.String, "What the failed check found, and what would help."),
@@ -93,7 +82,7 @@ KINETIC_STATES = Table(
     {
         **POSITION,
         "mode": (pl.Int32, "The state, from 1, by falling population."),
-        **_with_interval("population", "Share of the frames."),
+        **with_interval("population", "Share of the frames."),
         "crossings": (pl.Int64, "Times that the residue left this state for another."),
         "lifetime_ps": (pl.Float64, "Time in the state per crossing; empty if it was never left."),
         "mu_{angle}": (pl.Float64, "Circular mean, in degrees."),
@@ -108,7 +97,7 @@ JUMPS = Table(
         "from_mode": (pl.Int32, "The state left."),
         "to_mode": (pl.Int32, "The state entered."),
         "crossings": (pl.Int64, "Jumps seen."),
-        **_with_interval("rate", "Jumps per ps spent in the state left."),
+        **with_interval("rate", "Jumps per ps spent in the state left."),
     },
 )
 DIVERGENCE = Table(
@@ -119,8 +108,8 @@ DIVERGENCE = Table(
         **POSITION,
         "consensus": (pl.String, "The commonest residue."),
         "n": (pl.Int32, "Distinct homologues with all angles at this position."),
-        **_with_interval("drift", "Rate a at which torsions forget their place within a basin."),
-        **_with_interval("jump", "Rate γ of jumps to a fresh draw from the shared mixture."),
+        **with_interval("drift", "Rate a at which torsions forget their place within a basin."),
+        **with_interval("jump", "Rate γ of jumps to a fresh draw from the shared mixture."),
         "drift_verdict": (pl.String, "`faster` or `slower` if the interval excludes the family's."),
         "jump_verdict": (pl.String, "The same for jumps."),
     },
