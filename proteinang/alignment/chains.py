@@ -1,0 +1,68 @@
+"""The chains of a residue table, and their sequences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.scoring import UNKNOWN
+
+LONGEST_MISSING_LOOP = 100
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One molecule of one model."""
+
+    chain: str
+    molecule: int
+    polymer: str
+    rows: np.ndarray  # of the table
+    sequence: str
+    slots: np.ndarray  # each residue's place in the chain, from 0, counting unmodelled residues
+
+    def part(self, kept: np.ndarray) -> "Chain":
+        """The residues at the indices `kept`; what lies between them leaves no slots."""
+        steps = np.where(np.diff(kept) == 1, np.diff(self.slots[kept]), 1)
+        slots = np.concatenate([[0], np.cumsum(steps)])
+        sequence = "".join(self.sequence[index] for index in kept)
+        return Chain(self.chain, self.molecule, self.polymer, self.rows[kept], sequence, slots)
+
+    @property
+    def spaced(self) -> str:
+        """The sequence with unknown letters for missing loops, which keep their ends in register."""
+        letters = np.full(self.slots[-1] + 1, ord(UNKNOWN[self.polymer]), np.uint8)
+        letters[self.slots] = np.frombuffer(self.sequence.encode(), np.uint8)
+        return letters.tobytes().decode()
+
+
+def split_chains(table: pl.DataFrame, within: str = "structure") -> list[Chain]:
+    """Each chain of each value of `within`, as it is in the first model that has it."""
+    keys = [within, "chain", "molecule"]
+    jump = pl.coalesce(pl.col("label_seq").diff(), pl.col("resnum").diff())
+    is_loop = ~pl.col("linked") & jump.is_between(2, LONGEST_MISSING_LOOP)
+    grouped = (
+        table.with_row_index("row")
+        .filter(pl.col("model") == pl.col("model").min().over(keys))
+        .with_columns(step=pl.when(is_loop).then(jump).otherwise(1))
+        .group_by(keys, maintain_order=True)
+        .agg(
+            pl.col("code").str.join(),
+            *[(pl.col("polymer") == kind).mean().alias(kind) for kind in ("protein", "RNA")],
+            "row",
+            "step",
+        )
+    )
+    ends = np.cumsum(grouped["row"].list.len().to_numpy())[:-1]
+    rows, steps = (np.split(grouped[name].explode().to_numpy(), ends) for name in ("row", "step"))
+    return [
+        Chain(chain, molecule, _polymer(protein, rna), own, code, np.cumsum(step) - step[0])
+        for (_, chain, molecule, code, protein, rna), own, step in zip(
+            grouped.drop("row", "step").iter_rows(), rows, steps, strict=False
+        )
+    ]
+
+
+def _polymer(protein: float, rna: float) -> str:
+    """An RNA–DNA hybrid counts as RNA if a quarter of it is."""
+    return "protein" if protein > 0.5 else "RNA" if rna >= 0.25 else "DNA"

@@ -1,0 +1,101 @@
+"""Position-specific scores, as in PSI-BLAST (Altschul et al., 1997), and alignment against them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proteinang.alignment.scoring import Scoring
+
+LAMBDA_GRID = np.linspace(0.05, 1, 20)  # as shares of the scoring system's own λ
+
+
+def column_scores(codes: np.ndarray, scoring: Scoring) -> tuple[np.ndarray, np.ndarray]:
+    """Log-odds (length, letters) and weighted occupancy (length,) of encoded, aligned rows."""
+    size, length = len(scoring.alphabet), codes.shape[1]
+    known = (codes >= 0) & (codes < size)
+    cells = np.arange(length) * (size + 1) + np.where(known, codes, size)
+
+    def tally(weights: np.ndarray) -> np.ndarray:
+        totals = np.bincount(cells.ravel(), (weights * known).ravel(), length * (size + 1))
+        return totals.reshape(length, size + 1)
+
+    # Henikoff weights: a column is shared equally among its letters, and each letter among its rows.
+    counts = tally(np.ones(1))
+    kinds = np.count_nonzero(counts, axis=1)
+    shares = known / np.maximum(kinds * counts.ravel()[cells], 1)
+    weights = shares.sum(axis=1) / np.maximum(known.sum(axis=1), 1) + 1e-12
+    weights /= weights.sum()
+    seen = tally(weights[:, None])[:, :size]
+    occupancy = weights @ (codes >= 0)
+    total = seen.sum(axis=1, keepdims=True)
+    seen = np.where(total > 0, seen / np.maximum(total, 1e-300), scoring.background)
+
+    evidence = np.maximum(np.minimum(np.average(kinds, weights=occupancy), known.sum(0)) - 1, 0)
+    trust = (evidence / (evidence + scoring.pseudocounts))[:, None]
+    odds = trust * seen / scoring.background
+    odds += (1 - trust) * seen @ np.exp(scoring.ungapped_lambda * scoring.matrix)
+    return np.log(odds) / scoring.ungapped_lambda, occupancy
+
+
+class Profile:
+    """Columns to align sequences to: column i scores the letters by `table[symbols[i]]`."""
+
+    def __init__(
+        self, table: np.ndarray, scoring: Scoring, symbols: np.ndarray | None = None
+    ) -> None:
+        symbols = np.arange(len(table)) if symbols is None else symbols
+        self.scores, self.scoring = table[symbols], scoring
+        # Biopython aligns symbols, so each row of the table becomes a symbol after the letters.
+        first = len(scoring.alphabet) + 1
+        self._symbols = (first + symbols).astype(np.int32)
+        self._matrix = np.zeros((first + len(table),) * 2)
+        self._matrix[first:, : first - 1] = table.round(2)
+        self._matrix[first:, first - 1] = -1
+
+    @classmethod
+    def of_sequence(cls, sequence: str, scoring: Scoring) -> "Profile":
+        table = np.vstack([scoring.matrix, np.full(len(scoring.alphabet), -1)])
+        return cls(table, scoring, scoring.encode(sequence))
+
+    def _aligner(self, mode: str) -> Any:
+        from Bio.Align import PairwiseAligner
+
+        return PairwiseAligner(
+            mode=mode,
+            substitution_matrix=self._matrix,
+            open_gap_score=-self.scoring.gap_open,
+            extend_gap_score=-self.scoring.gap_extend,
+        )
+
+    @cached_property
+    def _local(self) -> Any:
+        return self._aligner("local")
+
+    @cached_property
+    def _mean_odds(self) -> np.ndarray:
+        scaled = self.scoring.ungapped_lambda * LAMBDA_GRID[:, None, None] * self.scores
+        return np.exp(scaled).mean(axis=1)
+
+    def log_evalue(self, sequence: str) -> float:
+        """The logarithm of the number of local alignments as good that chance would give."""
+        scoring, codes = self.scoring, self.scoring.encode(sequence)
+        counts = np.bincount(codes, minlength=len(scoring.alphabet) + 1)[:-1]
+        # λ solves E exp(λ score) = 1. Solving it for this sequence's own composition discounts
+        # matches that rest on a shared bias (Schäffer et al., 2001).
+        letters = counts + scoring.shortest * scoring.background
+        excess = np.log(self._mean_odds @ letters / letters.sum()) / LAMBDA_GRID
+        scale = np.interp(0, excess, LAMBDA_GRID)
+        score = self._local.score(self._symbols, codes)
+        cells = len(self._symbols) * len(codes)
+        return float(np.log(scoring.gapped_k * cells) - scale * scoring.gapped_lambda * score)
+
+    def columns(self, sequence: str) -> np.ndarray:
+        """The column of each residue, or −1, in the best alignment with free end gaps."""
+        aligner = self._aligner("global")
+        aligner.end_gap_score = 0
+        best = aligner.align(self._symbols, self.scoring.encode(sequence))[0]
+        columns = np.full(len(sequence), -1)
+        for (start, end), (first, last) in zip(*best.aligned, strict=True):
+            columns[first:last] = np.arange(start, end)
+        return columns

@@ -1,0 +1,66 @@
+"""Tables of the align stage."""
+
+import polars as pl
+
+from proteinang.store.schemas.extract import RESIDUE_COLUMNS, TORSION_COLUMNS
+from proteinang.store.tables import Table
+
+ALIGNMENT = "alignment.fasta"
+BACKBONE = "work/backbone.parquet"
+
+TORSIONS = Table(
+    "torsions.parquet",
+    "The torsion table of the included members: a row per residue and model.",
+    {
+        **TORSION_COLUMNS,
+        "member": (pl.String, "The member."),
+        "position": (pl.Int32, "Alignment column, from 1; null if the residue lies in none."),
+        **{name: RESIDUE_COLUMNS[name] for name in ("code", "linked", "unreliable_angles")},
+    },
+)
+MEMBERS = Table(
+    "members.tsv",
+    "Every chain or structure that was considered, and what became of it.",
+    {
+        "member": (pl.String, "The sheet's name, or else `structure:chain[:range]`."),
+        "structure": (pl.String, "The file's name without its extensions, or the identifier."),
+        "chain": (pl.String, "The author's chain."),
+        "entry": (pl.String, "The independent unit that the member comes from."),
+        "group": (pl.String, "The sheet's group."),
+        "status": (pl.String, "`included` or `excluded`."),
+        "reason": (pl.String, "Why it was excluded; for an included member, any caveat."),
+        "weight": (pl.Float64, "Its weight; the weights sum to the effective sample size."),
+        "residues": (pl.Int32, "Residues in its first model."),
+        "models": (pl.Int32, "Models or frames used."),
+        "identity": (pl.Float64, "Share of its aligned residues that equal the reference's."),
+    },
+)
+OBSERVATIONS = Table(
+    "work/observations.parquet",
+    "A row per member and model, in the order of `torsions.parquet`.",
+    {
+        "member": (pl.String, "The member."),
+        "member_index": (pl.Int32, "Its row in `alignment.fasta`, from 0."),
+        "structure": (pl.String, "The structure or replica."),
+        "model": (pl.Int32, "Model or frame, from 1."),
+        "time_ps": (pl.Float64, "Time of the frame, in picoseconds."),
+        "entry": (pl.String, "The entry."),
+        "group": (pl.String, "The sheet's group."),
+        "first_row": (pl.Int64, "Where its rows start in `torsions.parquet`, from 0."),
+        "rows": (pl.Int64, "How many rows it has there."),
+        "unit": (pl.Int32, "The independent unit, from 0."),
+        "weight": (pl.Float64, "Its weight; the weights sum to the effective sample size."),
+    },
+)
+COLUMNS = Table(
+    "work/columns.parquet",
+    "A row per alignment column.",
+    {
+        "position": (pl.Int32, "Alignment column, from 1."),
+        "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),
+        "icode": (pl.String, "The reference member's insertion code."),
+        "consensus": (pl.String, "The residue with the most weight."),
+    },
+)
+
+TABLES = [MEMBERS, TORSIONS, OBSERVATIONS, COLUMNS]
