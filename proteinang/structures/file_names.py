@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
-STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif", ".gro", ".pdb1")
+STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif", ".pdb1")
 TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf")
 
 

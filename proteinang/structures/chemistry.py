@@ -1,0 +1,127 @@
+"""What atoms' and residues' names mean, in the PDB and in Amber, CHARMM and GROMACS."""
+
+from functools import cache
+from typing import NamedTuple
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+# Each role an atom can play, with the names it goes by. Earlier names win: hydroxyproline has
+# both CD and OD1.
+ROLE_NAMES = {
+    "N": "N NL",
+    "CA": "CA",
+    "C": "C CRP",
+    "P": "P",
+    "O5'": "O5'",
+    "C5'": "C5'",
+    "C4'": "C4'",
+    "C3'": "C3'",
+    "O3'": "O3'",
+    "O4'": "O4' O1'",
+    "C1'": "C1'",
+    "C2'": "C2'",
+    "CB": "CB",
+    "gamma atom": "CG CG1 OG OG1 SG SEG",
+    "delta atom": "CD CD1 SD OD1 ND1 SE",
+    "epsilon atom": "CE NE OE1",
+    "zeta atom": "NZ CZ",
+    "N9": "N9",
+    "N1": "N1",
+    "C2": "C2",
+    "C4": "C4",
+    "C5": "C5",
+    "O2'": "O2'",
+    "cap C": "CY CLP",  # CHARMM keeps a cap's atoms in the residue that it caps
+    "cap N": "NT NR",
+    "O": "O OT1 OC1 O1",
+    "C-terminal O": "OXT OT2 OC2 O2",
+    "3'-terminal H": "H3T HO3'",
+}
+ROLE = {role: index for index, role in enumerate(ROLE_NAMES)}
+PROTEIN_BACKBONE = ("N", "CA", "C")
+NUCLEIC_BACKBONE = ("P", "O5'", "C5'", "C4'", "C3'", "O3'")
+# Backbones and the sugar ring come first in ROLE_NAMES.
+MAIN_CHAIN_ROLES = ROLE["CB"]
+
+_ATOM_NAMES = sorted(
+    (int.from_bytes(spelling.encode(), "little"), ROLE[role], rank)
+    for role, names in ROLE_NAMES.items()
+    for rank, name in enumerate(names.split())
+    for spelling in {name, name.replace("'", "*")}
+)
+_PACKED, _ROLES, _RANKS = np.array(_ATOM_NAMES, dtype=np.uint64).T.copy()
+
+_AMINO_ACIDS = {
+    "A": "ALAD",
+    "C": "CYX CYM CYS1 CYS2 CYSH CYN",
+    "D": "ASH ASPH ASPP",
+    "E": "GLH GLUH GLUP",
+    "H": "HID HIE HIP HSD HSE HSP HISA HISB HISD HISE HISH HISP HIS1",
+    "K": "LYN LSN LYP LYSH LYSN",
+    "R": "ARN ARGN",
+    "Y": "TYM",
+    "L": "DNE",
+}
+_NUCLEOTIDES = {"A": "ADE", "C": "CYT", "G": "GUA", "U": "URA", "T": "THY"}
+_STANDARD = "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL"
+CAPS = {"ACE", "NME", "NMA", "NAC", "NH2", "NHE", "FOR", "CT3"}
+
+
+class ResidueKind(NamedTuple):
+    """`polymer` is protein, RNA, DNA, nucleic (the sugar decides), cap, or empty if unknown."""
+
+    polymer: str
+    code: str
+    standard: bool
+
+
+def _force_field_kinds() -> dict[str, ResidueKind]:
+    codes = {name: code for code, names in _AMINO_ACIDS.items() for name in names.split()}
+    codes |= {name: gemmi.one_letter_code([name]) for name in _STANDARD.split()}
+    # Amber's names for a chain's first and last residues
+    codes |= {end + name: code for name, code in codes.items() if len(name) == 3 for end in "NC"}
+    kinds = {name: ResidueKind("protein", code, True) for name, code in codes.items()}
+    for code, charmm_name in _NUCLEOTIDES.items():
+        plain = {"U": "RNA", "T": "DNA"}.get(code, "nucleic")
+        kinds[charmm_name] = ResidueKind(plain, code, True)
+        for prefix, polymer in (("", plain), ("R", "RNA"), ("D", "DNA")):
+            for end in ("", "5", "3"):
+                kinds[prefix + code + end] = ResidueKind(polymer, code, True)
+    return kinds
+
+
+FORCE_FIELD_KINDS = _force_field_kinds()
+
+
+@cache
+def residue_kind(name: str) -> ResidueKind:
+    if name in CAPS:
+        return ResidueKind("cap", "", False)
+    if name in FORCE_FIELD_KINDS:
+        return FORCE_FIELD_KINDS[name]
+    known = gemmi.find_tabulated_residue(name)
+    code = known.one_letter_code.upper().strip().replace("X", "")
+    if known.is_amino_acid():
+        return ResidueKind("protein", code, False)
+    if known.is_nucleic_acid():
+        return ResidueKind("DNA" if known.kind == gemmi.ResidueKind.DNA else "RNA", code, False)
+    return ResidueKind("", "", False)
+
+
+def find_roles(names: NDArray[np.uint64]) -> tuple[NDArray, NDArray, NDArray]:
+    """The indices of the atoms that play a role, their roles, and the ranks of their names."""
+    place = np.searchsorted(_PACKED[:-1], names)
+    found = np.flatnonzero(_PACKED[place] == names)
+    place = place[found]
+    return found, _ROLES[place].astype(np.uint8), _RANKS[place].astype(np.uint8)
+
+
+def pack(names: object) -> NDArray[np.uint64]:
+    """Names of up to eight bytes as integers, which compare and sort far faster than text."""
+    return np.asarray(names, dtype="S8").view("<u8")
+
+
+def unpack(names: NDArray[np.uint64]) -> list[str]:
+    return [name.decode(errors="replace").strip() for name in names.view("S8").tolist()]

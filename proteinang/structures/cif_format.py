@@ -1,0 +1,71 @@
+"""mmCIF and BinaryCIF, through gemmi's CIF documents."""
+
+import io
+import re
+
+import gemmi
+import numpy as np
+
+from proteinang.errors import UserError
+
+# What is read of a BinaryCIF file; decoding the rest would take most of the time.
+BINARY_CATEGORIES = (
+    "entry struct exptl cell symmetry entity entity_poly entity_poly_seq struct_asym "
+    "pdbx_struct_mod_residue ma_qa_metric atom_site"
+)
+
+
+def read_mmcif(content: bytes) -> gemmi.Structure:
+    _refuse_truncated(content)
+    try:
+        document = gemmi.cif.read_string(content)
+    except ValueError as error:
+        if "Wrong number of values in loop" in str(error):
+            raise UserError(f"is truncated or damaged: a table is incomplete ({error})") from None
+        raise
+    return _structure(document)
+
+
+def read_binary_cif(content: bytes) -> gemmi.Structure:
+    from biotite.structure.io.pdbx import BinaryCIFFile
+
+    document = gemmi.cif.Document()
+    block = document.add_new_block("structure")
+    try:
+        source = next(iter(BinaryCIFFile.read(io.BytesIO(content)).values()))
+        for name in filter(source.__contains__, BINARY_CATEGORIES.split()):
+            columns = {key: _as_text(column) for key, column in source[name].items()}
+            block.set_mmcif_category(f"_{name}", columns, raw=True)
+    except Exception as error:  # Biotite and msgpack raise many kinds on damaged input
+        raise UserError(f"is truncated or damaged BinaryCIF ({error})") from None
+    return _structure(document)
+
+
+def _as_text(column: object) -> list[str]:
+    values, mask = column.data.array, column.mask  # type: ignore[attr-defined]
+    distinct, which = np.unique(values, return_inverse=True)
+    words = distinct.astype(str).tolist()
+    if values.dtype.kind == "U":
+        words = gemmi.cif.quote_list(words)
+    if mask is not None:
+        which = np.where(mask.array == 0, which, len(words))
+    return np.array([*words, "?"], dtype=object)[which].tolist()
+
+
+def _refuse_truncated(content: bytes) -> None:
+    """A cut between two rows leaves valid CIF, but the archives close every table with a #."""
+    last_line = content[-400:].rstrip().rpartition(b"\n")[2]
+    if last_line.startswith((b"ATOM", b"HETATM")) and re.search(
+        rb"\n# ?\r?\n_pdbx_database_status\.", content
+    ):
+        raise UserError("is truncated: it ends among the atoms, without the closing #")
+
+
+def _structure(document: gemmi.cif.Document) -> gemmi.Structure:
+    block = next((block for block in document if block.find_values("_atom_site.Cartn_x")), None)
+    if block is None:
+        raise UserError("has no atoms: it is truncated, or CIF without an _atom_site table")
+    structure = gemmi.make_structure_from_block(block)
+    if any("plddt" in kind.lower() for kind in block.find_values("_ma_qa_metric.type")):
+        structure.info["_ma_qa_metric.type"] = "pLDDT"
+    return structure

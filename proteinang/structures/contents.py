@@ -1,0 +1,137 @@
+"""What is kept of a structure file or a topology."""
+
+import re
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+from proteinang.errors import UserError
+from proteinang.structures.atoms import NO_NUMBER, Contents, Sites, changes, sift
+from proteinang.structures.chemistry import pack
+from proteinang.structures.file_names import format_suffix, is_structure, structure_name
+from proteinang.structures.files import UnusableFile, naming, read_structure
+
+PREDICTOR_TITLE = re.compile(r"alphafold|esmfold|colabfold|openfold|boltz|plddt", re.IGNORECASE)
+PREDICTOR_FILE = re.compile(r"^AF-\w+-F\d|relaxed_(rank|model)_\d|^ranked_\d+$")
+
+
+def read_contents(path: Path, with_label_seq: bool = True, keep_order: bool = False) -> Contents:
+    structure = read_structure(path, keep_order)
+    with naming(path):
+        contents = sift(_gemmi_sites(structure, with_label_seq))
+        parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
+        predicted = _is_prediction(structure, structure_name(path))
+    return replace(contents, parents=parents, predicted=predicted)
+
+
+def contents_or_fault(path: Path, with_label_seq: bool) -> Contents | UnusableFile:
+    """The fault is returned, so that it does not end a `map` over many files."""
+    try:
+        return read_contents(path, with_label_seq)
+    except UnusableFile as fault:
+        return fault
+
+
+def read_topology(path: Path) -> Contents:
+    """The first model's atoms, indexed as a trajectory's frames hold them."""
+    if is_structure(path):
+        contents = read_contents(path, keep_order=True)
+        residues, atoms = contents.residues, contents.atoms
+        in_first_model = atoms.index < contents.atom_count
+        return replace(
+            contents, residues=residues[residues.model == 1], atoms=atoms[in_first_model]
+        )
+    with naming(path):
+        return sift(_mdanalysis_sites(path))
+
+
+def _gemmi_sites(structure: gemmi.Structure, with_label_seq: bool) -> Sites:
+    try:
+        flat = gemmi.FlatStructure(structure)
+    except RuntimeError as error:
+        raise UserError(f"has a name longer than the limit of 7 characters ({error})") from None
+    sizes = [[chain.count_atom_sites() for chain in model] for model in structure]
+    model_sizes = [size for size in map(sum, sizes) if size]
+    chain_sizes = [size for model in sizes for size in model]
+    stretch = np.repeat(np.arange(len(chain_sizes), dtype=np.int32), chain_sizes)
+    label_seq = np.broadcast_to(np.int32(NO_NUMBER), len(flat))
+    entity = np.broadcast_to(np.uint8(0), len(flat))
+    if structure.input_format == gemmi.CoorFormat.Mmcif:
+        stretch = np.cumsum(changes(stretch, _packed(flat.subchains)), dtype=np.int32)
+        entity = flat.entity_type
+        if with_label_seq:
+            residues = [residue for model in structure for chain in model for residue in chain]
+            numbers = np.array([residue.label_seq or NO_NUMBER for residue in residues], np.int32)
+            label_seq = np.repeat(numbers, list(map(len, residues)))
+    return Sites(
+        model=np.repeat(np.arange(1, len(model_sizes) + 1, dtype=np.int32), model_sizes),
+        stretch=stretch,
+        chain=_packed(flat.chain_ids),
+        number=flat.resnums,
+        icode=flat.icodes.view(np.uint8),
+        residue_name=_packed(flat.residue_names),
+        label_seq=label_seq,
+        entity=entity,
+        hetero=flat.het_flags == ord("H"),
+        name=_packed(flat.atom_names),
+        altloc=flat.altlocs.view(np.uint8),
+        xyz=flat.pos,
+        occupancy=flat.occ,
+        b_factor=flat.b_iso,
+    )
+
+
+def _packed(names: object) -> NDArray[np.uint64]:
+    return np.asarray(names).view("<u8")[:, 0]
+
+
+def _is_prediction(structure: gemmi.Structure, name: str) -> bool:
+    """Whether the B-factors are pLDDT. Their values cannot tell: real ones have the same range."""
+    info = dict(structure.info.items())
+    if "_ma_qa_metric.type" in info:
+        return True
+    if "THEORETICAL" not in info.get("_exptl.method", "theoretical").upper():
+        return False
+    return bool(
+        PREDICTOR_TITLE.search(info.get("_struct.title", "")) or PREDICTOR_FILE.search(name)
+    )
+
+
+def _mdanalysis_sites(path: Path) -> Sites:
+    """GRO, PSF, Amber, TPR and the other topologies. Coordinates come from the trajectory."""
+    import MDAnalysis
+
+    if not path.stat().st_size:
+        raise UserError("the file is empty")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            atoms = MDAnalysis.Universe(str(path), to_guess=()).atoms
+        names, residue_names, numbers = pack(atoms.names), pack(atoms.resnames), atoms.resids
+        chains = atoms.segids if format_suffix(path) == ".psf" else getattr(atoms, "chainIDs", "")
+        chains = np.broadcast_to(pack(np.atleast_1d(chains)), len(atoms))
+    except Exception as error:  # its parsers raise many kinds
+        cause = " ".join(str(error).split())[:200]
+        raise UserError(f"cannot be read as a topology ({cause})") from None
+    if not len(atoms):
+        raise UserError("has no atoms")
+    zeros = np.zeros(len(atoms), np.uint8)
+    return Sites(
+        model=np.ones(len(atoms), np.int32),
+        stretch=np.cumsum(changes(atoms.segindices, chains)),
+        chain=chains,
+        number=numbers.astype(np.int32),
+        icode=zeros,
+        residue_name=residue_names,
+        label_seq=np.full(len(atoms), NO_NUMBER, np.int32),
+        entity=zeros,
+        hetero=zeros.astype(bool),
+        name=names,
+        altloc=zeros,
+        xyz=np.zeros((len(atoms), 3)),
+        occupancy=zeros.astype(np.float32),
+        b_factor=zeros.astype(np.float32),
+    )

@@ -1,0 +1,215 @@
+"""Frames of XTC, TRR, DCD and NetCDF files, in ångströms and picoseconds.
+
+MDAnalysis's file classes are used rather than its readers, which cost more a frame than the
+angles do, invent times that the file lacks and leave offset files beside their input.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proteinang.errors import UserError
+from proteinang.geometry.periodic import box_vectors
+
+PS_PER_AKMA = 0.04888821
+ANGSTROMS_PER_NM = 10
+
+
+@dataclass
+class Frames:
+    indices: NDArray  # those asked for, less any that hold no coordinates
+    xyz: NDArray  # (3, atoms, frames)
+    boxes: NDArray  # (frames, 3, 3), edges as rows
+    times: NDArray
+
+
+class FrameFile(ABC):
+    atom_count: int
+    frame_count: int
+
+    @abstractmethod
+    def read(self, indices: NDArray, atoms: NDArray) -> Frames: ...
+
+    @abstractmethod
+    def times(self, indices: NDArray) -> NDArray:
+        """As the file states them; zero if it does not."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def _by_component(xyz: NDArray, atoms: NDArray) -> NDArray:
+    return np.ascontiguousarray(xyz.take(atoms, axis=1).T, dtype=np.float32)
+
+
+def _as_written(times: NDArray) -> NDArray:
+    """0.1 for a single-precision 0.10000000149, wherever seven digits give the same number."""
+    exact = np.where(np.isfinite(times), times, np.nan).astype(float)
+    scale = 10.0 ** (6 - np.floor(np.log10(np.maximum(np.abs(exact), 1e-9))))
+    short = np.round(exact * scale) / scale
+    return np.where(short.astype(np.float32) == exact, short, exact)
+
+
+def _damaged(index: int) -> UserError:
+    return UserError(f"is truncated or corrupt at frame {index + 1:,}")
+
+
+class _Gromacs(FrameFile):
+    def __init__(self, file: Any) -> None:
+        self.file = file
+        self.atom_count, self.frame_count = file.n_atoms, len(file)
+
+    def frames(self, indices: NDArray) -> Iterator[Any]:
+        file, index = self.file, 0
+        try:
+            for index in indices.tolist():
+                if file.tell() != index:
+                    file.seek(index)
+                yield file.read()
+        except (OSError, StopIteration):
+            raise _damaged(index) from None
+
+    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
+        frames = list(self.frames(indices))
+        # A TRR frame may hold only velocities or forces.
+        placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
+        xyz = _by_component(np.array([frame.x for frame in frames]), atoms)
+        xyz *= ANGSTROMS_PER_NM
+        boxes = np.array([frame.box for frame in frames]) * ANGSTROMS_PER_NM
+        times = _as_written(np.array([frame.time for frame in frames]))
+        return Frames(indices[placed], xyz.compress(placed, axis=2), boxes[placed], times[placed])
+
+    def times(self, indices: NDArray) -> NDArray:
+        return _as_written(np.array([frame.time for frame in self.frames(indices)]))
+
+    def close(self) -> None:
+        self.file.close()
+
+
+class Trr(_Gromacs):
+    def __init__(self, path: Path) -> None:
+        from MDAnalysis.lib.formats.libmdaxdr import TRRFile
+
+        super().__init__(TRRFile(str(path)))
+
+
+class Xtc(_Gromacs):
+    def __init__(self, path: Path) -> None:
+        from MDAnalysis.lib.formats.libmdaxdr import XTCFile
+
+        super().__init__(XTCFile(str(path)))
+        self.path = path
+
+    def times(self, indices: NDArray) -> NDArray:
+        """From each frame's fourth word, so that frames out of range are never decompressed."""
+        words = []
+        with self.path.open("rb", buffering=0) as stream:
+            for offset in self.file.offsets[indices].tolist():
+                stream.seek(offset + 12)
+                words.append(stream.read(4))
+        return _as_written(np.array(words, "S4").view(">f4"))
+
+
+class Dcd(FrameFile):
+    def __init__(self, path: Path) -> None:
+        from MDAnalysis.lib.formats.libdcd import DCDFile
+
+        self.file = DCDFile(str(path))
+        self.header = self.file.header
+        self.atom_count, self.frame_count = self.header["natoms"], len(self.file)
+
+    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
+        frames, index = [], 0
+        try:
+            for index in indices.tolist():
+                if self.file.tell() != index:
+                    self.file.seek(index)
+                frames.append(self.file.read())
+        except (OSError, StopIteration):
+            raise _damaged(index) from None
+        xyz = _by_component(np.array([frame.xyz for frame in frames]), atoms)
+        cells = np.array([frame.unitcell for frame in frames]) * self.header["is_periodic"]
+        return Frames(indices, xyz, self._boxes(cells), self.times(indices))
+
+    @staticmethod
+    def _boxes(cells: NDArray) -> NDArray:
+        """Old NAMD writes angles, NAMD and OpenMM their cosines, CHARMM a symmetric matrix."""
+        lengths, angles = cells[:, [0, 2, 5]], cells[:, [4, 3, 1]]
+        if (np.abs(angles) <= 1).all():
+            return box_vectors(lengths, np.degrees(np.arccos(angles)))
+        if ((angles >= 30) & (angles <= 150)).all():
+            return box_vectors(lengths, angles)
+        return cells[:, [[0, 1, 3], [1, 2, 4], [3, 4, 5]]]
+
+    def times(self, indices: NDArray) -> NDArray:
+        first_step, steps, step_akma = (self.header[key] for key in ("istart", "nsavc", "delta"))
+        if step_akma == 1:  # what VMD and MDTraj write, whatever the true time
+            return np.zeros(len(indices))
+        return (first_step + steps * indices.astype(float)) * float(
+            f"{step_akma * PS_PER_AKMA:.6g}"
+        )
+
+    def close(self) -> None:
+        self.file.close()
+
+
+class NetCdf(FrameFile):
+    """Amber's convention, through the SciPy reader that MDAnalysis itself uses."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.frame_count, self.atom_count, _ = self._variables(lambda v: v["coordinates"].shape)
+
+    def _variables(self, use: Any) -> Any:
+        """The file is mapped anew for each use, or the pages read would stay in memory."""
+        from scipy.io import netcdf_file
+
+        with self.path.open("rb") as stream, netcdf_file(stream, mmap=True) as file:
+            return use(file.variables)
+
+    def _values(self, name: str, indices: NDArray, *shape: int) -> NDArray:
+        def scaled(variables: Any) -> NDArray:
+            if name not in variables:
+                return np.zeros((len(indices), *shape))
+            return variables[name][indices] * getattr(variables[name], "scale_factor", 1)
+
+        return self._variables(scaled)
+
+    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
+        xyz = _by_component(self._values("coordinates", indices), atoms)
+        cell = (self._values(name, indices, 3) for name in ("cell_lengths", "cell_angles"))
+        return Frames(indices, xyz, box_vectors(*cell), self.times(indices))
+
+    def times(self, indices: NDArray) -> NDArray:
+        times = self._values("time", indices)
+        return _as_written(np.where(times < 1e36, times, 0))  # NetCDF's filler for the unwritten
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+
+FORMATS = {".xtc": Xtc, ".trr": Trr, ".dcd": Dcd, ".nc": NetCdf, ".ncdf": NetCdf, ".netcdf": NetCdf}
+
+
+@contextmanager
+def open_frames(path: Path) -> Iterator[FrameFile]:
+    suffix = path.suffix.lower()
+    if suffix not in FORMATS:
+        raise UserError("a trajectory cannot be read while compressed; decompress it first")
+    if not path.stat().st_size:
+        raise UserError("the file is empty")
+    try:
+        file = FORMATS[suffix](path)
+    except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
+        kind = suffix[1:].upper()
+        raise UserError(f"is truncated, or not a trajectory in {kind} format ({error})") from None
+    with closing(file):
+        if not file.frame_count:
+            raise UserError("has no frames")
+        yield file

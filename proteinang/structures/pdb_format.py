@@ -1,0 +1,170 @@
+"""PDB files as programs really write them, mended so that gemmi reads them rightly.
+
+The text is handled as a matrix of bytes, a row per line. Columns count from 0 here.
+"""
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+from proteinang.errors import UserError
+from proteinang.structures.chemistry import FORCE_FIELD_KINDS
+
+WIDTH = 80
+MAX_LINES = 20_000_000
+SPACE = ord(" ")
+Lines = NDArray[np.uint8]
+CENTRAL_ATOMS = np.array([b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* "]).view("<u4")
+
+
+def read_pdb(content: bytes, keep_order: bool) -> gemmi.Structure:
+    """Each stretch between TER records becomes a chain of its own.
+
+    gemmi gathers a residue's scattered atoms, unless `keep_order` forbids it.
+    """
+    lines = _as_matrix(content)
+    records = _field(lines, 0)
+    atoms = np.flatnonzero(_is(records, b"ATOM") | _is(records, b"HETA"))
+    if not len(atoms):
+        raise UserError("has no ATOM or HETATM records")
+    _refuse_truncated(content, records, atoms)
+    _refuse_bad_coordinates(lines, atoms)
+    _mend_elements(lines, atoms)
+    _mend_models(lines, records, atoms)
+    long_names = _shorten_residue_names(lines, atoms)
+    starts = _unmarked_molecules(lines, records, atoms, keep_order)
+    if len(starts):
+        lines = np.insert(lines, starts, _line(b"TER"), axis=0)
+    structure = gemmi.read_pdb_string(lines.tobytes(), split_chain_on_ter=True)
+    if long_names:
+        for residue in (r for model in structure for chain in model for r in chain):
+            residue.name = long_names.get(residue.name, residue.name)
+    return structure
+
+
+def _as_matrix(content: bytes) -> Lines:
+    flat = np.frombuffer(content, np.uint8)
+    if len(flat) % (WIDTH + 1) == 0 and (flat[WIDTH :: WIDTH + 1] == ord("\n")).all():
+        lines = flat.reshape(-1, WIDTH + 1).copy()  # as the wwPDB writes it
+    else:
+        if len(content) > MAX_LINES and content.count(b"\n") + content.count(b"\r") > MAX_LINES:
+            raise UserError(f"has more than {MAX_LINES:,} lines, the limit for one structure")
+        lines = np.array(content.splitlines(), f"S{WIDTH + 1}")[:, None].view(np.uint8)
+        np.maximum(lines, SPACE, out=lines)
+        lines[:, WIDTH] = ord("\n")
+    return lines
+
+
+def _line(text: bytes) -> Lines:
+    return np.frombuffer(text.ljust(WIDTH) + b"\n", np.uint8)
+
+
+def _field(lines: Lines, start: int, dtype: str = "<u4") -> NDArray:
+    """Adjacent columns as one integer a line, without a copy."""
+    return lines[:, start : start + np.dtype(dtype).itemsize].view(dtype)[:, 0]
+
+
+def _is(field: NDArray, text: bytes) -> NDArray[np.bool_]:
+    return field == int.from_bytes(text, "little")
+
+
+def _changes(values: NDArray) -> NDArray[np.bool_]:
+    return np.concatenate([[False], values[1:] != values[:-1]])
+
+
+def _refuse_truncated(content: bytes, records: NDArray, atoms: NDArray) -> None:
+    closing = records[atoms[-1] + 1 :]
+    if (_is(closing, b"END ") | _is(closing, b"ENDM")).any():
+        return
+    *earlier, last = content[-20 * WIDTH :].splitlines()
+    alike = [len(line.rstrip()) for line in earlier[1:] if line[:4] == last[:4]]
+    if not len(closing) and content[-1:] not in b"\r\n" and len(last) < min(alike, default=54):
+        raise UserError("is truncated: it ends in the middle of an atom's line")
+    if _is(closing, b"TER ").any() or _is(closing, b"CONE").any():
+        return
+    from_archive = _is(records, b"HEAD").any() and _is(records, b"SEQR").any()
+    if from_archive or _is(records, b"ENDM").any():
+        raise UserError("is truncated: it ends among the atoms, with no TER, ENDMDL or END record")
+
+
+def _refuse_bad_coordinates(lines: Lines, atoms: NDArray) -> None:
+    """gemmi reads a field that is not a number, such as ********, as zero."""
+    usual = np.ones(len(lines), bool)
+    for start in (30, 38, 46):
+        usual &= lines[:, start + 4] == ord(".")
+    for row in atoms[~usual[atoms]]:
+        text = lines[row, 30:54].tobytes().decode(errors="replace")
+        try:
+            for start in (0, 8, 16):
+                float(text[start : start + 8])
+        except ValueError:
+            raise UserError(
+                f"line {row + 1} does not have three numbers in columns 31–54, but '{text}'"
+            ) from None
+
+
+def _mend_elements(lines: Lines, atoms: NDArray) -> None:
+    charges = _field(lines, 78, "<u2")[atoms]
+    marked = atoms[~_is(charges, b"  ")]
+    # Before 1996 the last eight columns held the entry's code and a line number.
+    if not np.isin(lines[marked, 78:80], list(b"+-")).any(axis=1).all():
+        numbered = (lines[atoms, 79] - ord("0") < 10).all()
+        lines[atoms, 72 if numbered else 78 : WIDTH] = SPACE
+    # Without an element, gemmi takes a left-justified CA for calcium.
+    bare = atoms[_is(_field(lines, 76, "<u2")[atoms], b"  ")]
+    organic = bare[np.isin(lines[bare, 12], list(b"CHNOPS")) & (lines[bare, 0] == ord("A"))]
+    names, residues = (np.strings.strip(_field(lines, at, "S3")[organic]) for at in (12, 17))
+    organic = organic[names != residues]
+    lines[organic, 77] = lines[organic, 12]
+
+
+def _mend_models(lines: Lines, records: NDArray, atoms: NDArray) -> None:
+    """VMD and `cat` part frames with END, where gemmi would stop, and repeat model numbers."""
+    ends = np.flatnonzero(_is(records[: atoms[-1]], b"END "))
+    lines[ends] = _line(b"ENDMDL")
+    starts = np.flatnonzero(_is(records, b"MODE"))
+    if len(starts) > 1:
+        lines[starts] = _line(b"ENDMDL")  # gemmi then numbers the models itself
+
+
+def _shorten_residue_names(lines: Lines, atoms: NDArray) -> dict[str, str]:
+    """Give each four-letter name a stand-in: gemmi takes its last letter for part of the chain."""
+    wide = atoms[lines[atoms, 20] != SPACE]
+    if not len(wide):
+        return {}
+    names, which = np.unique(_field(lines, 17, "S4")[wide], return_inverse=True)
+    long_names: dict[str, str] = {}
+    for index, raw_name in enumerate(names[:256].tolist()):
+        name, rows = raw_name.decode(errors="replace").strip(), wide[which == index]
+        if name in FORCE_FIELD_KINDS or name[:3] == "TIP" or (lines[rows, 21] == SPACE).all():
+            stand_in = f"~{index:02X}"
+            lines[rows, 17:21] = list(f"{stand_in} ".encode())
+            long_names[stand_in] = name
+    return long_names
+
+
+def _unmarked_molecules(
+    lines: Lines, records: NDArray, atoms: NDArray, keep_order: bool
+) -> NDArray:
+    """Lines that start a molecule with no TER before them: a new segment or numbers used again."""
+    # Read big-endian, the chain, number and insertion code sort as they should.
+    place = _field(lines, 19, ">u8")[atoms] & np.uint64(2**48 - 1)
+    new_place = _changes(place)
+    starts = new_place & _changes(_field(lines, 72)[atoms])
+    if keep_order or _repeats_residues(lines, records, atoms, place):
+        starts[1:] |= place[1:] < place[:-1]
+        # A neighbour with the very same number begins where the first atom's name comes again.
+        names = _field(lines, 12, "S5")[atoms]
+        first = np.maximum.accumulate(np.where(new_place, np.arange(len(atoms)), 0))
+        starts |= (names == names[first]) & (first != np.arange(len(atoms)))
+    return atoms[starts]
+
+
+def _repeats_residues(lines: Lines, records: NDArray, atoms: NDArray, place: NDArray) -> bool:
+    names = _field(lines, 12)[atoms]
+    central = np.flatnonzero((names[:, None] == CENTRAL_ATOMS).any(axis=1))
+    rows = atoms[central]
+    stretch = np.searchsorted(np.flatnonzero(_is(records, b"TER ") | _is(records, b"ENDM")), rows)
+    keys = place[central] << np.uint64(8) | lines[rows, 16]
+    order = np.lexsort((keys, stretch))
+    return not (_changes(keys[order]) | _changes(stretch[order]))[1:].all()

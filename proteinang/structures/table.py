@@ -1,0 +1,145 @@
+"""Polymer arrays as rows of the residue table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from proteinang.config.reading import Reading
+from proteinang.store.schemas.extract import ANGLES, BATCH_RESIDUES
+from proteinang.structures.angles import AtomPath, find_paths, measure
+from proteinang.structures.atoms import NO_NUMBER, Contents
+from proteinang.structures.chemistry import NUCLEIC_BACKBONE, PROTEIN_BACKBONE, unpack
+from proteinang.structures.polymer import POLYMERS, Polymers
+
+SCHEMA = BATCH_RESIDUES.schema
+CHARACTERS = pl.Series([chr(byte).strip("\0 ") for byte in range(256)])
+UNRELIABLE = pl.Series([None, "unobserved", "low confidence"])
+
+
+def without_unreliable(table: pl.DataFrame) -> pl.DataFrame:
+    """Null every angle that uses an unobserved atom or an atom of an unreliable residue."""
+    if not table["unreliable_angles"].max():
+        return table
+    return table.with_columns(
+        pl.when(pl.col("unreliable_angles") & (1 << bit) == 0).then(name)
+        for bit, name in enumerate(ANGLES)
+        if name in table.columns
+    )
+
+
+def structure_rows(
+    polymers: Polymers, files: list[Contents], options: Reading, columns: Sequence[str]
+) -> pl.DataFrame:
+    """The rows of several files at once. The columns that name the files are left null."""
+    count = len(polymers.residues)
+    paths = find_paths(polymers, [name for name in ANGLES if name in columns])
+    found = residue_columns(polymers)
+    found |= angle_columns(paths, measure(paths, np.ascontiguousarray(polymers.xyz.T)), count)
+    predicted = [
+        file.predicted if options.predicted is None else options.predicted for file in files
+    ]
+    found |= _quality_columns(polymers, paths, np.array(predicted), options.min_plddt)
+    found["model"] = pl.Series(polymers.residues.model)
+    if "backbone" in columns:
+        found["backbone"] = backbone_column(polymers.xyz.take(backbone_atoms(polymers), axis=0))
+    return assemble(found, columns, count)
+
+
+def assemble(found: dict[str, pl.Series], columns: Sequence[str], count: int) -> pl.DataFrame:
+    """Columns that were not found are null."""
+    return pl.DataFrame(
+        {
+            name: found[name] if name in found else pl.Series(dtype=SCHEMA[name]).clear(count)
+            for name in columns
+        }
+    )
+
+
+def residue_columns(polymers: Polymers) -> dict[str, pl.Series]:
+    """The columns that are the same in every frame of a trajectory."""
+    residues = polymers.residues
+    return {
+        "chain": _text(residues.chain),
+        "resnum": _numbers(residues.number),
+        "icode": CHARACTERS.gather(residues.icode),
+        "resname": _text(residues.name),
+        "polymer": pl.Series(POLYMERS).gather(polymers.polymer),
+        "molecule": pl.Series(polymers.molecule),
+        "code": CHARACTERS.gather(polymers.code),
+        "label_seq": _numbers(residues.label_seq),
+        "linked": pl.Series(polymers.linked),
+    }
+
+
+def angle_columns(
+    paths: dict[str, AtomPath], degrees: dict[str, NDArray], count: int
+) -> dict[str, pl.Series]:
+    """Spread each angle over all `count` residues, frame by frame if it has frames."""
+    columns = {}
+    for name, values in degrees.items():
+        spread = np.full((*values.shape[1:], count), np.nan)
+        spread[..., paths[name].rows] = values.T
+        columns[name] = pl.Series(spread.ravel(), nan_to_null=True)
+    return columns
+
+
+def backbone_atoms(polymers: Polymers) -> NDArray:
+    """The six atoms of the `backbone` column, shaped (rows, 6)."""
+    nucleic = np.array([polymers.atom_of[role] for role in NUCLEIC_BACKBONE])
+    protein = np.full_like(nucleic, -1)
+    protein[:5] = [polymers.atom_of[role] for role in (*PROTEIN_BACKBONE, "O", "CB")]
+    return np.where(polymers.polymer == 0, protein, nucleic).T
+
+
+def backbone_column(xyz: NDArray) -> pl.Series:
+    return pl.Series(xyz.reshape(-1, 18), dtype=SCHEMA["backbone"])
+
+
+def _text(packed: NDArray) -> pl.Series:
+    names, which = np.unique(packed, return_inverse=True)
+    return pl.Series(unpack(names), dtype=pl.String).gather(which)
+
+
+def _numbers(values: NDArray) -> pl.Series:
+    return pl.Series(values).scatter(np.flatnonzero(values == NO_NUMBER), None)
+
+
+def _quality_columns(
+    polymers: Polymers, paths: dict[str, AtomPath], predicted: NDArray, min_plddt: float
+) -> dict[str, pl.Series]:
+    atoms, file = polymers.atoms, polymers.residues.file
+    backbone = backbone_atoms(polymers).T
+    backbone[len(PROTEIN_BACKBONE) :, polymers.polymer == 0] = -1
+    present = (backbone >= 0).sum(axis=0)
+    occupancies = np.append(atoms.occupancy, np.float32("nan"))
+    occupancy = np.fmin.reduce(occupancies[backbone])
+    b_sum = np.append(atoms.b_factor, np.float32(0))[backbone].sum(axis=0, dtype=float)
+    b_factor = b_sum / np.where(present, present, np.nan)
+
+    def any_in_file(rows: NDArray) -> NDArray:
+        return np.bincount(file[rows], minlength=len(predicted))[file] > 0
+
+    # Simulations write zero for every occupancy; ESMFold gives pLDDT from 0 to 1.
+    has_occupancies = any_in_file(occupancy > 0)
+    plddt = np.where(any_in_file(b_factor > 1), b_factor, 100 * b_factor).round(4)
+    doubtful = predicted[file] & any_in_file(b_factor > 0) & (plddt < min_plddt)
+    reason = np.where(has_occupancies & (occupancy <= 0), 1, 2 * doubtful)
+
+    unreliable = np.zeros(len(occupancies), bool)
+    for role, atom in polymers.atom_of.items():
+        if role[0] not in "+-":
+            unreliable[atom[(reason > 0) | (has_occupancies & (occupancies[atom] <= 0))]] = True
+    unreliable[-1] = False
+    bits = np.zeros(len(file), np.uint32)
+    if unreliable.any():
+        for bit, name in enumerate(ANGLES):
+            if path := paths.get(name):
+                bits[path.rows[unreliable[path.atoms].any(axis=0)]] |= 1 << bit
+    return {
+        "occupancy": pl.Series(occupancy.astype(float).round(4), nan_to_null=True),
+        "b_factor": pl.Series(b_factor.round(4), nan_to_null=True),
+        "unreliable": UNRELIABLE.gather(reason),
+        "unreliable_angles": pl.Series(bits),
+    }

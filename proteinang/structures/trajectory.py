@@ -1,0 +1,187 @@
+"""A trajectory as chunks of the residue table, in bounded memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from proteinang.config.reading import Reading
+from proteinang.errors import UserError
+from proteinang.geometry.periodic import make_whole
+from proteinang.store.schemas.extract import ANGLES
+from proteinang.structures.angles import AtomPath, find_paths, measure
+from proteinang.structures.atoms import Contents
+from proteinang.structures.contents import read_topology
+from proteinang.structures.frames import FrameFile, Frames, open_frames
+from proteinang.structures.links import distance
+from proteinang.structures.polymer import LONGEST_BOND, Polymers, find_polymers
+from proteinang.structures.table import (
+    angle_columns,
+    assemble,
+    backbone_atoms,
+    backbone_column,
+    residue_columns,
+)
+
+ROWS_PER_CHUNK = 50_000
+ATOMS_PER_CHUNK = 2_000_000  # solvent included
+FRAMES_WITH_BACKBONE = 500
+FRAMES_SAMPLED = 4
+TIMES_PER_READ = 10_000
+
+
+@dataclass
+class TrajectoryChunk:
+    rows: pl.DataFrame
+    share: float  # of all the frames to be read
+    torn: bool  # some molecule could not be made whole
+
+
+def trajectory_chunks(
+    path: Path, topology_path: Path, options: Reading, columns: Sequence[str]
+) -> Iterator[TrajectoryChunk]:
+    topology = read_topology(topology_path)
+    with open_frames(path) as file:
+        if file.atom_count != topology.atom_count:
+            raise UserError(
+                f"has {file.atom_count:,} atoms, but its topology {topology_path} has "
+                f"{topology.atom_count:,}; both must list the same atoms"
+            )
+        has_clock = _has_clock(file)
+        wanted = _choose_frames(file, options, has_clock)
+        polymers = _polymers_in_frames(file, wanted, topology, topology_path)
+        plan = Plan.of(polymers, columns)
+        size = max(1, min(ROWS_PER_CHUNK // plan.count, ATOMS_PER_CHUNK // file.atom_count))
+        with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
+        for start in range(0, len(wanted), size):
+            indices = np.array(wanted[start : start + size])
+            frames, too_long = _read_whole(file, indices, plan.atoms)
+            if options.timestep_ps is not None:
+                frames.times = _regular_times(frames.indices, options.timestep_ps)
+            elif not has_clock:
+                frames.times[:] = np.nan
+            torn = bool(too_long[plan.joined].any())
+            rows = plan.rows(frames, torn, with_backbone)
+            yield TrajectoryChunk(rows, len(indices) / len(wanted), torn)
+
+
+@dataclass
+class Plan:
+    """What is the same in every frame. Atoms are renumbered to those that the columns need."""
+
+    columns: Sequence[str]
+    count: int
+    constant: pl.DataFrame
+    atoms: NDArray  # their indices in a frame
+    joined: NDArray  # whether each atom and the next lie in one unbroken chain
+    paths: dict[str, AtomPath]
+    backbone: NDArray
+
+    @classmethod
+    def of(cls, polymers: Polymers, columns: Sequence[str]) -> "Plan":
+        paths = find_paths(polymers, [name for name in ANGLES if name in columns])
+        backbone = backbone_atoms(polymers)
+        # The whole backbone is always followed, so that each step along a chain is short.
+        followed = backbone if "backbone" in columns else backbone[:, :3]
+        used = np.unique(np.concatenate([followed, *(p.atoms for p in paths.values())], axis=None))
+        used = used[used >= 0]
+        run = np.zeros(len(polymers.xyz), int)
+        for role, atom in polymers.atom_of.items():
+            if role[0] not in "+-":
+                run[atom] = np.cumsum(~polymers.linked)
+        return cls(
+            columns,
+            len(polymers.residues),
+            pl.DataFrame({k: v for k, v in residue_columns(polymers).items() if k in columns}),
+            polymers.atoms.index[used],
+            (np.diff(run[used]) == 0) | (run[used][1:] * run[used][:-1] == 0),
+            {name: AtomPath(p.rows, np.searchsorted(used, p.atoms)) for name, p in paths.items()},
+            np.where(backbone >= 0, np.searchsorted(used, backbone), -1),
+        )
+
+    def rows(self, frames: Frames, torn: bool, with_backbone: NDArray) -> pl.DataFrame:
+        total = len(frames.indices) * self.count
+        found = self.constant[np.tile(np.arange(self.count), len(frames.indices))].to_dict()
+        found |= angle_columns(self.paths, measure(self.paths, frames.xyz, not torn), self.count)
+        found["model"] = pl.Series(np.repeat(frames.indices.astype(np.int32) + 1, self.count))
+        found["time_ps"] = pl.Series(np.repeat(frames.times, self.count), nan_to_null=True)
+        found["unreliable_angles"] = pl.Series(np.zeros(total, np.uint32))
+        shown = np.isin(frames.indices, with_backbone)
+        if "backbone" in self.columns and shown.any():
+            xyz = frames.xyz[:, :, shown].T[:, self.backbone].astype(float)
+            xyz[:, self.backbone < 0] = np.nan
+            shown = np.repeat(shown, self.count)
+            row = pl.Series(np.cumsum(shown) - 1).scatter(np.flatnonzero(~shown), None)
+            found["backbone"] = backbone_column(xyz.round(4)).gather(row)
+        return assemble(found, self.columns, total)
+
+
+def _regular_times(indices: NDArray, timestep_ps: float) -> NDArray:
+    return (indices * timestep_ps).round(9)
+
+
+def _has_clock(file: FrameFile) -> bool:
+    times = file.times(np.arange(min(file.frame_count, FRAMES_SAMPLED)))
+    return bool((np.diff(times) > 0).any() if len(times) > 1 else times[0] > 0)
+
+
+def _choose_frames(file: FrameFile, options: Reading, has_clock: bool) -> range | NDArray:
+    if options.start_ps is None and options.stop_ps is None:
+        return range(0, file.frame_count, options.stride)
+    indices = np.arange(file.frame_count)
+    if options.timestep_ps is not None:
+        times = _regular_times(indices, options.timestep_ps)
+    elif has_clock:
+        parts = np.array_split(indices, len(indices) // TIMES_PER_READ + 1)
+        times = np.concatenate([file.times(part) for part in parts])
+    else:
+        raise UserError("stores no times, so a time range needs timestep_ps (--timestep-ps) too")
+    start, stop = options.time_range
+    # Single-precision times may miss a bound that was meant to be included.
+    slack = 1e-7 * np.abs(times)
+    inside = indices[(times + slack >= start) & (times - slack <= stop)]
+    if not len(inside):
+        raise UserError(
+            f"has no frame from {start:g} to {stop:g} ps; its times run from {times[0]:g} to "
+            f"{times[-1]:g} ps"
+        )
+    return inside[:: options.stride]
+
+
+def _read_whole(file: FrameFile, indices: NDArray, atoms: NDArray) -> tuple[Frames, NDArray]:
+    frames = file.read(indices, atoms)
+    finite = (np.abs(frames.xyz) < 1e7).all(axis=(0, 1))
+    if not finite.all():
+        raise UserError(
+            f"frame {frames.indices[~finite][0] + 1:,} has coordinates that are not finite"
+        )
+    return frames, make_whole(frames.xyz, frames.boxes)
+
+
+def _polymers_in_frames(
+    file: FrameFile, wanted: range | NDArray, topology: Contents, topology_path: Path
+) -> Polymers:
+    """Links come from the least torn of a few frames. Reading the last finds truncation early."""
+    picks = np.linspace(0, len(wanted) - 1, FRAMES_SAMPLED).astype(int)
+    sample = np.unique([0, *(wanted[pick] for pick in picks)])
+    frames, too_long = _read_whole(file, sample, topology.atoms.index)
+    if not len(frames.indices):
+        raise UserError("holds no coordinates")
+    xyz = frames.xyz[:, :, too_long.sum(axis=0).argmin()].T.astype(float)
+    polymers = find_polymers([replace(topology, atoms=replace(topology.atoms, xyz=xyz))])
+    if not len(polymers.residues):
+        raise UserError(f"its topology {topology_path} has no protein or nucleic acid")
+
+    bonds = (("N", "CA"), ("CA", "C"), ("C5'", "C4'"), ("C3'", "O3'"))
+    atom_of = polymers.atom_of
+    lengths = np.concatenate([distance(polymers.xyz, atom_of[a], atom_of[b]) for a, b in bonds])
+    wrong = (lengths > LONGEST_BOND) | (lengths < 1)
+    if wrong.sum() > 0.2 * np.isfinite(lengths).sum():
+        raise UserError(
+            f"does not match its topology {topology_path}: {wrong.sum():,} backbone bonds have "
+            "impossible lengths, so the atoms are in another order or belong to another molecule"
+        )
+    return polymers
