@@ -8,13 +8,15 @@ import numpy as np
 
 from proteinang.stats.angles import TURN, circular_mean, wrap
 
-BINS = 72
+BINS = 120
 BANDWIDTH = np.radians(20)
 VALLEY = 0.75  # a dip separates two basins if the density falls below this share of the next peak
+STRAY = 3.5 * 1.4826  # median deviations from the peak: 3.5 standard deviations
+NEVER_STRAY = np.radians(30)
 
 
 def basin_deviations(theta: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Angles (n, q) about the mean of their fullest basin; NaN for those outside it."""
+    """Angles (n, q) about the mean of their fullest basin; NaN outside it, and for strays."""
     q, seen = theta.shape[1], ~np.isnan(theta)
     bins = np.floor(np.where(seen, theta, 0) * (BINS / TURN)).astype(np.int32) % BINS
     counts = np.bincount(
@@ -22,7 +24,8 @@ def basin_deviations(theta: np.ndarray, weights: np.ndarray) -> np.ndarray:
     )
     steps = np.arange(BINS)
     kernel = np.exp((np.cos((steps[:, None] - steps) * TURN / BINS) - 1) / BANDWIDTH**2)
-    density = counts.reshape(q, BINS) @ kernel
+    counts = counts.reshape(q, BINS)
+    density = counts @ kernel
     peak = density.argmax(axis=1)[:, None]
 
     inside, rows = np.zeros((q, BINS), bool), np.arange(q)[:, None]
@@ -34,5 +37,10 @@ def basin_deviations(theta: np.ndarray, weights: np.ndarray) -> np.ndarray:
         valley = np.where(ended, np.inf, along).argmin(axis=1)
         last = np.where(ended[:, -1], valley, BINS // 2)
         inside[rows, path] |= steps[: BINS // 2 + 1] <= last[:, None]
+    distance = np.abs(wrap((steps - peak) * TURN / BINS))
+    order = distance.argsort(axis=1, kind="stable")
+    mass = (counts * inside)[rows, order].cumsum(axis=1)
+    median = distance[rows, order[rows, (mass >= mass[:, -1:] / 2).argmax(axis=1)[:, None]]]
+    inside &= distance <= np.maximum(STRAY * median, NEVER_STRAY) + 1e-9
     core = np.where(inside[np.arange(q), bins], theta, np.nan)
     return wrap(core - circular_mean(core, weights))

@@ -1,6 +1,7 @@
 """Couplings λ between torsions: within a residue, between neighbours, and across the molecule."""
 
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,6 @@ ACROSS_THE_BOND = [
     ("chi", "chi"),
 ]
 FEWEST_UNITS = 5
-JACKKNIFE_GROUPS = 40
 PRIOR_WEIGHT = 1.0  # observations of uncoupled angles, which keep λ finite
 LEAST_VARIANCE = np.radians(0.1) ** 2
 CHUNK_VALUES = 500_000
@@ -132,10 +132,7 @@ def _pairwise(
     prior = wrapped_normal_system(
         with_diagonal(np.zeros((2, 2)), np.maximum(variance, LEAST_VARIANCE))
     )
-    groups = [
-        evidence.clusters % JACKKNIFE_GROUPS == g
-        for g in np.unique(evidence.clusters % JACKKNIFE_GROUPS)
-    ]
+    groups = [evidence.clusters == label for label in np.unique(evidence.clusters)]
     w, d = (
         np.array([part(sin[:, g], cos[:, g], used[:, g]) for g in groups])
         for part in (sample_w, sample_d)
@@ -167,10 +164,9 @@ def _network(
 
     sin, cos = sin_cos(deviations[:, nodes])
     variance = np.maximum(weights @ sin**2 / (weights @ (cos != 0)), LEAST_VARIANCE)
-    kappa, lam, _ = solve_many(
-        sin, cos, weights, prior_variance=variance, prior_weight=PRIOR_WEIGHT
-    )
-    se = coupling_errors(sin, cos, weights, kappa, lam, evidence.clusters)
+    prior: dict[str, Any] = {"prior_variance": variance, "prior_weight": PRIOR_WEIGHT}
+    kappa, lam, _ = solve_many(sin, cos, weights, **prior)
+    se = coupling_errors(sin, cos, weights, kappa, lam, evidence.clusters, **prior)
     p_value, n_eff = conditional_tests(evidence, nodes)
     pairs = i, j = np.triu_indices(len(nodes), 1)
     return _rows(

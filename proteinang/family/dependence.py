@@ -9,6 +9,7 @@ from scipy.special import gammaln, ndtri, stdtr
 from proteinang.stats.uncertainty import autocorrelation_time, time_blocks
 
 SLOW_QUANTILE = 0.9
+MOST_CLUSTERS = 40
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,8 @@ class Evidence:
             rows = np.unique(unit, return_index=True)[1]
             weights = np.bincount(unit, table["weight"].to_numpy())
             worth = weights.sum() ** 2 / (weights @ weights) / len(rows)
-            return cls(
-                rows,
-                normal_scores(deviations[rows]),
-                False,
-                np.full(deviations.shape[1], worth),
-                unit,
-            )
+            worths = np.full(deviations.shape[1], worth)
+            return cls(rows, normal_scores(deviations[rows]), False, worths, unit % MOST_CLUSTERS)
         member = pl.col("member_index")
         rows = table.filter(member == member.min().over("structure"))["row"].to_numpy()
         scores = normal_scores(deviations[rows])
@@ -46,7 +42,13 @@ class Evidence:
             table.select(pl.struct("structure", "model").rank("dense") - 1).to_series().to_numpy()
         )
         blocks = time_blocks(frame.max() + 1, float(np.quantile(times, SLOW_QUANTILE)))
-        return cls(rows, scores, True, 1 / times, blocks[frame])
+        return cls(
+            rows,
+            scores,
+            True,
+            1 / times,
+            blocks[frame] * min(MOST_CLUSTERS, blocks[-1] + 1) // (blocks[-1] + 1),
+        )
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:

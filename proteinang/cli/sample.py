@@ -1,0 +1,59 @@
+"""`proteinang sample`."""
+
+from pathlib import Path
+
+import click
+
+from proteinang.errors import UserError
+
+MOST_PDB_MODELS = 9999
+
+
+@click.command()
+@click.argument("family", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-n",
+    "count",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    help="Conformations to draw.",
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A table of torsions (.tsv, .csv, .parquet) or a multi-model backbone (.pdb, .cif).",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same draws.",
+)
+def command(family: Path, count: int, output: Path, seed: int) -> None:
+    """Draw conformations from a family's model.
+
+    FAMILY is its results folder. Each stretch of a few residues is plausible, but nothing holds the
+    whole fold together or keeps atoms apart.
+    """
+    from proteinang.family.model import FamilyModel
+    from proteinang.family.sampling import sample_torsions
+    from proteinang.store.tables import SEPARATORS, write_table
+
+    is_table = output.suffix.lower() in (".parquet", *SEPARATORS)
+    suffix = Path(output.name.lower().removesuffix(".gz")).suffix
+    if not is_table and suffix not in (".pdb", ".cif"):
+        raise UserError(f"{output}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
+    if suffix == ".pdb" and count > MOST_PDB_MODELS:
+        raise UserError(f"{output}: a PDB file holds {MOST_PDB_MODELS:,} models; write a .cif")
+    drawn = sample_torsions(FamilyModel.load(family), count, seed)
+    if is_table:
+        write_table(drawn.table(), output)
+    else:
+        from proteinang.family.rebuilding import as_structure
+        from proteinang.structures import write_structure
+
+        write_structure(as_structure(drawn), output)
