@@ -11,14 +11,12 @@ from proteinang.family.components import rough_log_peaks
 from proteinang.family.estimation import MOST_COUPLING, TAIL_PRECISION, TAIL_SHARE
 from proteinang.stats.mixture.fitting import fit_fixed
 from proteinang.stats.mixture.model import VonMisesMixture
-from proteinang.stats.von_mises.density import log_density
-from proteinang.stats.von_mises.normalizer import log_normalizer
 from proteinang.stats.von_mises.system import keep_unimodal
 
 UNIFORM_SHARE = 1e-3
 KIND_PRIOR_WORTH = 40  # residues by which each class's weights lean towards the pooled ones
 MOST_RESIDUES = 6000  # a mixture of a few dozen components learns little from more
-CHUNK = 2048
+CHUNK = 1 << 13
 
 
 def fair_sample(count: int, most: int) -> np.ndarray:
@@ -68,14 +66,16 @@ class Background:
         )
 
     @cached_property
-    def _log_z(self) -> np.ndarray:
-        return log_normalizer(self.kappa, self.lam)
+    def _blind(self) -> VonMisesMixture:
+        return VonMisesMixture(self.frequency @ self.weights, self.mu, self.kappa, self.lam)
 
     def _by_class(self, theta: np.ndarray) -> np.ndarray:
         """(n, classes)."""
-        each = np.exp(log_density(theta, self.mu, self.kappa, self.lam, self._log_z))
-        flat = (2 * np.pi) ** -np.isfinite(theta).sum(axis=1, dtype=float)
-        return (1 - self.uniform) * each.T @ self.weights.T + self.uniform * flat[:, None]
+        blind = self._blind
+        ratios = blind.responsibilities(theta) @ (self.weights / (blind.weights + 1e-300)).T
+        smooth = (1 - self.uniform) * np.exp(blind.logpdf(theta))
+        flat = self.uniform * (2 * np.pi) ** -np.isfinite(theta).sum(axis=1, dtype=float)
+        return smooth[:, None] * ratios + flat[:, None]
 
     def density(self, theta: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each residue's density given its class, and regardless of it."""
@@ -95,7 +95,7 @@ class Background:
     def mass_below(self, log_level: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Roughly, the probability of a density below the level, for the angles `known` (p,)."""
         peaks = rough_log_peaks(self.kappa, self.lam) @ known
-        weights = self.frequency @ self.weights
+        weights = self._blind.weights
         peaks += np.log(weights + 1e-300)
         grid = np.linspace(peaks.max() - 60, peaks.max(), 121)
         mass = chdtrc(known.sum(), 2 * np.maximum(peaks - grid[:, None], 0)) @ weights

@@ -33,7 +33,7 @@ class Tally:
         """Weighted sums (count, groups) of `values`; a residue in row −1 is left out."""
         cells = (rows.astype(np.intp) + 1) * self._groups + self.unit % self._groups
         sums = np.bincount(cells, values * self.weight, (count + 1) * self._groups)
-        return sums.reshape(count + 1, -1)[1:]
+        return sums.astype(float).reshape(count + 1, -1)[1:]  # an empty count is of integers
 
     @cached_property
     def _mass(self) -> np.ndarray:
@@ -63,9 +63,8 @@ class Tally:
         share = np.minimum(inside.sum(axis=1) / size, 1)
         se, t = self._jackknife(_rest(inside) / np.maximum(_rest(mass), 1e-300), columns)
         se[se < 1e-9] = 0
-        size = np.minimum(
-            size, share * (1 - share) / np.maximum(se, 1e-9) ** 2, where=se != 0, out=size
-        )
+        implied = share * (1 - share) / np.maximum(se, 1e-9) ** 2
+        size = np.where(se == 0, size, np.minimum(size, implied))
         pull = t * t / size
         middle = (share + pull / 2) / (1 + pull)
         margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)

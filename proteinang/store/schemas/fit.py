@@ -2,19 +2,14 @@
 
 import polars as pl
 
-from proteinang.store.schemas import comparisons
-from proteinang.store.tables import Table
+from proteinang.store.schemas import align, comparisons
+from proteinang.store.schemas.extract import RESIDUE_KEYS, TORSION_COLUMNS
+from proteinang.store.tables import Table, with_interval
 
-POSITION = {
-    "position": (pl.Int32, "Alignment column, from 1."),
-    "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),
-    "icode": (pl.String, "The reference member's insertion code."),
-}
+POSITION = {name: align.COLUMNS.columns[name] for name in ("position", "resnum", "icode")}
 POPULATION = {
-    "population": (pl.Float64, "Weighted share of the position's observations."),
+    **with_interval("population", "Weighted share of the position's observations."),
     "se_population": (pl.Float64, "Its standard error, by a jackknife over independent units."),
-    "population_low": (pl.Float64, "Lower end of its 95% interval."),
-    "population_high": (pl.Float64, "Upper end of its 95% interval."),
 }
 MODE_PARAMETERS = {
     "mu_{angle}": (pl.Float64, "Mean, in degrees; empty if the angle was not observed."),
@@ -29,12 +24,8 @@ MODE_PARAMETERS = {
     "se_lambda_{angle}_{other}": (pl.Float64, "Its standard error."),
 }
 SCORE_COLUMNS = {
-    "structure": (pl.String, "The file's name without its extensions."),
-    "model": (pl.Int32, "Model or frame, from 1."),
-    "chain": (pl.String, "The author's chain."),
-    "resnum": (pl.Int32, "The author's residue number in this structure."),
-    "icode": (pl.String, "Its insertion code."),
-    "resname": (pl.String, "Residue name."),
+    **RESIDUE_KEYS,
+    "resname": TORSION_COLUMNS["resname"],
     "position": (pl.Int32, "Alignment column, from 1; empty if the residue matches none."),
     "log_density": (pl.Float64, "Natural logarithm of the density of its angles, in radians."),
     "p": (pl.Float64, "Share of a new family member's residues expected to be as unusual."),
@@ -44,16 +35,13 @@ POSITIONS = Table(
     "positions.tsv",
     "A row per alignment column, with the parameters of its dominant mode.",
     {
-        **POSITION,
-        "consensus": (pl.String, "The commonest residue."),
+        **align.COLUMNS.columns,
         "n": (pl.Int32, "Observations (members, models or frames) with at least one angle."),
         "n_eff": (pl.Float64, "What they are worth as independent observations."),
         "modes": (pl.Int32, "Number of modes."),
         "status": (pl.String, "`ok`, or why estimates or their intervals are missing."),
         "behaviour": (pl.String, "`rigid`, `flexible` or `several states`; empty if unknown."),
-        "variation": (pl.Float64, "Circular standard deviation across all modes, in degrees."),
-        "variation_low": (pl.Float64, "Lower end of its 95% interval, in degrees."),
-        "variation_high": (pl.Float64, "Upper end of its 95% interval, in degrees."),
+        **with_interval("variation", "Circular standard deviation across all modes, in degrees."),
         **POPULATION,
         **MODE_PARAMETERS,
     },
