@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import is_prediction, pdb_spellings
+from proteinang.sources.local import digest
 from proteinang.store.atomic import atomic_path, write_json
 
 # An absent entry may be released, so the service is asked again after this long.
@@ -82,6 +83,16 @@ class Cache:
         absence = {"reason": reason, "url": self._service(identifier)}
         write_json(absence, self._file(identifier, ".absent.json"))
         return Outcome(reason=reason)
+
+    def table(self, database: str) -> Path:
+        return (
+            self.folder
+            / "tables"
+            / f"{database}-{digest([getattr(self.downloads.urls, database)])}"
+        )
+
+    def lock(self, name: object) -> Path:
+        return self.folder / "locks" / f"{name}.lock"
 
     def lane(self, identifier: str) -> int:
         """A lock per lane stops two jobs fetching one entry, and caps all jobs' connections."""

@@ -5,14 +5,20 @@ import io
 import threading
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import requests
 import urllib3
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 from tqdm import tqdm
 
 from proteinang.config.downloads import Downloads
@@ -55,7 +61,7 @@ def unpacked(data: bytes) -> bytes:
     return data
 
 
-def _within_limit(chunks: Any) -> bytes:
+def _within_limit(chunks: Iterable[bytes]) -> bytes:
     buffer = io.BytesIO()
     for chunk in chunks:
         buffer.write(chunk)
@@ -130,7 +136,7 @@ class Client:
             return Retrying(
                 retry=retry_if_exception_type(Transient),
                 stop=stop_after_attempt(attempts),
-                wait=wait_exponential_jitter(FIRST_PAUSE, LONGEST_PAUSE, jitter=FIRST_PAUSE),
+                wait=wait_exponential(FIRST_PAUSE, LONGEST_PAUSE) + wait_random(0, FIRST_PAUSE),
                 reraise=True,
             )(attempt)
         except Transient as error:
@@ -159,7 +165,7 @@ class Client:
                 self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
         return Transient(status)
 
-    def _chunks(self, response: requests.Response, progress: str | None) -> Any:
+    def _chunks(self, response: requests.Response, progress: str | None) -> Iterator[bytes]:
         """The body as it arrives. A trickle would escape the time-out, so it is cut short too."""
         deadline = time.monotonic() + self.downloads.timeout
         hidden = None if progress else True

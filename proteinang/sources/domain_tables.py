@@ -8,7 +8,6 @@ from filelock import FileLock
 from proteinang.sources.cache import Cache
 from proteinang.sources.client import UNCHANGED, Client, DownloadError, Reply, unpacked
 from proteinang.sources.domains import Domain, read_domains
-from proteinang.sources.local import digest
 from proteinang.store.atomic import atomic_path, write_json
 
 CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
@@ -17,7 +16,7 @@ CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 def look_up_domains(database: str, accession: str, cache: Cache) -> tuple[list[Domain], date]:
     """A family's domains, and the day on which the table was last known to be current."""
     url = getattr(cache.downloads.urls, database)
-    table = cache.folder / "tables" / f"{database}-{digest([url])}"
+    table = cache.table(database)
     note = table.with_suffix(".json")
 
     def domains_in(content: bytes) -> list[Domain]:
@@ -35,7 +34,7 @@ def look_up_domains(database: str, accession: str, cache: Cache) -> tuple[list[D
     def parse(reply: Reply) -> tuple[Reply, list[Domain]]:
         return reply, domains_in(table.read_bytes() if reply.status == UNCHANGED else reply.body)
 
-    with FileLock(cache.folder / "locks" / f"{database}.lock"):
+    with FileLock(cache.lock(database)):
         held = table.is_file() and note.is_file()
         conditions = json.loads(note.read_bytes())["conditions"] if held else {}
         reply, domains = Client(cache.downloads).fetch(

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -38,9 +39,10 @@ def download_all(identifiers: list[str], cache: Cache) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
     failures: list[DownloadError] = []
     stop = threading.Event()
+    redraw = 0.1 if sys.stderr.isatty() else 10  # a job's log shows progress too
 
     def work(lane: int) -> None:
-        lock = FileLock(cache.folder / "locks" / f"{lane}.lock")
+        lock = FileLock(cache.lock(lane))
         for identifier in lanes[lane]:
             with lock:
                 if stop.is_set():
@@ -56,7 +58,7 @@ def download_all(identifiers: list[str], cache: Cache) -> dict[str, Outcome]:
             bar.update()
 
     with (
-        tqdm(total=len(identifiers), desc="downloading", unit="entry", disable=None) as bar,
+        tqdm(total=len(identifiers), desc="downloading", unit="entry", mininterval=redraw) as bar,
         ThreadPoolExecutor(len(lanes)) as pool,
     ):
         try:

@@ -18,8 +18,8 @@ class Facts(TypedDict):
 
 def why_filtered(facts: Facts, family: Family) -> str | None:
     methods = {method_named(method) for method in facts["methods"]}
-    stated = " and ".join(facts["methods"]).lower() or "not stated"
-    if family.methods and methods.isdisjoint(family.methods):
+    stated = " and ".join(facts["methods"]).lower() or "no method either"
+    if family.methods and methods and methods.isdisjoint(family.methods):
         return f"its method ({stated}) is not among methods: {', '.join(family.methods)}"
     resolution, limit = facts["resolution"], family.max_resolution
     if limit is None:

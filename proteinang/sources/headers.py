@@ -1,5 +1,6 @@
 """The method and resolution that files themselves state."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,6 +10,9 @@ from proteinang.errors import UserError
 from proteinang.sources.filters import Facts
 from proteinang.structures.files import read_structure
 
+# Old files follow the method with a remark or a line number: "NMR, 20 STRUCTURES".
+METHOD = re.compile(r"(?:^|;)\s*([A-Z-]+(?: [A-Z-]+)*)")
+
 
 def stated_facts(paths: dict[str, str]) -> Iterator[tuple[str, Facts]]:
     """By structure, for the files that state either. `extract` reports the unreadable ones."""
@@ -16,7 +20,7 @@ def stated_facts(paths: dict[str, str]) -> Iterator[tuple[str, Facts]]:
         with suppress(UserError):
             structure = read_structure(path)
             stated = dict(structure.info.items()).get("_exptl.method", "")
-            methods = [method.strip() for method in stated.split(";") if method.strip()]
+            methods = METHOD.findall(stated.upper())
             if methods or structure.resolution:
                 yield (
                     name,

@@ -1,7 +1,7 @@
 """Finds the files that an item names."""
 
 # Every start of the workflow comes here for every file, and pathlib would triple the time.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH118, PTH207
 
 import glob
 import hashlib

@@ -20,7 +20,7 @@ from pathlib import Path
 
 SIFTS_HEADER = [
     "PDB", "CHAIN", "PDB_START", "PDB_END", "PFAM_ACCESSION", "PFAM_NAME",
-    "AUTH_PDBRES_START", "AUTH_PDBRES_START_INS_CODE", 
+    "AUTH_PDBRES_START", "AUTH_PDBRES_START_INS_CODE",
     "AUTH_PDBRES_END", "AUTH_PDBRES_END_INS_CODE",
 ]  # fmt: skip
 WEB_PAGE = b"<!DOCTYPE html>\n<html><body>Down for maintenance</body></html>"
