@@ -1,23 +1,12 @@
 """Tables of the form stage."""
 
-from typing import Any
-
 import polars as pl
 
 from proteinang.store.schemas.extract import RESIDUE_KEYS
 from proteinang.store.schemas.fit import POSITION, SCORE_COLUMNS
-from proteinang.store.tables import Table
+from proteinang.store.tables import Table, with_interval
 
 IN_FAMILY = {"member": (pl.String, "The member."), "position": SCORE_COLUMNS["position"]}
-
-
-def _with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
-    return {
-        name: (pl.Float64, about),
-        f"{name}_low": (pl.Float64, "Lower end of its 95% interval."),
-        f"{name}_high": (pl.Float64, "Upper end of its 95% interval."),
-    }
-
 
 BAT = Table(
     "bat.parquet",
@@ -68,13 +57,13 @@ FORM = Table(
         "anchor": (pl.Int32, "1, 2 or 3 at the base points of the chain frame."),
         "core": (pl.Boolean, "Whether the position is in the steady core that is superposed."),
         **dict.fromkeys("xyz", (pl.Float64, "Mean form in the chain frame, in Å.")),
-        **_with_interval(
+        **with_interval(
             "spread",
             "Root-mean-square distance from that mean, in Å. It is small at the anchors by "
             "construction, and includes their own wobble elsewhere.",
         ),
-        **_with_interval("superposed_spread", "The same after superposing the core, in Å."),
-        **_with_interval(
+        **with_interval("superposed_spread", "The same after superposing the core, in Å."),
+        **with_interval(
             "orientation_spread",
             "Typical angle between the residue's frame and its mean after superposing the core, "
             "in degrees; 120 for a uniform orientation. A step along the chain marks a hinge.",
@@ -94,7 +83,7 @@ FORM = Table(
             for axis in "xyz"
         },
         "direction_kappa": (pl.Float64, "Its von Mises–Fisher concentration, by score matching."),
-        **_with_interval("direction_spread", "Typical angle from that mean, in degrees."),
+        **with_interval("direction_spread", "Typical angle from that mean, in degrees."),
     },
 )
 

@@ -1,0 +1,61 @@
+"""A family's backbone atoms as arrays, a row per residue in chain order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from proteinang.geometry.bookstein import bookstein_axes
+
+ATOMS = {"protein": ("N", "CA", "C"), "RNA": ("P", "O5'", "C5'", "C4'", "C3'", "O3'")}
+# The base points of a residue's own frame. The first stands for the residue's place.
+FRAME_ATOMS = {"protein": ("CA", "C", "N"), "RNA": ("C4'", "C3'", "C5'")}
+
+
+@dataclass(frozen=True)
+class Backbones:
+    """`rows` is `AlignedFamily.backbone()`, or whole observations cut from it."""
+
+    rows: pl.DataFrame
+    polymer: str
+
+    @cached_property
+    def atoms(self) -> np.ndarray:
+        """(residues, atoms, 3), NaN where absent."""
+        return self.rows["backbone"].to_numpy().reshape(-1, 6, 3)[:, : len(ATOMS[self.polymer])]
+
+    @cached_property
+    def observation(self) -> np.ndarray:
+        return self.rows["observation"].to_numpy().astype(np.intp)
+
+    @cached_property
+    def linked(self) -> np.ndarray:
+        """Whether each residue is bonded to the row before. A ring is left open."""
+        return self.rows["linked"].to_numpy() & (np.diff(self.observation, prepend=-1) == 0)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return self.atoms[:, ATOMS[self.polymer].index(FRAME_ATOMS[self.polymer][0])]
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """Each residue's own frame (residues, 3, 3)."""
+        base = [ATOMS[self.polymer].index(name) for name in FRAME_ATOMS[self.polymer]]
+        return bookstein_axes(self.atoms[:, base])
+
+    def neighbour(self, offset: int) -> np.ndarray:
+        """The residue `offset` along the same unbroken stretch, in each residue's own frame."""
+        stretch = np.cumsum(~self.linked)
+        other = np.arange(len(stretch)) + offset
+        inside = other.clip(0, len(stretch) - 1)
+        local = np.einsum("nij,ni->nj", self.axes, self.centres[inside] - self.centres)
+        local[(other != inside) | (stretch[inside] != stretch)] = np.nan
+        return local
+
+    def split(self, size: int) -> list["Backbones"]:
+        """Parts of about `size` residues that each hold whole observations."""
+        starts = np.flatnonzero(np.diff(self.observation, prepend=-1))
+        starts = starts[np.unique(starts // size, return_index=True)[1]]
+        ends = [*starts[1:], self.rows.height]
+        return [Backbones(self.rows[i:j], self.polymer) for i, j in zip(starts, ends, strict=True)]

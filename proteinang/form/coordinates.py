@@ -1,0 +1,48 @@
+"""The tables of BAT and Bookstein coordinates."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.form.backbones import ATOMS, FRAME_ATOMS, Backbones
+from proteinang.geometry.bat import bat_coordinates
+from proteinang.geometry.bookstein import bookstein_axes
+from proteinang.store.schemas.form import BAT, BOOKSTEIN, IN_FAMILY, RESIDUE_KEYS
+from proteinang.store.tables import Table
+
+
+def _row_per_atom(
+    table: Table, backbones: Backbones, labels: dict[str, list[str]], values: dict[str, Any]
+) -> pl.LazyFrame:
+    """Spread `values` (residues, atoms) over rows, lazily, since the repeated keys are bulky."""
+    per_residue = backbones.rows.select(*RESIDUE_KEYS, *IN_FAMILY).with_columns(
+        pl.Series(name, np.ascontiguousarray(array)) for name, array in values.items()
+    )
+    named = [pl.lit(names, pl.Array(pl.String, len(names))).alias(n) for n, names in labels.items()]
+    return per_residue.lazy().with_columns(named).explode(*labels, *values).select(*table.schema)
+
+
+def bat_rows(backbones: Backbones) -> pl.LazyFrame:
+    shape = backbones.atoms.shape[:2]
+    bonded = np.ones(shape, dtype=bool)
+    bonded[:, 0] = backbones.linked
+    bat = bat_coordinates(backbones.atoms.reshape(-1, 3), bonded.ravel())
+    bond, angle, torsion = (values.reshape(shape) for values in bat)
+    values = {"bond": bond, "angle": np.degrees(angle), "torsion": np.degrees(torsion)}
+    return _row_per_atom(BAT, backbones, {"atom": list(ATOMS[backbones.polymer])}, values)
+
+
+def bookstein_rows(backbones: Backbones, anchors: np.ndarray, neighbours: int) -> pl.LazyFrame:
+    """`anchors` (observations, 3, 3) holds each observation's base points, or NaN."""
+    names, centre = ATOMS[backbones.polymer], FRAME_ATOMS[backbones.polymer][0]
+    origins = anchors[backbones.observation, :1]
+    chain = (backbones.atoms - origins) @ bookstein_axes(anchors)[backbones.observation]
+    offsets = [offset for offset in range(-neighbours, neighbours + 1) if offset]
+    local = np.stack([backbones.neighbour(offset) for offset in offsets], axis=1)
+    labels = {
+        "frame": ["chain"] * len(names) + ["residue"] * len(offsets),
+        "atom": [*names, *(f"{centre}{offset:+}" for offset in offsets)],
+    }
+    places = np.moveaxis(np.concatenate([chain, local], axis=1), -1, 0)
+    return _row_per_atom(BOOKSTEIN, backbones, labels, dict(zip("xyz", places, strict=True)))

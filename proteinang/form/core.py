@@ -1,0 +1,80 @@
+"""The steady core of a family: its superposition, and three anchors within it.
+
+Places have shape (observations, positions, 3), with NaN where a residue is absent.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from proteinang.geometry.bookstein import bookstein_axes
+from proteinang.geometry.rotations import kabsch, move
+
+SMALLEST_CORE = 8  # positions; a shorter chain is superposed whole
+REWEIGHTINGS = 10
+ANCHOR_CANDIDATES = 40
+ROUNDING = 1e-6  # Å²
+
+
+@dataclass(frozen=True)
+class Superposition:
+    """Motions that bring each observation onto the mean; NaN if it has too little of the core."""
+
+    rotation: np.ndarray
+    translation: np.ndarray
+    core: np.ndarray  # indices of positions
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+def superpose_on_core(places: np.ndarray, weights: np.ndarray) -> Superposition:
+    """Generalised Procrustes analysis on the steadier half of at least three positions.
+
+    A plain fit would share a hinge's motion between its two sides. Weighting each position by its
+    inverse variance makes the fit settle on the largest rigid part, which the core then is.
+    """
+    present = ~np.isnan(places[..., 0])
+    places = np.nan_to_num(places)
+    fullest = present.sum(axis=1).argmax()
+    mean, stiffness = places[fullest], present[fullest].astype(float)
+    size = max(places.shape[1] // 2, SMALLEST_CORE)
+    for step in range(REWEIGHTINGS + 2):
+        used = present * stiffness
+        placed = np.count_nonzero(used, axis=1) >= 3
+        used[~placed] = 1
+        rotation, translation = kabsch(mean, places, used)
+        moved = move(places, rotation, translation)
+        shares = present * (weights * placed)[:, None]
+        known = shares.any(axis=0)
+        shares /= np.where(known, shares.sum(axis=0), 1)
+        mean = np.einsum("np,npd->pd", shares, moved)
+        moved -= mean
+        variance = np.einsum("np,np->p", shares, np.einsum("npd,npd->np", moved, moved)) + ROUNDING
+        variance[~known] = np.inf
+        if step < REWEIGHTINGS:
+            core = np.sort(np.argsort(variance, kind="stable")[: min(size, known.sum())])
+            # The floor keeps the fit from closing in on a few positions.
+            stiffness = 1 / (variance + np.median(variance[core]) if len(core) else variance)
+        if step >= REWEIGHTINGS - 1:
+            stiffness = np.isin(np.arange(len(variance)), core).astype(float)
+    rotation[~placed] = translation[~placed] = np.nan
+    return Superposition(rotation, translation, core, mean, variance)
+
+
+def choose_anchors(fit: Superposition, coverage: np.ndarray) -> np.ndarray | None:
+    """Three core positions that most observations have, and whose frame wobbles least."""
+    core = fit.core
+    if len(core) < 3:
+        return None
+    enough = np.sort(coverage[core])[-max(len(core) // 4, min(len(core), SMALLEST_CORE))]
+    core = core[coverage[core] >= enough]
+    core = core[np.linspace(0, len(core) - 1, min(len(core), ANCHOR_CANDIDATES)).astype(int)]
+    triples = np.array(list(combinations(core, 3)))
+    corners = fit.mean[triples]
+    sides = corners - np.roll(corners, 1, axis=1)
+    area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
+    least_height = area / np.linalg.norm(sides, axis=2).max(axis=1).clip(ROUNDING)
+    wobble = np.sqrt(fit.variance[triples].sum(axis=1) + np.median(fit.variance[core]))
+    best = triples[np.argmax(least_height / wobble)]
+    return None if np.isnan(bookstein_axes(fit.mean[best])).any() else best

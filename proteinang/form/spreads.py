@@ -1,0 +1,108 @@
+"""Means and spreads per position, from arrays (observations, positions, …) with NaN for absence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from proteinang.geometry.rotations import proper_svd
+from proteinang.stats.matrix_fisher import fitting
+from proteinang.stats.sphere.estimation import von_mises_fisher_sme
+from proteinang.stats.uncertainty import MIN_BLOCKS, cluster_sums, t_quantile
+
+FEWEST_UNITS = MIN_BLOCKS  # for an interval or a concentration; F needs four rotations to exist
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The observations that have a value at each position. Absent values are 0, with no weight."""
+
+    values: np.ndarray  # (observations, positions, k)
+    shares: np.ndarray  # (observations, positions), summing to 1 where there are any
+    unit: np.ndarray
+
+    @staticmethod
+    def of(values: np.ndarray, weights: np.ndarray, unit: np.ndarray) -> "Sample":
+        values = values.reshape(*values.shape[:2], -1)
+        absent = np.isnan(values[..., 0])
+        shares = ~absent * weights[:, None]
+        shares /= np.maximum(shares.sum(axis=0), 1e-300)
+        return Sample(np.where(absent[..., None], 0, values), shares, unit)
+
+    @property
+    def n(self) -> np.ndarray:
+        return np.count_nonzero(self.shares, axis=0)
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.count_nonzero(cluster_sums(self.shares, self.unit), axis=0)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.einsum("np,npk->pk", self.shares, self.values)
+
+    def spread(self, centre: np.ndarray, freedom: int) -> np.ndarray:
+        """The root-mean-square distance from the true centre, and its 95% interval: (3, positions).
+
+        `freedom` is the number of directions in which a value can stray.
+        """
+        residuals = self.values - centre
+        squares = self.shares * np.einsum("npk,npk->np", residuals, residuals)
+        by_unit = cluster_sums(self.shares, self.unit)
+        units, collision = np.count_nonzero(by_unit, axis=0), (by_unit**2).sum(axis=0)
+        inflation = 1 / np.where(units > 1, np.maximum(1 - collision, 1e-12), np.inf)
+
+        # Residuals lack the error of the centre. For equal weights this is the factor n/(n − 1).
+        pulls = cluster_sums(self.shares[..., None] * residuals, self.unit)
+        within = squares.sum(axis=0)
+        variance = within + inflation * np.einsum("upk,upk->p", pulls, pulls)
+
+        # The error of log variance by a linearised jackknife over units. A few residuals understate
+        # it, so it is kept above that of a normal sample.
+        influence = cluster_sums(squares, self.unit) / np.maximum(within, 1e-300) - by_unit
+        normal = 2 / freedom * (self.shares**2).sum(axis=0)
+        error = np.sqrt(inflation * np.maximum((influence**2).sum(axis=0), normal))
+        margin = np.where(units >= FEWEST_UNITS, t_quantile(units - 1) * error, np.nan)
+        limits = variance * np.exp([np.zeros_like(margin), -margin, margin])
+        return np.where(self.n > 1, np.sqrt(limits), np.nan)
+
+
+def _with_interval(name: str, spread: np.ndarray) -> Columns:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), spread, strict=True))
+
+
+def _degrees(chord: np.ndarray) -> np.ndarray:
+    return np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1)))
+
+
+def mean_form(places: Sample) -> Columns:
+    mean = np.where(places.n[:, None] > 0, places.mean, np.nan)
+    return dict(zip("xyz", mean.T, strict=True)) | place_spread(places, "spread")
+
+
+def place_spread(places: Sample, name: str) -> Columns:
+    return _with_interval(name, places.spread(places.mean, freedom=3))
+
+
+def orientations(frames: Sample) -> Columns:
+    """The matrix Fisher fit by likelihood, which has the same mean and spread as the sample."""
+    u, d, vt = proper_svd(frames.mean.reshape(-1, 3, 3))
+    chord = frames.spread((u @ vt).reshape(-1, 9), freedom=3) / np.sqrt(2)
+    turns = fitting.mean_turns(d)
+    fitted = (frames.units >= FEWEST_UNITS) & (turns.min(axis=1) > fitting.SMALLEST_VARIANCE)
+    s = np.full_like(d, np.nan)
+    s[fitted] = fitting.likeliest_singular_values(turns[fitted])[0]
+    concentrations = {f"orientation_s{i}": values for i, values in enumerate(s.T, 1)}
+    return _with_interval("orientation_spread", _degrees(chord)) | concentrations
+
+
+def directions(unit_vectors: Sample) -> Columns:
+    mu, kappa = von_mises_fisher_sme(unit_vectors.values.swapaxes(0, 1), unit_vectors.shares.T)
+    chord = unit_vectors.spread(mu, freedom=2)
+    fitted = (unit_vectors.units >= FEWEST_UNITS) & (chord[0] ** 2 > fitting.SMALLEST_VARIANCE)
+    mu[unit_vectors.n == 0] = np.nan
+    return {
+        **{f"direction_{axis}": values for axis, values in zip("xyz", mu.T, strict=True)},
+        "direction_kappa": np.where(fitted, kappa, np.nan),
+        **_with_interval("direction_spread", _degrees(chord)),
+    }

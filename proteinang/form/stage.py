@@ -1,0 +1,146 @@
+"""The form stage: BAT and Bookstein coordinates, the mean form, orientations and directions."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily, load_family
+from proteinang.config.form import Form
+from proteinang.form import spreads
+from proteinang.form.backbones import Backbones
+from proteinang.form.coordinates import bat_rows, bookstein_rows
+from proteinang.form.registration import (
+    ABSENT,
+    Registration,
+    gather,
+    register,
+    residue_grid,
+    with_coordinates,
+)
+from proteinang.geometry.bookstein import bookstein_axes
+from proteinang.geometry.rotations import move
+from proteinang.store.schemas.form import BAT, BOOKSTEIN, FORM
+from proteinang.store.summaries import write_summary
+
+CHUNK = 100_000  # residues worked on at once
+
+
+def run(folder: Path, options: Form) -> None:
+    family = load_family(folder)
+    family, backbones = with_coordinates(family, Backbones(family.backbone(), family.polymer))
+    grid = residue_grid(family, backbones)
+    shared = grid if family.is_one_family else np.full_like(grid, ABSENT)
+    weights = family.observations["weight"].to_numpy()
+    frames = register(
+        backbones.centres, shared, weights, options.anchors if family.is_one_family else None
+    )
+
+    parts = backbones.split(CHUNK)
+    BAT.write(pl.concat(map(bat_rows, parts)), folder)
+    BOOKSTEIN.write(
+        pl.concat(bookstein_rows(part, frames.base, options.neighbours) for part in parts), folder
+    )
+    table = _position_table(family, backbones, parts, shared, frames)
+    FORM.write(table, folder)
+    write_summary(_summary(family, frames, table), folder, "form")
+
+
+def _position_table(
+    family: AlignedFamily,
+    backbones: Backbones,
+    parts: list[Backbones],
+    grid: np.ndarray,
+    frames: Registration,
+) -> pl.DataFrame:
+    weights, unit = (family.observations[name].to_numpy() for name in ("weight", "unit"))
+    axes = np.concatenate([part.axes for part in parts])
+    steps = np.concatenate([part.neighbour(1) for part in parts])
+    steps[:-1][backbones.rows["unreliable"].is_not_null().to_numpy()[1:]] = np.nan
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-300)
+    chain_axes = bookstein_axes(frames.base)
+
+    def sample(values: np.ndarray) -> spreads.Sample:
+        return spreads.Sample.of(values, weights, unit)
+
+    blocks = []
+    for cells in np.array_split(grid, min(1 + grid.size // CHUNK, grid.shape[1]), axis=1):
+        places = gather(backbones.centres, cells)
+        superposed = sample(move(places, frames.rotation, frames.translation))
+        present = sample(places)
+        columns = {
+            "n": present.n,
+            "units": superposed.units,
+            **spreads.mean_form(sample((places - frames.base[:, :1]) @ chain_axes)),
+            **spreads.place_spread(superposed, "superposed_spread"),
+            **spreads.orientations(sample(frames.rotation[:, None] @ gather(axes, cells))),
+            **spreads.directions(sample(gather(steps, cells))),
+        }
+        blocks.append(pl.DataFrame(columns, nan_to_null=True))
+
+    column = pl.col("position") - 1
+    numbers = {int(anchor): number for number, anchor in enumerate(frames.anchors, 1)}
+    return (
+        family.positions.hstack(pl.concat(blocks))
+        .with_columns(
+            status=_status(family.is_one_family),
+            anchor=column.replace_strict(numbers, default=None, return_dtype=pl.Int32),
+            core=column.is_in(frames.core.tolist()),
+        )
+        .select(*FORM.schema)
+    )
+
+
+def _status(is_one_family: bool) -> pl.Expr:
+    reasons = {
+        "not one family": pl.lit(not is_one_family),
+        "no coordinates": pl.col("n") == 0,
+        "one observation": pl.col("n") == 1,
+        "too few shared positions": pl.col("superposed_spread").is_null(),
+        "too few independent units": pl.col("units") < spreads.FEWEST_UNITS,
+        "missing atoms": pl.col("orientation_spread_low").is_null(),
+        "missing anchors": pl.col("spread_low").is_null(),
+        "identical observations": pl.col("orientation_s1").is_null(),
+    }
+    return pl.coalesce(
+        *(pl.when(so).then(pl.lit(why)) for why, so in reasons.items()), pl.lit("ok")
+    )
+
+
+def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -> dict[str, Any]:
+    n, units = family.observations.height, family.observations["unit"].n_unique()
+    notes = []
+    if not family.is_one_family:
+        notes.append("The members are not one family, so they have no mean form.")
+    elif not len(frames.anchors):
+        notes.append("The members share no three residues off a line, so they have no mean form.")
+    else:
+        if n == 1:
+            notes.append("With one structure, the mean form is its own and has no spread.")
+        elif units < spreads.FEWEST_UNITS:
+            notes.append(
+                f"Spreads of form rest on {units} independent unit(s), so they describe only these "
+                f"structures. Intervals and concentrations need {spreads.FEWEST_UNITS}."
+            )
+        for values, lack, loss in [
+            (bookstein_axes(frames.base), "an anchor", "the mean form and have no chain frame"),
+            (frames.rotation, "three residues of the core", "the superposition"),
+        ]:
+            lacking = family.observations["member"].filter(np.isnan(values[:, 0, 0]))
+            if names := lacking.unique(maintain_order=True).to_list():
+                notes.append(
+                    f"{len(names)} member(s) lack {lack}, so they are left out of {loss}: "
+                    f"{', '.join(names[:5])}{', …' * (len(names) > 5)}."
+                )
+    medians = table.filter("core").select("superposed_spread", "orientation_spread").median()
+    return {
+        "notes": notes,
+        "observations": n,
+        "anchors": (frames.anchors + 1).tolist(),
+        "core_positions": len(frames.core),
+        **{
+            f"core_{name}": None if value is None else round(value, 4)
+            for name, value in medians.row(0, named=True).items()
+        },
+    }
