@@ -61,7 +61,7 @@ class Residues(Columns):
     name: NDArray
     label_seq: NDArray
     declared: NDArray  # the file presents it as part of a polymer
-    bulky: NDArray  # declared, a HETATM group, and large enough to be a chromophore
+    bulky: NDArray  # declared, and large enough to be a chromophore
 
 
 @dataclass
@@ -109,7 +109,8 @@ def sift(sites: Sites) -> Contents:
     useful[owner[role < ROLE["O"]]] = True  # which leaves out water
     hetero = sites.hetero[first]
     declared = _declared_polymer(sites.entity[first], useful & ~hetero, sites.stretch[first])
-    bulky = declared & hetero & (np.diff(first, append=len(new_residue)) >= SMALLEST_CHROMOPHORE)
+    bulky = np.diff(first, append=len(new_residue)) >= SMALLEST_CHROMOPHORE
+    bulky &= declared & (hetero | (sites.entity[first] == 1))
     useful |= bulky
     kept = np.flatnonzero(useful[owner])
     index, first = index[kept], first[useful]

@@ -8,15 +8,24 @@ import numpy as np
 
 from proteinang.errors import UserError
 
+TORSION_CATEGORIES = "entry struct exptl entity pdbx_struct_mod_residue ma_qa_metric atom_site"
 # What is read of a BinaryCIF file; decoding the rest would take most of the time.
 BINARY_CATEGORIES = (
-    "entry struct exptl cell symmetry entity entity_poly entity_poly_seq struct_asym "
-    "pdbx_struct_mod_residue ma_qa_metric atom_site"
+    f"{TORSION_CATEGORIES} refine em_3d_reconstruction cell symmetry entity_poly entity_poly_seq "
+    "struct_asym"
 )
+ARCHIVE_SEPARATOR = re.compile(rb"\n# ?\r?\n(?:loop_\r?\n)?_(\w+)\.")
 
 
-def read_mmcif(content: bytes) -> gemmi.Structure:
-    _refuse_truncated(content)
+def read_mmcif(content: bytes, only_for_torsions: bool) -> gemmi.Structure:
+    last_line = content[-400:].rstrip().rpartition(b"\n")[2]
+    tables = _archive_tables(content)
+    # A cut between two rows leaves valid CIF, but the archives close every table with a #.
+    if tables and last_line.startswith((b"ATOM", b"HETATM")):
+        raise UserError("is truncated: it ends among the atoms, without the closing #")
+    if only_for_torsions and "atom_site" in tables and last_line == b"#":
+        needed = (tables[name] for name in TORSION_CATEGORIES.split() if name in tables)
+        content = b"".join([b"data_structure", *needed])
     try:
         document = gemmi.cif.read_string(content)
     except ValueError as error:
@@ -52,13 +61,15 @@ def _as_text(column: object) -> list[str]:
     return np.array([*words, "?"], dtype=object)[which].tolist()
 
 
-def _refuse_truncated(content: bytes) -> None:
-    """A cut between two rows leaves valid CIF, but the archives close every table with a #."""
-    last_line = content[-400:].rstrip().rpartition(b"\n")[2]
-    if last_line.startswith((b"ATOM", b"HETATM")) and re.search(
-        rb"\n# ?\r?\n_pdbx_database_status\.", content
-    ):
-        raise UserError("is truncated: it ends among the atoms, without the closing #")
+def _archive_tables(content: bytes) -> dict[str, memoryview]:
+    """The text of each category, if the file is laid out as the wwPDB and AlphaFold DB do it."""
+    marks = list(ARCHIVE_SEPARATOR.finditer(content))
+    ends = [mark.start() for mark in marks[1:]] + [len(content)]
+    tables = {
+        mark[1].decode(): memoryview(content)[mark.start() : end]
+        for mark, end in zip(marks, ends, strict=False)
+    }
+    return tables if "pdbx_database_status" in tables and len(tables) == len(marks) else {}
 
 
 def _structure(document: gemmi.cif.Document) -> gemmi.Structure:

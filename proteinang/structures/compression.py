@@ -12,6 +12,7 @@ from proteinang.errors import UserError
 MAX_BYTES = 2**30
 # Beyond this a file is measured before it is kept, so that refusing it takes little memory.
 UNMEASURED_BYTES = 2**26
+PIECE_BYTES = 2**21
 OPENERS = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
@@ -26,9 +27,11 @@ def read_bytes(path: Path) -> bytes:
         return content
     try:
         with opener(io.BytesIO(content)) as stream:  # type: ignore[operator]
-            start = stream.read(UNMEASURED_BYTES)
-            if len(start) < UNMEASURED_BYTES:
-                return start
+            pieces = [stream.read(PIECE_BYTES)]
+            while len(pieces[-1]) == PIECE_BYTES and stream.tell() < UNMEASURED_BYTES:
+                pieces.append(stream.read(PIECE_BYTES))
+            if len(pieces[-1]) < PIECE_BYTES:
+                return b"".join(pieces)
             stream.seek(MAX_BYTES)
             if stream.read(1):
                 raise too_large

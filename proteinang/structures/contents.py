@@ -14,13 +14,14 @@ from proteinang.structures.atoms import NO_NUMBER, Contents, Sites, changes, sif
 from proteinang.structures.chemistry import pack
 from proteinang.structures.file_names import format_suffix, is_structure, structure_name
 from proteinang.structures.files import UnusableFile, naming, read_structure
+from proteinang.structures.pdb_format import Purpose
 
 PREDICTOR_TITLE = re.compile(r"alphafold|esmfold|colabfold|openfold|boltz|plddt", re.IGNORECASE)
 PREDICTOR_FILE = re.compile(r"^AF-\w+-F\d|relaxed_(rank|model)_\d|^ranked_\d+$")
 
 
-def read_contents(path: Path, with_label_seq: bool = True, keep_order: bool = False) -> Contents:
-    structure = read_structure(path, keep_order)
+def read_contents(path: Path, purpose: Purpose, with_label_seq: bool) -> Contents:
+    structure = read_structure(path, purpose)
     with naming(path):
         contents = sift(_gemmi_sites(structure, with_label_seq))
         parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
@@ -31,7 +32,7 @@ def read_contents(path: Path, with_label_seq: bool = True, keep_order: bool = Fa
 def contents_or_fault(path: Path, with_label_seq: bool) -> Contents | UnusableFile:
     """The fault is returned, so that it does not end a `map` over many files."""
     try:
-        return read_contents(path, with_label_seq)
+        return read_contents(path, "torsions", with_label_seq)
     except UnusableFile as fault:
         return fault
 
@@ -39,7 +40,7 @@ def contents_or_fault(path: Path, with_label_seq: bool) -> Contents | UnusableFi
 def read_topology(path: Path) -> Contents:
     """The first model's atoms, indexed as a trajectory's frames hold them."""
     if is_structure(path):
-        contents = read_contents(path, keep_order=True)
+        contents = read_contents(path, "topology", with_label_seq=True)
         residues, atoms = contents.residues, contents.atoms
         in_first_model = atoms.index < contents.atom_count
         return replace(

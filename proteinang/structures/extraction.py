@@ -22,14 +22,13 @@ from proteinang.structures.file_names import is_structure, is_trajectory, struct
 from proteinang.structures.files import UnusableFile, naming
 from proteinang.structures.polymer import files_without_angles, find_polymers
 from proteinang.structures.table import structure_rows
-from proteinang.structures.trajectory import trajectory_chunks
 
 if TYPE_CHECKING:
     from proteinang.config.extract import Extract
 
 PathLike = str | os.PathLike[str]
 # Enough to spread NumPy's cost per call, and few enough to stay in the processor's cache.
-ATOMS_PER_PASS = 100_000
+ATOMS_PER_PASS = 50_000
 TORN_NOTE = (
     "in some frames a molecule is split and the box cannot rejoin it, so angles across the split "
     "are null; make molecules whole before fitting or removing the box"
@@ -69,6 +68,8 @@ class Extraction:
             yield from (self._trajectories if moving else self._structures)(list(group))
 
     def _trajectories(self, sources: list[Source]) -> Iterator[pl.DataFrame]:
+        from proteinang.structures.trajectory import trajectory_chunks
+
         for source in sources:
             torn = False
             with naming(source.path):

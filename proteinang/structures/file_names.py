@@ -7,19 +7,22 @@ STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif", ".pdb1")
 TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf")
 
 
-def _uncompressed(path: str | PurePath) -> PurePath:
-    path = PurePath(path)
-    return PurePath(path.stem) if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+def _split(path: str | PurePath) -> tuple[str, str]:
+    name = (path if isinstance(path, PurePath) else PurePath(path)).name
+    if name.lower().endswith(COMPRESSION_SUFFIXES):
+        name = name.rpartition(".")[0]
+    stem, dot, suffix = name.rpartition(".")
+    return (stem, dot + suffix.lower()) if stem else (name, "")
 
 
 def format_suffix(path: str | PurePath) -> str:
     """The suffix under any compression, in lower case: `.pdb` for `1ABC.PDB.gz`."""
-    return _uncompressed(path).suffix.lower()
+    return _split(path)[1]
 
 
 def structure_name(path: str | PurePath) -> str:
     """The file's name without its extensions. Other dots stay: `a.v2.pdb.gz` is `a.v2`."""
-    return _uncompressed(path).stem
+    return _split(path)[0]
 
 
 def is_structure(path: str | PurePath) -> bool:

@@ -14,7 +14,7 @@ from proteinang.store.atomic import atomic_path
 from proteinang.structures.cif_format import read_binary_cif, read_mmcif
 from proteinang.structures.compression import read_bytes
 from proteinang.structures.file_names import format_suffix
-from proteinang.structures.pdb_format import read_pdb
+from proteinang.structures.pdb_format import Purpose, read_pdb
 
 CIF_START = re.compile(rb"^[ \t]*data_", re.IGNORECASE | re.MULTILINE)
 ATOM_RECORD = re.compile(rb"[\r\n](ATOM |HETATM)")
@@ -43,17 +43,16 @@ def naming(path: Path) -> Iterator[None]:
         raise UnusableFile(path, getattr(error, "strerror", None) or str(error)) from None
 
 
-def read_structure(path: str | Path, keep_order: bool = False) -> gemmi.Structure:
+def read_structure(path: str | Path, purpose: Purpose = "whole") -> gemmi.Structure:
     """Read PDB, mmCIF or BinaryCIF, compressed or not. The content decides the format.
 
-    Molecules that share a chain id may be separate chains with one name. `keep_order` keeps a PDB
-    file's atoms in their order even if that scatters a residue, as a topology must.
+    Molecules that share a chain id may be separate chains with one name.
     """
     path = Path(path)
     with naming(path):
         content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
         try:
-            structure = _parse(content, format_suffix(path), keep_order)
+            structure = _parse(content, format_suffix(path), purpose)
         except UserError:
             raise
         except (RuntimeError, ValueError, IndexError) as error:
@@ -63,7 +62,7 @@ def read_structure(path: str | Path, keep_order: bool = False) -> gemmi.Structur
         return structure
 
 
-def _parse(content: bytes, suffix: str, keep_order: bool) -> gemmi.Structure:
+def _parse(content: bytes, suffix: str, purpose: Purpose) -> gemmi.Structure:
     start = content[:4096].lstrip()
     if not start and not content.strip():
         raise UserError("the file is empty")
@@ -74,9 +73,9 @@ def _parse(content: bytes, suffix: str, keep_order: bool) -> gemmi.Structure:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise UserError("is UTF-16 text; save it as UTF-8 or plain text")
     if block := CIF_START.search(content, 0, 20_000 if start.startswith(b"#") else 1000):
-        return read_mmcif(content[block.start() :])
+        return read_mmcif(content[block.start() :], only_for_torsions=purpose != "whole")
     if start.startswith((b"ATOM ", b"HETATM", b"HEADER")) or ATOM_RECORD.search(content):
-        return read_pdb(content, keep_order)
+        return read_pdb(content, purpose)
     raise UserError("is not a PDB, mmCIF or BinaryCIF structure: it has no atom records")
 
 

@@ -3,43 +3,59 @@
 The text is handled as a matrix of bytes, a row per line. Columns count from 0 here.
 """
 
+from functools import reduce
+from operator import or_
+from typing import Literal
+
 import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
 from proteinang.errors import UserError
+from proteinang.structures.atoms import changes
 from proteinang.structures.chemistry import FORCE_FIELD_KINDS
 
 WIDTH = 80
 MAX_LINES = 20_000_000
 SPACE = ord(" ")
 Lines = NDArray[np.uint8]
-CENTRAL_ATOMS = np.array([b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* "]).view("<u4")
+CENTRAL_ATOMS = (b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* ")
+# gemmi gathers a residue's scattered atoms; a topology must keep them in the trajectory's order.
+Purpose = Literal["whole", "torsions", "topology"]
 
 
-def read_pdb(content: bytes, keep_order: bool) -> gemmi.Structure:
-    """Each stretch between TER records becomes a chain of its own.
-
-    gemmi gathers a residue's scattered atoms, unless `keep_order` forbids it.
-    """
+def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
+    """Each stretch between TER records becomes a chain of its own."""
     lines = _as_matrix(content)
     records = _field(lines, 0)
-    atoms = np.flatnonzero(_is(records, b"ATOM") | _is(records, b"HETA"))
+    atoms = np.flatnonzero(_is(records, b"ATOM", b"HETA"))
     if not len(atoms):
         raise UserError("has no ATOM or HETATM records")
     _refuse_truncated(content, records, atoms)
     _refuse_bad_coordinates(lines, atoms)
-    _mend_elements(lines, atoms)
+    _blank_false_charges(lines, atoms)
+    if purpose == "whole":
+        _add_elements(lines, atoms)
     _mend_models(lines, records, atoms)
     long_names = _shorten_residue_names(lines, atoms)
-    starts = _unmarked_molecules(lines, records, atoms, keep_order)
+    starts = _unmarked_molecules(lines, records, atoms, keep_order=purpose == "topology")
     if len(starts):
         lines = np.insert(lines, starts, _line(b"TER"), axis=0)
+    elif purpose == "torsions":
+        lines = lines.compress(~_of_no_use(lines, records, atoms), axis=0)
     structure = gemmi.read_pdb_string(lines.tobytes(), split_chain_on_ter=True)
     if long_names:
         for residue in (r for model in structure for chain in model for r in chain):
             residue.name = long_names.get(residue.name, residue.name)
     return structure
+
+
+def _of_no_use(lines: Lines, records: NDArray, atoms: NDArray) -> NDArray[np.bool_]:
+    """A quarter of a typical file, which gemmi need not parse for the sake of torsions."""
+    useless = _is(records, b"ANIS", b"REMA", b"CONE")
+    hydrogens = atoms[_is(_field(lines, 76, "<u2"), b" H")[atoms]]
+    useless[hydrogens] = lines[hydrogens, 14] != ord("3")  # H3T and HO3' mark a strand's end
+    return useless
 
 
 def _as_matrix(content: bytes) -> Lines:
@@ -60,27 +76,23 @@ def _line(text: bytes) -> Lines:
 
 
 def _field(lines: Lines, start: int, dtype: str = "<u4") -> NDArray:
-    """Adjacent columns as one integer a line, without a copy."""
-    return lines[:, start : start + np.dtype(dtype).itemsize].view(dtype)[:, 0]
+    """Adjacent columns as one value a line."""
+    return lines[:, start : start + np.dtype(dtype).itemsize].view(dtype)[:, 0].copy()
 
 
-def _is(field: NDArray, text: bytes) -> NDArray[np.bool_]:
-    return field == int.from_bytes(text, "little")
-
-
-def _changes(values: NDArray) -> NDArray[np.bool_]:
-    return np.concatenate([[False], values[1:] != values[:-1]])
+def _is(field: NDArray, *texts: bytes) -> NDArray[np.bool_]:
+    return reduce(or_, (field == int.from_bytes(text, "little") for text in texts))
 
 
 def _refuse_truncated(content: bytes, records: NDArray, atoms: NDArray) -> None:
     closing = records[atoms[-1] + 1 :]
-    if (_is(closing, b"END ") | _is(closing, b"ENDM")).any():
+    if _is(closing, b"END ", b"ENDM").any():
         return
     *earlier, last = content[-20 * WIDTH :].splitlines()
     alike = [len(line.rstrip()) for line in earlier[1:] if line[:4] == last[:4]]
     if not len(closing) and content[-1:] not in b"\r\n" and len(last) < min(alike, default=54):
         raise UserError("is truncated: it ends in the middle of an atom's line")
-    if _is(closing, b"TER ").any() or _is(closing, b"CONE").any():
+    if _is(closing, b"TER ", b"CONE").any():
         return
     from_archive = _is(records, b"HEAD").any() and _is(records, b"SEQR").any()
     if from_archive or _is(records, b"ENDM").any():
@@ -103,14 +115,16 @@ def _refuse_bad_coordinates(lines: Lines, atoms: NDArray) -> None:
             ) from None
 
 
-def _mend_elements(lines: Lines, atoms: NDArray) -> None:
-    charges = _field(lines, 78, "<u2")[atoms]
-    marked = atoms[~_is(charges, b"  ")]
-    # Before 1996 the last eight columns held the entry's code and a line number.
-    if not np.isin(lines[marked, 78:80], list(b"+-")).any(axis=1).all():
+def _blank_false_charges(lines: Lines, atoms: NDArray) -> None:
+    """Before 1996 the last eight columns held the entry's code and a line number."""
+    marked = atoms[~_is(_field(lines, 78, "<u2")[atoms], b"  ")]
+    if not (_is(lines[marked, 78], b"+", b"-") | _is(lines[marked, 79], b"+", b"-")).all():
         numbered = (lines[atoms, 79] - ord("0") < 10).all()
         lines[atoms, 72 if numbered else 78 : WIDTH] = SPACE
-    # Without an element, gemmi takes a left-justified CA for calcium.
+
+
+def _add_elements(lines: Lines, atoms: NDArray) -> None:
+    """Without an element, gemmi takes a left-justified CA for calcium."""
     bare = atoms[_is(_field(lines, 76, "<u2")[atoms], b"  ")]
     organic = bare[np.isin(lines[bare, 12], list(b"CHNOPS")) & (lines[bare, 0] == ord("A"))]
     names, residues = (np.strings.strip(_field(lines, at, "S3")[organic]) for at in (12, 17))
@@ -148,23 +162,26 @@ def _unmarked_molecules(
 ) -> NDArray:
     """Lines that start a molecule with no TER before them: a new segment or numbers used again."""
     # Read big-endian, the chain, number and insertion code sort as they should.
-    place = _field(lines, 19, ">u8")[atoms] & np.uint64(2**48 - 1)
-    new_place = _changes(place)
-    starts = new_place & _changes(_field(lines, 72)[atoms])
+    place = _field(lines, 19, "<u8")[atoms].byteswap() & np.uint64(2**48 - 1)
+    new_place = changes(place)
+    starts = new_place & changes(_field(lines, 72)[atoms])
     if keep_order or _repeats_residues(lines, records, atoms, place):
         starts[1:] |= place[1:] < place[:-1]
         # A neighbour with the very same number begins where the first atom's name comes again.
         names = _field(lines, 12, "S5")[atoms]
         first = np.maximum.accumulate(np.where(new_place, np.arange(len(atoms)), 0))
         starts |= (names == names[first]) & (first != np.arange(len(atoms)))
-    return atoms[starts]
+    return atoms[starts][1:]  # the first atom always counts as a change
 
 
 def _repeats_residues(lines: Lines, records: NDArray, atoms: NDArray, place: NDArray) -> bool:
-    names = _field(lines, 12)[atoms]
-    central = np.flatnonzero((names[:, None] == CENTRAL_ATOMS).any(axis=1))
+    central = np.flatnonzero(_is(_field(lines, 12)[atoms], *CENTRAL_ATOMS))
     rows = atoms[central]
-    stretch = np.searchsorted(np.flatnonzero(_is(records, b"TER ") | _is(records, b"ENDM")), rows)
+    if (np.diff(place[central].view(np.int64)) > 0).all():
+        return False
+    stretch = np.searchsorted(
+        np.flatnonzero(_is(records, b"TER ", b"ENDM", b"END ", b"MODE")), rows
+    )
     keys = place[central] << np.uint64(8) | lines[rows, 16]
     order = np.lexsort((keys, stretch))
-    return not (_changes(keys[order]) | _changes(stretch[order]))[1:].all()
+    return not (changes(keys[order], stretch[order])).all()

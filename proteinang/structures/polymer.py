@@ -32,6 +32,10 @@ class Polymers:
     atoms: Atoms
     xyz: NDArray
 
+    def own_atoms(self) -> NDArray:
+        """Each residue's atoms without its neighbours', shaped (roles, rows)."""
+        return np.array([self.atom_of[role] for role in ROLE])
+
 
 def find_polymers(files: list[Contents]) -> Polymers:
     residues, atoms = join_files(files)

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from proteinang.config.extract import Extract
+from proteinang.errors import UserError
 from proteinang.store.atomic import write_json
 from proteinang.store.listing import FETCHED, batch_failures, batch_residues, read_candidates
 from proteinang.store.schemas.extract import BATCH_RESIDUES
@@ -25,6 +26,14 @@ def run(folder: Path, batch: str, options: Extract) -> None:
         for candidate in read_candidates(folder / FETCHED)
         if candidate.batch == batch and candidate.path
     }
+    for source in sources.values():
+        # Fetch saw every file, so this is the machine's fault and no reason to exclude a member.
+        for path in filter(None, (source.path, source.topology)):
+            if not path.exists():
+                raise UserError(
+                    f"{path} has vanished since it was fetched, or this machine cannot see it; "
+                    "run again with --forcerun fetch"
+                )
     failures: dict[str, str] = {}
 
     def record(fault: UnusableFile) -> None:

@@ -128,12 +128,10 @@ def _quality_columns(
     reason = np.where(has_occupancies & (occupancy <= 0), 1, 2 * doubtful)
 
     unreliable = np.zeros(len(occupancies), bool)
-    for role, atom in polymers.atom_of.items():
-        if role[0] not in "+-":
-            unreliable[atom[(reason > 0) | (has_occupancies & (occupancies[atom] <= 0))]] = True
-    unreliable[-1] = False
     bits = np.zeros(len(file), np.uint32)
-    if unreliable.any():
+    if reason.any() or (occupancies <= 0).any():
+        own = polymers.own_atoms()
+        unreliable[own[(reason > 0) | (has_occupancies & (occupancies <= 0)[own])]] = True
         for bit, name in enumerate(ANGLES):
             if path := paths.get(name):
                 bits[path.rows[unreliable[path.atoms].any(axis=0)]] |= 1 << bit

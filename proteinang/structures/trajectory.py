@@ -89,9 +89,7 @@ class Plan:
         used = np.unique(np.concatenate([followed, *(p.atoms for p in paths.values())], axis=None))
         used = used[used >= 0]
         run = np.zeros(len(polymers.xyz), int)
-        for role, atom in polymers.atom_of.items():
-            if role[0] not in "+-":
-                run[atom] = np.cumsum(~polymers.linked)
+        run[polymers.own_atoms()] = np.cumsum(~polymers.linked)
         return cls(
             columns,
             len(polymers.residues),

@@ -125,7 +125,7 @@ def test_alternate_locations_do_not_break_a_sound_chain(shared_data, entry):
 
 def test_unobserved_residues_are_marked_but_keep_their_angles(shared_data):
     table = table_of(next(shared_data.glob("families/trypsin_like/2tga.*")))
-    assert table["unreliable"].count() == 31
+    assert table["unreliable"].count() == 32  # 31 whole residues and the N of 152
     edge = pl.col("resnum").is_between(140, 143)
     assert table.filter(edge)["psi"].count() == 4
     kept = without_unreliable(table).filter(edge)

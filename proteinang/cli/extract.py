@@ -1,0 +1,61 @@
+"""`proteinang extract`: the torsion table of any structures or trajectories."""
+
+import gc
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from proteinang.config.reading import Reading
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, help="A .parquet, .tsv or .csv table.")
+@click.option("--topology", type=PATH, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …")
+@click.option("--angles", help="Only these angle columns, such as phi,psi.  [default: all]")
+@click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory.")
+@click.option("--start-ps", type=float, help="Leave out frames before this time.")
+@click.option("--stop-ps", type=float, help="Leave out frames after this time.")
+@click.option("--timestep-ps", type=float, help="The time between frames, in place of the file's.")
+@click.option(
+    "--min-plddt",
+    default=Reading.min_plddt,
+    show_default=True,
+    help="Mark predicted residues below this as low confidence.",
+)
+@click.option(
+    "--predicted/--experimental",
+    default=None,
+    help="Whether B-factors are pLDDT.  [default: as each file says]",
+)
+@click.option("--skip-bad", is_flag=True, help="Warn of an unreadable structure file, and go on.")
+@click.option("-c", "--cores", type=click.IntRange(min=1), help="[default: all]")
+def command(
+    files: tuple[Path, ...],
+    output: Path,
+    topology: Path | None,
+    angles: str | None,
+    skip_bad: bool,
+    cores: int | None,
+    **reading: Any,
+) -> None:
+    """Write the torsion angles of FILES, a row per residue and model, in degrees.
+
+    FILES are PDB, mmCIF or BinaryCIF structures (compressed or not), folders of them, or XTC, TRR,
+    DCD or NetCDF trajectories.
+    """
+    if cores:
+        os.environ["POLARS_MAX_THREADS"] = str(cores)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused here, and slow to start
+    # Collecting while the libraries load, and again at exit, is a tenth of the time on one file.
+    gc.disable()
+    from proteinang.structures.export import export_torsions
+
+    gc.freeze()
+    gc.enable()
+    names = None if angles is None else angles.lower().replace(",", " ").split()
+    export_torsions(files, output, topology, Reading(**reading), names, skip_bad, cores)
