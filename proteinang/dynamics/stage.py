@@ -6,22 +6,44 @@ import polars as pl
 
 from proteinang.alignment.aligned import load_family
 from proteinang.config.diffuse import Diffuse
-from proteinang.dynamics.rows import Findings
+from proteinang.dynamics.divergence import add_homologue_rates
+from proteinang.dynamics.rows import Findings, NoClock
 from proteinang.dynamics.stationary import add_stationary_laws
+from proteinang.dynamics.trajectory import add_trajectory_rates
 from proteinang.family.model import FamilyModel
 from proteinang.store.atomic import write_json
 from proteinang.store.schemas.diffuse import DIFFUSION, HOMOLOGUE_MODEL, TABLES
 from proteinang.store.summaries import write_summary
 
+FEWEST_HOMOLOGUES = {"auto": 8, "divergence": 4}
+NO_RATES = "Without a clock, structures give each mode's mean and covariance, and no rate."
+
 
 def run(folder: Path, options: Diffuse) -> None:
-    family = load_family(folder)
-    findings = Findings(summary={"clock": "none", "sma": None, "time": None, "divergence": None})
-    add_stationary_laws(findings, folder, FamilyModel.load(folder))
+    family, findings, homologue_model = load_family(folder), Findings(), None
+    clock = options.clock
+    if clock == "auto":
+        clock = "time" if family.observations["time_ps"].count() else "divergence"
+    if clock == "time":
+        try:
+            add_trajectory_rates(findings, family)
+        except NoClock as reason:
+            clock, findings.notes = "none", [str(reason)]
+    if clock != "time":
+        model = FamilyModel.load(folder)
+        add_stationary_laws(findings, folder, model)
+    if clock == "divergence":
+        limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
+        try:
+            homologue_model = add_homologue_rates(findings, family, model, *limits)
+        except NoClock as reason:
+            clock, findings.notes = "none", [str(reason), *findings.notes]
+    if clock == "none" and family.is_one_family:
+        findings.notes.insert(0, NO_RATES)
+
     for table in TABLES:
         rows = findings.table(table, family.positions)
-        if table is DIFFUSION:
-            rows = rows.with_columns(clock=pl.lit(findings.summary["clock"]))
-        table.write(rows, folder)
-    write_json(None, folder / HOMOLOGUE_MODEL)
-    write_summary({"notes": findings.notes, **findings.summary}, folder, "diffuse")
+        table.write(rows.with_columns(clock=pl.lit(clock)) if table is DIFFUSION else rows, folder)
+    write_json(homologue_model, folder / HOMOLOGUE_MODEL)
+    summary = dict.fromkeys(["sma", "time", "divergence"]) | findings.summary
+    write_summary({"notes": findings.notes, "clock": clock, **summary}, folder, "diffuse")

@@ -77,7 +77,7 @@ def check_spread(frames: Moments, steps: Moments) -> str | None:
 
 def check_spacing(correlations: np.ndarray, n: int) -> str | None:
     needed, fastest = smallest_correlation(len(correlations), n), correlations.min()
-    if fastest >= needed:
+    if fastest >= needed or needed >= 1:  # so few frames fail the next check instead
         return None
     remedy = "save frames more often" if fastest < 0.2 else "save more frames"
     return (
@@ -86,7 +86,13 @@ def check_spacing(correlations: np.ndarray, n: int) -> str | None:
     )
 
 
-def check_length(slowest: float, n: int, longest_run: int) -> str | None:
+def too_few_increments(n: int, p: int) -> str:
+    return f"{p} angle(s) need over {16 * p} increments, and there are {n}; run longer"
+
+
+def check_length(slowest: float, n: int, p: int, longest_run: int) -> str | None:
+    if smallest_correlation(p, n) >= 1:
+        return too_few_increments(n, p)
     if n < RELAXATIONS_NEEDED * slowest:
         return (
             f"the frames cover {n / slowest:.3g} of the slowest relaxation time, and "
@@ -152,7 +158,7 @@ def failed_checks(
     n, slowest = int(steps.size), relaxation_frames(correlations).max()
     findings = {
         TOO_FAR_APART: check_spacing(correlations, n),
-        TOO_SHORT: check_length(slowest, n, angles.age.max()),
+        TOO_SHORT: check_length(slowest, n, len(correlations), angles.age.max()),
         NOT_ONE_DIFFUSION: check_decay(motions, correlations, lagged, n),
         SEVERAL_STATES: check_shape(frames, steps, slowest),
     }

@@ -103,25 +103,26 @@ def jackknife(replicates: Estimate, dt: float | None) -> dict[str, np.ndarray]:
 def with_lags(fit: DiffusionFit, cov: np.ndarray, lagged: checks.Lagged, dt: float) -> DiffusionFit:
     resolved = np.isfinite(lagged.covariances).all(axis=(1, 2))
     covariances = np.nan_to_num(lagged.covariances)
-    if not checks.is_definite(cov):  # each angle by itself still has a correlation
-        cov, covariances = np.diag(cov.diagonal()), covariances * np.eye(len(cov))
+    together = len(cov)
+    if checks.smallest_correlation(together, lagged.pairs[0]) > 0.5 or not checks.is_definite(cov):
+        # Motions cannot be told apart, but each angle by itself still has a correlation.
+        cov, covariances, together = np.diag(cov.diagonal()), covariances * np.eye(len(cov)), 1
     correlations = Motions.of(cov, covariances).values[:, ::-1]
     correlations[~resolved] = np.nan
-    usable = correlations >= checks.smallest_correlation(len(cov), lagged.pairs)[:, None]
+    usable = correlations >= checks.smallest_correlation(together, lagged.pairs)[:, None]
     times = dt * lagged.lags[:, None] * checks.relaxation_frames(correlations)
     times[~(usable & (correlations < 1))] = np.nan
     return replace(fit, lags=dt * lagged.lags, correlations=correlations, apparent_times=times)
 
 
 def refused(p: int, check: str, finding: str) -> DiffusionFit:
-    return DiffusionFit(None, unknown_errors(p), check, 0, {check: finding})
+    return DiffusionFit(None, unknown_errors(p), check, dof=0, failures={check: finding})
 
 
 def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionFit:
     n, p = series.n_increments, series.theta.shape[1]
-    if checks.smallest_correlation(p, n) >= 1:
-        finding = f"there are {n} increments, and more than {16 * p} are needed; run longer"
-        return refused(p, TOO_SHORT, finding)
+    if n < 4 * p:
+        return refused(p, TOO_SHORT, checks.too_few_increments(n, p))
     angles = Trigonometry(series)
     frames, steps = angles.frames.total(), angles.steps.total()
     estimate = moment_estimate(angles.mu, frames, steps)
@@ -157,7 +158,10 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
             estimate.mu, rates["drift_matrix"], rates["diffusion_matrix"]
         )
     stationary = model.stationary if model else WrappedNormal(estimate.mu, estimate.cov)
-    fit = DiffusionFit(model, unknown_errors(p), next(iter(failures), OK), 0, failures, stationary)
+    status = next(iter(failures), OK)
+    fit = DiffusionFit(
+        model, unknown_errors(p), status, 0, failures=failures, stationary=stationary
+    )
     fit = with_lags(fit, cov, lagged, dt)
 
     if failures:  # memory may then outlast what one frame's increments show

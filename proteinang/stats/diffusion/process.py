@@ -40,8 +40,8 @@ class WrappedNormalDiffusion:
         self.drift_matrix = np.array(as_numbers(drift_matrix, "drift_matrix"), ndmin=2)
         self.stationary = WrappedNormal(mu, self._stationary_covariance())
         self.mu, self.cov = self.stationary.mu, self.stationary.cov
-        self._motions = Motions.of(self.cov, self.diffusion_matrix / 2)
-        self.relaxation_times = 1 / self._motions.values
+        self.motions = Motions.of(self.cov, self.diffusion_matrix / 2)
+        self.relaxation_times = 1 / self.motions.values
 
     @classmethod
     def from_stationary(
@@ -90,9 +90,9 @@ class WrappedNormalDiffusion:
             pairs = np.stack(np.broadcast_arrays(starts, ends)) - self.mu
         except ValueError:
             raise UserError(f"theta {ends.shape} and theta0 {starts.shape} do not match") from None
-        exponents = checked_time(t, "t") * self._motions.values
-        decay = self._motions.operator(np.exp(-exponents))
-        noise = self._motions.covariance(-np.expm1(-2 * exponents))
+        exponents = checked_time(t, "t") * self.motions.values
+        decay = self.motions.operator(np.exp(-exponents))
+        noise = self.motions.covariance(-np.expm1(-2 * exponents))
         flat = pairs.reshape(2, -1, p)
         result = np.empty(flat.shape[1])
         for first in range(0, len(result), POINTS_AT_ONCE):
@@ -122,7 +122,7 @@ class WrappedNormalDiffusion:
         checked_steps(n_steps, substeps)
         offsets = simulate_offsets(
             starts.reshape(-1, len(self.mu)) - self.mu,
-            self._motions,
+            self.motions,
             dt / substeps,
             n_steps,
             substeps,

@@ -1,0 +1,140 @@
+"""Diffusion within states, and jumps between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaincinv, log_softmax, logsumexp
+
+from proteinang.errors import UserError
+from proteinang.stats.angles import TURN
+from proteinang.stats.diffusion.arguments import checked_time
+from proteinang.stats.diffusion.fitting import DiffusionFit, fit_series
+from proteinang.stats.diffusion.series import Series
+from proteinang.stats.mixture.fitting import fit_fixed
+from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, autocorrelation_time, t_quantile
+
+MOST_COMPONENTS = 6
+FRAMES_FOR_MIXTURE = 2000
+FEWEST_FRAMES = 10
+MOST_OVERLAP = 0.35  # between the halves of one normal basin it is about 0.4 to 0.5
+CORE = 0.9
+BINS = 2048
+
+
+def distinct_groups(shares: np.ndarray) -> np.ndarray:
+    """(K, states): which components of a mixture form each state, given their `shares` (n, K).
+
+    A basin that is not quite normal takes several components. The one that is most often
+    mistaken for another joins it, until each stands apart and holds enough frames.
+    """
+    groups = np.eye(shares.shape[1])
+    while groups.shape[1] > 1:
+        own = shares @ groups
+        mass = own.sum(axis=0)
+        overlap = own.T @ own / np.maximum(mass, 1e-300)[:, None] - 2 * np.eye(len(mass))
+        urgency = overlap.max(axis=1) + (mass < FEWEST_FRAMES)
+        if urgency.max() < MOST_OVERLAP:
+            break
+        small = urgency.argmax()
+        groups[:, overlap[small].argmax()] += groups[:, small]
+        groups = np.delete(groups, small, axis=1)
+    return groups
+
+
+def assign_states(series: Series) -> np.ndarray:
+    """Each frame's state, from 0 by falling population.
+
+    A frame on a border keeps the state of the last one that was clearly inside some state, so
+    that hovering there does not count as crossing.
+    """
+    n, p = series.theta.shape
+    sample = series.theta[:: -(-n // FRAMES_FOR_MIXTURE)]
+    mixture = fit_fixed(sample, int(np.clip(n // (20 * p), 2, MOST_COMPONENTS)))
+    groups = distinct_groups(mixture.responsibilities(sample))
+    shares = groups.T @ mixture.responsibilities(series.theta).T
+    settled = (shares.max(axis=0) > CORE) | ~series.follows
+    labels = shares.argmax(axis=0)[np.maximum.accumulate(np.arange(n) * settled)]
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+@dataclass(frozen=True)
+class StateDiffusion:
+    """`labels` gives the state of each complete frame, and `counts[i, j]` the steps from state i
+    to j. `within` holds each state's fit to the increments that stay inside it.
+    """
+
+    dt: float
+    labels: np.ndarray
+    counts: np.ndarray
+    within: list[DiffusionFit]
+
+    @classmethod
+    def fit(cls, path: ArrayLike | list[ArrayLike], dt: float) -> "StateDiffusion":
+        """Find up to six states in frames given as for `WrappedNormalDiffusion.fit`."""
+        series = Series.from_paths(path)
+        if not series.n_increments:
+            raise UserError("path has no two consecutive frames")
+        return cls.of(series, assign_states(series), checked_time(dt, "dt"))
+
+    @classmethod
+    def of(cls, series: Series, labels: np.ndarray, dt: float) -> "StateDiffusion":
+        size = labels.max() + 1
+        steps = (labels[:-1] * size + labels[1:])[series.follows[1:]]
+        counts = np.bincount(steps, minlength=size**2).reshape(size, size)
+        within = [fit_series(series.where(labels == state), dt) for state in range(size)]
+        return cls(dt, labels, counts, within)
+
+    @property
+    def populations(self) -> np.ndarray:
+        return np.bincount(self.labels) / len(self.labels)
+
+    @property
+    def crossings(self) -> np.ndarray:
+        return self.counts - np.diag(self.counts.diagonal())
+
+    def population_interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """95% limits, symmetric in log odds; NaN for a state whose visits are too few."""
+        n, size, share = len(self.labels), len(self.counts), self.populations
+        bins = min(n, BINS)
+        cells = np.arange(n) * bins // n * size + self.labels
+        binned = np.bincount(cells, minlength=bins * size).reshape(bins, size)
+        binned = binned / binned.sum(axis=1, keepdims=True)
+        independent = bins / autocorrelation_time(binned)
+        blocks = np.minimum(independent / BLOCK_TIMES, self.crossings.sum(axis=1))
+        share = np.where(blocks >= MIN_BLOCKS, share, np.nan)
+        error = np.sqrt(binned.var(axis=0) / independent) / (share * (1 - share))
+        factor = np.exp(t_quantile(blocks - 1) * error)
+        return share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)
+
+    def jump_rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Crossings from i to j per time in i, and Poisson 95% limits; NaN on the diagonal."""
+        time = self.counts.sum(axis=1, keepdims=True) * self.dt
+        time = np.where((time > 0) & ~np.eye(len(time), dtype=bool), time, np.nan)
+        low = np.nan_to_num(gammaincinv(self.counts, 0.025))
+        return self.counts / time, low / time, gammaincinv(self.counts + 1, 0.975) / time
+
+    def transition_logpdf(self, theta: ArrayLike, theta0: ArrayLike) -> np.ndarray:
+        """The log density of `theta` (n, p) one step after `theta0` (n, p).
+
+        The process stays in its state and diffuses, or jumps to a fresh draw from another.
+        One more state, uniform and worth one frame, stands for places that the run never saw.
+        """
+        ends, starts = np.asarray(theta, float), np.asarray(theta0, float)
+        uniform = np.full(len(ends), -ends.shape[1] * np.log(TURN))
+
+        def in_each_state(points: np.ndarray) -> np.ndarray:
+            laws = [fit.stationary for fit in self.within]
+            return np.array([law.logpdf(points) if law else uniform for law in laws] + [uniform])
+
+        frames = np.append(np.bincount(self.labels), 1)
+        before = log_softmax(in_each_state(starts) + np.log(frames)[:, None], axis=0)
+        # A reversible process crosses each way equally often.
+        flux = np.pad(self.counts + self.counts.T, (0, 1)) + 1
+        log_moves = np.log(flux / flux.sum(axis=1, keepdims=True))
+        after = log_moves[..., None] + in_each_state(ends)
+        for state, fit in enumerate(self.within):
+            if fit.model:
+                diffused = fit.model.transition_logpdf(ends, starts, self.dt)
+                after[state, state] = log_moves[state, state] + diffused
+        return logsumexp(before[:, None] + after, axis=(0, 1))
