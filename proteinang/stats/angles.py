@@ -113,3 +113,9 @@ def missing_patterns(theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     order = np.lexsort(np.packbits(seen, axis=1).T)
     changes = np.flatnonzero((seen[order[1:]] != seen[order[:-1]]).any(axis=1)) + 1
     return [(rows, seen[rows[0]]) for rows in np.split(order, changes) if seen[rows[0]].any()]
+
+
+def rotate(s: np.ndarray, c: np.ndarray, mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """sin(θ − μ) and cos(θ − μ) from sin θ and cos θ."""
+    sin, cos = np.sin(mu), np.cos(mu)
+    return s * cos - c * sin, c * cos + s * sin

@@ -5,7 +5,10 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from proteinang.errors import UserError
+from proteinang.stats.angles import checked_sample
 
+ENTRIES_AT_ONCE = 1 << 16
+JACKKNIFE_UNITS = 60  # with more, the sandwich is as good, and needs no refits
 BLOCK_TIMES = 5  # autocorrelation times in a block
 MIN_BLOCKS = 5  # a run with fewer cannot even measure its own autocorrelation
 
@@ -35,15 +38,28 @@ def cluster_codes(clusters: ArrayLike | None, n: int) -> np.ndarray:
     labels = np.asarray(clusters)
     if labels.shape != (n,):
         raise UserError(f"clusters has shape {labels.shape}, but there are {n} observations")
-    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[
-        1
-    ]
+    if labels.dtype == object:
+        labels = labels.astype(str)
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def cluster_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """A row for each code present, in order."""
+    if (codes[1:] > codes[:-1]).all():
+        return values
     order = np.argsort(codes, kind="stable")
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     return np.add.reduceat(values[order], starts, axis=0)
+
+
+def unit_blocks(units: np.ndarray, columns: int) -> list[slice | np.ndarray]:
+    """Rows in blocks of whole units, each small enough to expand to this many columns."""
+    size = max(ENTRIES_AT_ONCE // columns, 64)
+    if (units[1:] > units[:-1]).all():
+        return [slice(start, start + size) for start in range(0, len(units), size)]
+    order = np.argsort(units, kind="stable")
+    ordered = units[order]
+    return list(np.split(order, np.unique(np.searchsorted(ordered, ordered[::size]))[1:]))
 
 
 def cluster_covariance(
@@ -96,3 +112,36 @@ def time_blocks(n: int, time: float) -> np.ndarray:
     """
     count = max(int(n / (BLOCK_TIMES * time)), 1)
     return np.arange(n) * count // max(n, 1)
+
+
+def independent_units(
+    theta: np.ndarray, clusters: ArrayLike | None, time_series: bool
+) -> np.ndarray:
+    """Each row's unit, from 0: its cluster or, in a time series, a block of time.
+
+    There the clusters are replicas, each with its rows in order of time.
+    """
+    if not time_series or not len(theta):
+        return cluster_codes(clusters, len(theta))
+    replicas = cluster_codes(np.zeros(len(theta)) if clusters is None else clusters, len(theta))
+    order = np.argsort(replicas, kind="stable")
+    # Joined end to end, replicas that disagree show as a slow process, as they should.
+    time = angular_autocorrelation_time(theta[order]).max()
+    units, used = np.empty(len(theta), dtype=int), 0
+    for rows in np.split(order, np.cumsum(np.bincount(replicas))[:-1]):
+        units[rows] = used + time_blocks(len(rows), time)
+        used = units[rows[-1]] + 1
+    return units
+
+
+def usable_sample(
+    theta: ArrayLike, weights: ArrayLike | None, clusters: ArrayLike | None, time_series: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Angles, weights and `independent_units` of the rows that have weight and an angle."""
+    angles, mass = checked_sample(theta, weights)
+    units = independent_units(angles, clusters, time_series)
+    missing = np.isnan(angles)
+    if mass.all() and not missing.any():
+        return angles, mass, units
+    keep = (mass > 0) & ~missing.all(axis=1)
+    return angles[keep], mass[keep], units[keep]

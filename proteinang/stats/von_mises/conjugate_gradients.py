@@ -23,7 +23,7 @@ def from_precision(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lyapunov_solver(sines: np.ndarray, square_cosines: np.ndarray) -> Operator:
-    """Solves CZG + GZC = R for G = E ssᵀ and C = diag E c²: W, were cosines independent of sines."""
+    """Solves CZG + GZC = R for G = E ssᵀ and C = diag E c²: W, if c were independent of s."""
     scale = 1 / np.sqrt(square_cosines)
     values, vectors = np.linalg.eigh(sines * np.outer(scale, scale))
     values = np.maximum(values, 1e-12 * values[-1])

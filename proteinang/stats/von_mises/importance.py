@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
-from proteinang.stats.angles import wrap
+from proteinang.stats.angles import rotate, wrap
 from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
 from proteinang.stats.von_mises.quadrature import LOG_TURN
 from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_diagonal
@@ -52,13 +52,9 @@ class Component:
             sines[j] = np.sin(delta[j])
         return delta.T + self.centre
 
-    def about_centre(self, s: np.ndarray, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sin, cos = np.sin(self.centre), np.cos(self.centre)
-        return s * cos - c * sin, c * cos + s * sin
-
     def log_density(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
         kappa, pulls = self.conditionals
-        s, c = self.about_centre(s, c)
+        s, c = rotate(s, c, self.centre)
         pull = s @ pulls.T
         return (kappa * c + pull * s - log_i0(np.sqrt(kappa**2 + pull**2)) - LOG_TURN).sum(axis=1)
 
@@ -66,9 +62,9 @@ class Component:
         """Move towards the weighted draws, as far as their effective number warrants."""
         mass = mass / mass.sum()
         trust = 1 / (1 + 5 * len(self.centre) * (mass @ mass))
-        turn = np.arctan2(*(mass @ part for part in self.about_centre(s, c)))
+        turn = np.arctan2(*(mass @ part for part in rotate(s, c, self.centre)))
         moved = Component(self.centre + trust * turn, self.cov, self.cosine)
-        s, c = moved.about_centre(s, c)
+        s, c = rotate(s, c, moved.centre)
         cov = self.cov + trust * ((s.T * mass) @ s - self.cov)
         return Component(moved.centre, cov, self.cosine + trust * (mass @ c - self.cosine))
 
@@ -181,9 +177,9 @@ class WeightedDraws:
 
 
 def importance_sample(
-    target: Target, rng: np.random.Generator, error: float = TARGET_ERROR
+    target: Target, rng: np.random.Generator, error: float = TARGET_ERROR, least: int = 0
 ) -> WeightedDraws:
-    """Draw until log Z has this standard error, or a fixed budget is spent."""
+    """Draw `least` or more, until log Z has this standard error or a fixed budget is spent."""
     proposal = target.proposal(rng)
     sines, cosines, log_weights = [], [], np.empty(0)
     for _ in range(max(MAX_BATCHES * 8 // max(len(target.kappa), 8), 1)):
@@ -194,7 +190,7 @@ def importance_sample(
         total = logsumexp(log_weights)
         mass = np.exp(log_weights - total)
         reached = float(np.sqrt(max(mass @ mass - 1 / len(mass), 0)))
-        if reached <= error:
+        if reached <= error and len(mass) >= least:
             break
     log_z = float(total - np.log(len(mass)))
     return WeightedDraws(np.concatenate(sines), np.concatenate(cosines), mass, log_z, reached)

@@ -15,8 +15,10 @@ from proteinang.stats.angles import (
     checked_vector,
     wrap,
 )
+from proteinang.stats.result import Fit
 from proteinang.stats.von_mises.density import log_density
-from proteinang.stats.von_mises.normalizer import log_normalizer
+from proteinang.stats.von_mises.importance import Target, importance_sample
+from proteinang.stats.von_mises.normalizer import by_method, log_normalizer
 from proteinang.stats.von_mises.sampling import sample
 
 
@@ -44,12 +46,52 @@ class MultivariateVonMises:
     def __repr__(self) -> str:
         return f"MultivariateVonMises(mu={self.mu!r}, kappa={self.kappa!r}, lam={self.lam!r})"
 
+    @staticmethod
+    def fit(
+        theta: ArrayLike,
+        method: str = "sme",
+        weights: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+        *,
+        time_series: bool = False,
+        prior_cov: ArrayLike | None = None,
+        prior_weight: float = 3.0,
+        band: int | None = None,
+        penalty: float = 0.0,
+    ) -> Fit["MultivariateVonMises"]:
+        """Fit angles (n, p) in radians, with NaN for those missing.
+
+        method: "sme" (score matching), "mle", "composite", or "monte_carlo" for the MLE with an
+            importance-sampled normaliser, whose error then enters `se`.
+        weights: of the rows. Their scale matters only against a prior or penalty.
+        clusters: a label per row; rows that share one may be dependent.
+        time_series: rows are frames in order, and any clusters are replicas.
+        prior_cov, prior_weight: add this many observations from a wrapped normal with this
+            variance, variances or covariance, centred on the sample's mean.
+        band: couple each angle only to this many on either side.
+        penalty: shrink Λ by adding this many observations with independent angles.
+        """
+        from proteinang.stats.von_mises.fitting.fit import fit
+
+        options = prior_cov, prior_weight, band, penalty
+        return fit(theta, method, weights, clusters, time_series, *options)
+
     @cached_property
     def _log_z(self) -> np.ndarray:
         return log_normalizer(self.kappa, self.lam)
 
-    def log_normalizer(self) -> float:
-        return float(self._log_z)
+    def log_normalizer(self, method: str = "auto") -> float:
+        """log Z, by "quadrature", "propagation", "saddlepoint" or "importance" sampling.
+
+        The default is exact for one or two angles, and good to 0.01 nats for seven.
+        """
+        return float(self._log_z) if method == "auto" else by_method(self.kappa, self.lam, method)
+
+    def sample_log_normalizer(self, error: float = 0.003, rng: Seed = 0) -> tuple[float, float]:
+        """log Z by importance sampling and its standard error, `error` if affordable."""
+        target = Target(self.kappa, self.lam, np.zeros_like(self.kappa))
+        draws = importance_sample(target, np.random.default_rng(rng), error)
+        return draws.log_z, draws.error
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
         """The log density of each row, per radian. Angles given as NaN are integrated out."""

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from proteinang.errors import UserError
 from proteinang.stats.von_mises import quadrature
 from proteinang.stats.von_mises.importance import Target, importance_sample
 from proteinang.stats.von_mises.propagation import propagate
+from proteinang.stats.von_mises.saddlepoint import saddlepoint
 
 TOLERANCE = 0.01  # nats, for up to seven angles; in proportion above that
 MAX_GRID = 200_000  # quadrature nodes that cost about as much as importance sampling
+MAX_REQUESTED_GRID = 20_000_000
 
 
 def tolerance(p: int) -> float:
@@ -56,3 +59,24 @@ def log_normalizer(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
 def expected_statistics(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:
     """log Z, E cos θ (..., p) and E sin θ sin θᵀ (..., p, p), about the mean."""
     return over_batch(kappa, lam, moments=True)
+
+
+def by_method(kappa: np.ndarray, lam: np.ndarray, method: str) -> float:
+    """One model's log Z by the method that a user names."""
+    model = kappa[None], lam[None], np.zeros((1, len(kappa)))
+    if method == "quadrature":
+        if int(quadrature.nodes_per_angle(*model)[0]) ** (len(kappa) - 1) > MAX_REQUESTED_GRID:
+            raise UserError("this model needs too many quadrature nodes; use method 'importance'")
+        return float(quadrature.integrate(*model)[0][0])
+    if method == "propagation":
+        found = propagate(*model, 1e-7)
+        if np.isinf(found.error[0]):
+            raise UserError("propagation fails for a model with several modes; use 'importance'")
+        return float(found.log_z[0])
+    if method == "saddlepoint":
+        return saddlepoint(kappa, lam)
+    if method == "importance":
+        return importance_sample(Target(kappa, lam, model[2][0]), np.random.default_rng(0)).log_z
+    raise UserError(
+        f"method must be auto, quadrature, propagation, saddlepoint or importance, not {method!r}"
+    )

@@ -7,30 +7,48 @@ from proteinang.stats.von_mises.bessel import log_i0
 from proteinang.stats.von_mises.importance import Target, conditional_draw
 from proteinang.stats.von_mises.quadrature import marginal_window
 
+STEPS = 256
 ROUNDS = 8
 
 
-def marginal_exponent(t: np.ndarray, k1: np.ndarray, k2: np.ndarray, lam: np.ndarray) -> np.ndarray:
-    return k1 * np.cos(t) + log_i0(np.hypot(k2, lam * np.sin(t)))
+def sample_first_angle(
+    k1: float, k2: float, lam: float, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Exact draws from a bivariate model's marginal, by rejection under a staircase.
+
+    The log density is even, and concave in cos t. So on each step it lies below the line
+    through either neighbouring step, and above its own chord, which accepts most draws unseen.
+    """
+
+    def log_density(t: np.ndarray) -> np.ndarray:
+        return log_i0(np.hypot(k2, lam * np.sin(t))) - 2 * k1 * np.sin(t / 2) ** 2
+
+    start, stop = marginal_window(*np.array([k1, k2, lam]))
+    edges = np.unique(np.r_[0, np.linspace(start, stop, STEPS), np.pi])
+    heights = log_density(edges)
+    floor, roof = np.minimum(heights[:-1], heights[1:]), np.maximum(heights[:-1], heights[1:])
+    # Only the two steps beside the highest edge can hold the mode. In cos t, no step is over
+    # three times as wide as a neighbour.
+    peak = int(heights.argmax())
+    roof[max(peak - 1, 0) : peak + 1] += 3 * np.ptp(heights[max(peak - 2, 0) : peak + 3])
+    widths = np.diff(edges)
+    mass = widths * np.exp(roof - roof.max())
+    accepted = np.empty(0)
+    while (needed := n - len(accepted)) > 0:
+        step = np.repeat(np.arange(len(mass)), rng.multinomial(needed, mass / mass.sum()))
+        t = edges[step] + widths[step] * rng.random(needed)
+        level = roof[step] - rng.standard_exponential(needed)
+        keep = level < floor[step]
+        keep[~keep] = level[~keep] < log_density(t[~keep])
+        accepted = np.append(accepted, t[keep])
+    return np.copysign(rng.permutation(accepted), rng.random(n) - 0.5)
 
 
 def sample_bivariate(
     kappa: np.ndarray, lam: np.ndarray, n: int, rng: np.random.Generator
 ) -> np.ndarray:
-    k1, k2, l = kappa[0], kappa[1], lam[0, 1]
-    start, stop = marginal_window(k1, k2, l)
-    edges = np.r_[0, np.linspace(start, stop, 256), np.pi]
-    f = marginal_exponent(edges, k1, k2, l)
-    top = np.maximum(f[1:], f[:-1]) + 0.01
-    mass = np.diff(edges) * np.exp(top - top.max())
-    first = np.empty(0)
-    while len(first) < n:
-        cell = rng.choice(len(mass), n + 16, p=mass / mass.sum())
-        t = rng.uniform(edges[cell], edges[cell + 1])
-        keep = -rng.exponential(size=len(t)) < marginal_exponent(t, k1, k2, l) - top[cell]
-        first = np.r_[first, t[keep]]
-    first = first[:n] * rng.choice([-1, 1], n)
-    return np.stack([first, conditional_draw(k2, l * np.sin(first), rng)], axis=-1)
+    first = sample_first_angle(kappa[0], kappa[1], lam[0, 1], n, rng)
+    return np.stack([first, conditional_draw(kappa[1], lam[0, 1] * np.sin(first), rng)], axis=-1)
 
 
 def gibbs_sweep(theta: np.ndarray, target: Target, rng: np.random.Generator) -> np.ndarray:

@@ -56,15 +56,18 @@ def assemble(blocks: list[np.ndarray]) -> np.ndarray:
     return w
 
 
+def regressors(s: np.ndarray, cosine: np.ndarray, j: int) -> np.ndarray:
+    """x_j (..., p, n), from all sines (..., p, n) and the cosine (..., n) of angle j."""
+    x = s * cosine[..., None, :]
+    x[..., j, :] = -s[..., j, :]
+    return x
+
+
 def sample_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """ΣW over observations, from their sines and cosines (..., n, p) about the mean."""
-    s, c = np.ascontiguousarray(s.mT), c.mT
-    blocks = []
-    for j in range(s.shape[-2]):
-        x = s * c[..., j, None, :]
-        x[..., j, :] = -s[..., j, :]
-        blocks.append((x if weights is None else x * weights[..., None, :]) @ x.mT)
-    return assemble(blocks)
+    s = np.ascontiguousarray(s.mT)
+    rows = (regressors(s, c[..., j], j) for j in range(c.shape[-1]))
+    return assemble([(x if weights is None else x * weights[..., None, :]) @ x.mT for x in rows])
 
 
 def sample_d(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -80,24 +83,33 @@ def sample_system(
     return sample_w(s, c, weights), sample_d(s, c, weights)
 
 
+def wrapped_normal_moments(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """E cos θ and E sin θ sin θᵀ under WN(0, cov)."""
+    half = diagonal(cov) / 2
+    return np.exp(-half), damped_sinh(-half[..., :, None] - half[..., None, :], cov)
+
+
+def wrapped_normal_block(cov: np.ndarray, sines: np.ndarray, j: int) -> np.ndarray:
+    """E(x_j x_jᵀ) under WN(0, cov), whose E sin θ sin θᵀ is `sines`."""
+    half, twice = diagonal(cov) / 2, 2 * cov[..., j, :]
+    shift = -4 * half[..., j, None] - half
+    damping = shift[..., :, None] - half[..., None, :]
+    rows, columns = twice[..., :, None], twice[..., None, :]
+    # E(c_j² s_k s_l) = ½E(s_k s_l) + ½E(s_k s_l cos 2θ_j); the latter corrects equation (18).
+    doubled = damped_sinh(damping + rows, cov - columns) + damped_sinh(
+        damping - rows, cov + columns
+    )
+    block = sines / 2 + doubled / 4
+    block[..., j, :] = block[..., :, j] = -damped_sinh(shift, twice) / 2
+    block[..., j, j] = sines[..., j, j]
+    return block
+
+
 def wrapped_normal_system(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """W and d of one observation from a wrapped normal: the SMA's system, and the SME's prior."""
-    variance = diagonal(cov)
-    mean = -(variance[..., :, None] + variance[..., None, :]) / 2
-    sines = damped_sinh(mean, cov)
-    blocks = []
-    for j in range(cov.shape[-1]):
-        # E(c_j² s_k s_l) = ½E(s_k s_l) + ½E(s_k s_l cos 2θ_j); the latter corrects equation (18).
-        twice, shift = 2 * cov[..., j, :], -2 * variance[..., j, None, None]
-        rows, columns = twice[..., :, None], twice[..., None, :]
-        plus = damped_sinh(mean + shift + rows, cov - columns)
-        minus = damped_sinh(mean + shift - rows, cov + columns)
-        block = sines / 2 + (plus + minus) / 4
-        edge = -damped_sinh(shift[..., 0] - variance / 2, twice) / 2
-        block[..., j, :] = block[..., :, j] = edge
-        block[..., j, j] = sines[..., j, j]
-        blocks.append(block)
-    return assemble(blocks), pack(np.exp(-variance / 2), 2 * sines)
+    cosines, sines = wrapped_normal_moments(cov)
+    blocks = [wrapped_normal_block(cov, sines, j) for j in range(cov.shape[-1])]
+    return assemble(blocks), pack(cosines, 2 * sines)
 
 
 def damped_sinh(exponent: np.ndarray, argument: np.ndarray) -> np.ndarray:
@@ -128,3 +140,29 @@ def keep_unimodal(
 def exponent(s: np.ndarray, c: np.ndarray, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     """κ·c + ½ sᵀΛs for sines and cosines (..., n, p) about the mean: equation (12)."""
     return (c @ kappa[..., None])[..., 0] + np.einsum("...j,...j->...", s @ (lam / 2), s)
+
+
+def with_positive_kappa(
+    mu: np.ndarray, kappa: np.ndarray, lam: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same density with κ ≥ 0: turning μ_j by π negates κ_j and row j of Λ."""
+    signs = np.where(kappa < 0, -1, 1)
+    return mu + np.pi * (kappa < 0), np.abs(kappa), lam * outer(signs, signs)
+
+
+def score(s: np.ndarray, c: np.ndarray, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """ψ = c∘(Λs) − κ∘s, the gradient of `exponent` in θ, for one model."""
+    psi = (lam @ s.T).T if s.flags.f_contiguous else s @ lam  # keeps the layout of s
+    psi *= c
+    psi -= kappa * s
+    return psi
+
+
+def score_equations(
+    s: np.ndarray, c: np.ndarray, psi: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """Each observation's d − Wπ, for all κ and the couplings of angles `first` and `second`."""
+    s, c, psi = s.T, c.T, psi.T
+    residual = s - c * psi
+    couplings = residual[first] * s[second] + residual[second] * s[first]
+    return np.concatenate([c + s * psi, couplings]).T

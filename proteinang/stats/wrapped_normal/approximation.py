@@ -9,7 +9,11 @@ from proteinang.stats.von_mises.conjugate_gradients import (
     lyapunov_solver,
 )
 from proteinang.stats.von_mises.model import MultivariateVonMises
-from proteinang.stats.von_mises.system import solve_system, wrapped_normal_system
+from proteinang.stats.von_mises.system import (
+    solve_system,
+    with_positive_kappa,
+    wrapped_normal_system,
+)
 from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 from proteinang.stats.wrapped_normal.moments import moment_covariance
@@ -38,7 +42,7 @@ def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
     """The MvM closest to a wrapped normal in Hyvärinen divergence."""
     kappa, lam = sma_parameters(wrapped_normal.cov)
-    return MultivariateVonMises(wrapped_normal.mu, kappa, lam)
+    return MultivariateVonMises(*with_positive_kappa(wrapped_normal.mu, kappa, lam))
 
 
 def inverse_sma(von_mises: MultivariateVonMises) -> WrappedNormal:

@@ -13,6 +13,7 @@ from proteinang.stats.angles import (
     missing_patterns,
     wrap,
 )
+from proteinang.stats.result import Fit
 from proteinang.stats.wrapped_normal.windings import log_density
 
 
@@ -29,6 +30,20 @@ class WrappedNormal:
 
     def __repr__(self) -> str:
         return f"WrappedNormal(mu={self.mu!r}, cov={self.cov!r})"
+
+    @staticmethod
+    def fit(
+        theta: ArrayLike,
+        method: str = "moments",
+        weights: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+        *,
+        time_series: bool = False,
+    ) -> Fit["WrappedNormal"]:
+        """Fit by "moments" or "mle". Other arguments are as in `MultivariateVonMises.fit`."""
+        from proteinang.stats.wrapped_normal.fit import fit
+
+        return fit(theta, method, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
         """The log density of each row, per radian. Angles given as NaN are integrated out."""

@@ -1,0 +1,165 @@
+"""From a user's sample and options to a fitted MvM with its errors and status."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.errors import UserError
+from proteinang.stats import result
+from proteinang.stats.angles import as_numbers
+from proteinang.stats.result import Fit, StandardErrors, check_method, shortage
+from proteinang.stats.uncertainty import JACKKNIFE_UNITS, usable_sample
+from proteinang.stats.von_mises.bessel import MAX_KAPPA
+from proteinang.stats.von_mises.fitting import errors
+from proteinang.stats.von_mises.fitting.composite import CompositeLikelihood
+from proteinang.stats.von_mises.fitting.diagnosis import Diagnosis, diagnose
+from proteinang.stats.von_mises.fitting.imputation import Imputed, estimate_with_missing
+from proteinang.stats.von_mises.fitting.likelihood import Likelihood
+from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
+from proteinang.stats.von_mises.fitting.sme import ScoreMatching
+from proteinang.stats.von_mises.model import MultivariateVonMises
+from proteinang.stats.von_mises.system import pack, with_positive_kappa
+from proteinang.stats.wrapped_normal.model import WrappedNormal
+
+MAX_ANGLES = {"sme": 10_000, "mle": 20, "monte_carlo": 20, "composite": 60}
+
+
+def checked_amount(value: float, name: str) -> float:
+    if not 0 <= value < np.inf:
+        raise UserError(f"{name} must be a number of observations, 0 or more, not {value}")
+    return value
+
+
+def score_matching(
+    sample: Sample,
+    prior_cov: ArrayLike | None,
+    prior_weight: float,
+    band: int | None,
+    penalty: float,
+) -> ScoreMatching:
+    p = sample.s.shape[1]
+    mask = None
+    if band is not None:
+        if not isinstance(band, int | np.integer) or band < 0:
+            raise UserError(f"band must be a whole number of neighbours, not {band!r}")
+        mask = np.tri(p, k=band, dtype=bool) & ~np.tri(p, k=-band - 1, dtype=bool)
+    if checked_amount(penalty, "penalty"):
+        if prior_cov is not None:
+            raise UserError("give prior_cov or penalty, not both: a penalty is a prior")
+        resultant = np.clip(diagnose(sample, -1).resultant, 1e-3, 1 - 0.5 / MAX_KAPPA)
+        return ScoreMatching(mask, np.diag(-2 * np.log(resultant)), penalty)
+    if prior_cov is None or not checked_amount(prior_weight, "prior_weight"):
+        return ScoreMatching(mask)
+    cov = as_numbers(prior_cov, "prior_cov")
+    if cov.ndim < 2 and cov.size in (1, p):
+        cov = np.eye(p) * cov
+    try:
+        return ScoreMatching(mask, WrappedNormal(np.zeros(p), cov).cov, prior_weight)
+    except UserError as error:
+        raise UserError(f"prior_{error}") from None
+
+
+def neighbours(estimator: Estimator, p: int) -> int:
+    """The most angles that one is regressed on, or −1 where a prior makes any number safe."""
+    if not isinstance(estimator, ScoreMatching):
+        return p - 1
+    if estimator.prior_cov is not None:
+        return -1
+    return p - 1 if estimator.mask is None else int(estimator.mask.sum(axis=1).max()) - 1
+
+
+def standard_errors(
+    estimator: Estimator,
+    sample: Sample,
+    estimate: np.ndarray,
+    imputed: Imputed | None,
+    diagnosis: Diagnosis,
+    units: int,
+) -> tuple[np.ndarray, np.ndarray | float]:
+    """Errors in the order of the estimate, and the bias of asinh κ where it is measured."""
+    filled = sample if imputed is None else imputed.sample
+    if isinstance(estimator, ScoreMatching) and not estimator.is_dense(sample):
+        together = np.maximum(diagnosis.together, 1) / len(sample.s)
+        seen = np.append(together.diagonal(), pack(together.diagonal(), together))
+        return errors.matrix_free_errors(estimator, filled, estimate) / np.sqrt(seen), 0.0
+    noise = 0.0
+    if isinstance(estimator, Likelihood):
+        noise = np.sqrt(estimator.monte_carlo_variance(filled, estimate))
+    exact = not isinstance(estimator, Likelihood) or estimator.draws is None
+    if units <= JACKKNIFE_UNITS and imputed is None and sample.totals is None and exact:
+        return errors.jackknife(
+            estimator, sample, estimate, neighbours(estimator, len(sample.mean))
+        )
+    information = estimator.information(filled, estimate)
+    if imputed is not None:
+        information -= imputed.lost_information(estimator, estimate) * (information != 0).any(
+            axis=0
+        )
+    return np.hypot(errors.sandwich(estimator, filled, estimate, information, units), noise), 0.0
+
+
+def fit_sample(
+    estimator: Estimator, sample: Sample, time_series: bool = False
+) -> Fit[MultivariateVonMises]:
+    p = sample.s.shape[1]
+    regressors = neighbours(estimator, p)
+    diagnosis = diagnose(sample, regressors)
+    status, imputed = diagnosis.status, None
+    estimate = np.concatenate([sample.mean, pack(diagnosis.kappa, np.zeros((p, p)))])
+    if diagnosis.degenerate:
+        # Without a prior, all that is left is each angle on its own.
+        if regressors < 0:
+            estimate = estimator.estimate(sample, None)[0]
+    else:
+        if sample.missing.any():
+            dense = not isinstance(estimator, ScoreMatching) or estimator.is_dense(sample)
+            estimate, converged, imputed = estimate_with_missing(
+                estimator, sample, estimate, 4 if dense else 1
+            )
+        else:
+            estimate, converged = estimator.estimate(sample, None)
+        status = status if converged else result.NOT_CONVERGED
+
+    units = sample.unit_count
+    if not diagnosis.degenerate:
+        status = shortage(units, time_series) or status
+    se, bias = np.full_like(estimate, np.inf), 0.0
+    if status in (result.OK, result.UNIFORM):
+        se, bias = standard_errors(estimator, sample, estimate, imputed, diagnosis, units)
+        if isinstance(estimator, ScoreMatching):
+            se[p:][~estimator.free(p)] = 0
+        status = result.TOO_FEW if np.isinf(se[p:]).any() else status
+    se_mu, se_kappa, se_lam = split(np.where(np.isnan(se), np.inf, se))
+    se_mu[(se_mu > np.pi) | (diagnosis.resultant < 1e-9)] = np.inf
+    return Fit(
+        MultivariateVonMises(*with_positive_kappa(*split(estimate))),
+        StandardErrors(mu=se_mu, kappa=se_kappa, lam=se_lam),
+        status,
+        max(units - 1, 0),
+        kappa_bias=bias,
+    )
+
+
+def fit(
+    theta: ArrayLike,
+    method: str,
+    weights: ArrayLike | None,
+    clusters: ArrayLike | None,
+    time_series: bool,
+    prior_cov: ArrayLike | None,
+    prior_weight: float,
+    band: int | None,
+    penalty: float,
+) -> Fit[MultivariateVonMises]:
+    angles, mass, units = usable_sample(theta, weights, clusters, time_series)
+    check_method(method, angles.shape[1], MAX_ANGLES)
+    sample = Sample.of(angles, mass, units)
+    estimator: Estimator
+    if method == "sme":
+        estimator = score_matching(sample, prior_cov, prior_weight, band, penalty)
+    elif prior_cov is not None or band is not None or penalty:
+        raise UserError("prior_cov, band and penalty need method 'sme'")
+    elif method == "composite":
+        estimator = CompositeLikelihood()
+    else:
+        estimator = Likelihood(monte_carlo=method == "monte_carlo")
+    return fit_sample(estimator, sample, time_series)

@@ -1,0 +1,85 @@
+"""Missing angles, by stochastic EM: draw them given the rest of their row, refit, and average.
+
+Dropping their terms instead would mix marginal concentrations with conditional ones, and bias
+κ and Λ towards 0. Draws use a fixed seed and sorted rows, so the fit is reproducible.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from proteinang.stats.angles import rotate
+from proteinang.stats.von_mises.fitting.likelihood import complete_score
+from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
+from proteinang.stats.von_mises.importance import conditional_draw
+
+IMPUTED_ANGLES = 20_000  # the size that copies of the incomplete rows fill
+MAX_COPIES = 64
+
+
+@dataclass(frozen=True)
+class Imputed:
+    """The complete rows, then `copies` runs of the incomplete ones, which share their weight."""
+
+    sample: Sample
+    complete: int
+    copies: int
+
+    def lost_information(self, estimator: Estimator, estimate: np.ndarray) -> np.ndarray:
+        """Σw Cov(g, score | observed angles): Louis's identity for any estimating function g."""
+        count = (len(self.sample.s) - self.complete) // self.copies
+        runs = self.complete + count * np.arange(self.copies)[:, None]
+        lost = np.zeros((len(estimate),) * 2)
+        for rows in np.array_split(np.arange(count), 1 + count * self.copies // 4096):
+            part = self.sample.rows((runs + rows).ravel())
+            scores = complete_score(part, estimate).reshape(self.copies, len(rows), -1)
+            scores = (scores - scores.mean(axis=0)).reshape(len(part.s), -1)
+            lost += (estimator.equations(part, estimate).T * part.weights) @ scores
+        return lost * self.copies / (self.copies - 1)
+
+
+def redraw(
+    sample: Sample, missing: list[np.ndarray], estimate: np.ndarray, rng: np.random.Generator
+) -> Sample:
+    mu, kappa, lam = split(estimate)
+    s, c = sample.about(mu)
+    for _ in range(2):
+        for j, rows in enumerate(missing):
+            delta = conditional_draw(kappa[j], s[rows] @ lam[j], rng)
+            s[rows, j], c[rows, j] = np.sin(delta), np.cos(delta)
+    s, c = rotate(s, c, -mu)
+    return replace(sample, s=s, c=c)
+
+
+def rounds_to_settle(sample: Sample) -> int:
+    """EM's error shrinks each round by about the share of the information that is missing."""
+    by_angle = sample.weights @ sample.missing
+    share = min(sample.weights @ sample.missing.any(axis=1), 3 * by_angle.max())
+    rate = np.clip(share / sample.total_weight, 0.2, 0.96)
+    return int(np.log(1e-5) / np.log(rate))
+
+
+def estimate_with_missing(
+    estimator: Estimator, sample: Sample, start: np.ndarray, least_copies: int
+) -> tuple[np.ndarray, bool, Imputed]:
+    incomplete = sample.missing.any(axis=1)
+    whole, partial = np.flatnonzero(~incomplete), np.flatnonzero(incomplete)
+    keys = sample.weights[partial], *sample.s[partial].T, *sample.c[partial].T
+    partial = partial[np.lexsort(keys)]
+    copies = int(
+        np.clip(IMPUTED_ANGLES // (len(partial) * sample.s.shape[1]), least_copies, MAX_COPIES)
+    )
+    filled = sample.rows(np.concatenate([whole, np.tile(partial, copies)]))
+    filled.weights[len(whole) :] /= copies
+    missing = [np.flatnonzero(column) for column in filled.missing.T]
+
+    rng, settle = np.random.default_rng(0), rounds_to_settle(sample)
+    averaged = max(settle // 2, 4)
+    estimate, total, converged = start, np.zeros_like(start), True
+    for done in range(settle + averaged):
+        filled = redraw(filled, missing, estimate, rng)
+        # One search from afar, once the draws resemble the data; otherwise stay on this branch.
+        estimate, converged = estimator.estimate(filled, None if done == settle // 2 else estimate)
+        if done >= settle:
+            total += estimate
+    return total / averaged, converged, Imputed(filled, len(whole), copies)
