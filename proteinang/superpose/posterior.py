@@ -1,0 +1,104 @@
+"""Draws of a superposition, and what is reported from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from proteinang.geometry.rotations import move, proper_svd, rotation_angle
+from proteinang.stats.uncertainty import autocorrelation_time
+from proteinang.superpose.pose import Pose
+
+LARGEST_R_HAT = 1.05
+FEWEST_EFFECTIVE_SAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`rotation @ b + translation` brings a point b of B onto A.
+
+    `draws` and `counts` (of matched pairs) have the leading axes (draws, chains). `pairs` (n, 2)
+    indexes A and B, and `probability` (n,) belongs to those pairs.
+    """
+
+    a: np.ndarray
+    b: np.ndarray
+    draws: Pose
+    counts: np.ndarray
+    pairs: np.ndarray
+    probability: np.ndarray
+    rotation: np.ndarray
+    translation: np.ndarray
+
+    @property
+    def moved(self) -> np.ndarray:
+        return move(self.b, self.rotation, self.translation)
+
+    @property
+    def distances(self) -> np.ndarray:
+        return np.linalg.norm(self.a[self.pairs[:, 0]] - self.moved[self.pairs[:, 1]], axis=1)
+
+    @property
+    def likely(self) -> np.ndarray:
+        """Which pairs are more likely than not. No point can be in two of them."""
+        return self.probability > 0.5
+
+    @property
+    def listed(self) -> np.ndarray:
+        """Which pairs are worth showing."""
+        return self.probability >= 0.01
+
+    @property
+    def sigma(self) -> np.ndarray:
+        """Draws of each structure's noise per coordinate."""
+        return np.sqrt(self.draws.variance / 2)
+
+    @property
+    def rotation_errors(self) -> np.ndarray:
+        """The angle between each drawn rotation and `rotation`, in degrees."""
+        return np.degrees(rotation_angle(self.draws.rotation, self.rotation))
+
+    @cached_property
+    def centre_errors(self) -> np.ndarray:
+        """Where each draw puts the centre of B, less where the estimate does."""
+        return self.draws.move(self.b.mean(axis=0)[None])[..., 0, :] - self.moved.mean(axis=0)
+
+    @cached_property
+    def convergence(self) -> tuple[float, float]:
+        """The largest split R̂ and the smallest effective sample size, over pose, noise and count."""
+        turn = self.draws.rotation @ self.rotation.T
+        traces = [
+            *np.moveaxis((turn - turn.mT)[..., [2, 0, 1], [1, 2, 0]], -1, 0),
+            *np.moveaxis(self.centre_errors, -1, 0),
+            self.rotation_errors,
+            self.sigma,
+            self.counts,
+        ]
+        figures = np.array([_diagnose(trace) for trace in traces if np.ptp(trace) > 0])
+        return float(figures[:, 0].max()), float(figures[:, 1].min())
+
+    @property
+    def converged(self) -> bool:
+        r_hat, effective = self.convergence
+        return r_hat <= LARGEST_R_HAT and effective >= FEWEST_EFFECTIVE_SAMPLES
+
+
+def _diagnose(trace: np.ndarray) -> tuple[float, float]:
+    """R̂ of half-chains after rank normalisation (Vehtari et al. 2021), and the effective size."""
+    n = len(trace) // 2
+    _, index, ties = np.unique(trace, return_inverse=True, return_counts=True)
+    scores = ndtri((np.cumsum(ties) - ties / 2) / trace.size)[index]
+    halves = np.concatenate([scores[:n], scores[n : 2 * n]], axis=1)
+    within = max(halves.var(axis=0, ddof=1).mean(), 1e-6)
+    between = halves.mean(axis=0).var(ddof=1)
+    # Chains that disagree are worth less than their own autocorrelation suggests.
+    time = max(autocorrelation_time(scores).mean(), n * between / (within + between) / 2)
+    return np.sqrt((n - 1) / n + between / within), trace.size / time
+
+
+def mean_pose(draws: Pose, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation nearest to the mean of the draws, with B's centre at its mean place."""
+    rotation, translation = draws.rotation.mean(axis=(0, 1)), draws.translation.mean(axis=(0, 1))
+    u, _, vt = proper_svd(rotation)
+    return u @ vt, translation + (rotation - u @ vt) @ b.mean(axis=0)

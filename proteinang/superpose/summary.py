@@ -1,0 +1,100 @@
+"""A superposition's figures for `summary.json`, and the same in sentences."""
+
+from typing import Any
+
+import numpy as np
+
+from proteinang.superpose.evidence import CHANCE_TM_SCORE
+from proteinang.superpose.posterior import Posterior
+from proteinang.superpose.unlabelled import Match
+
+CLOSE = 3.0  # Å
+
+
+def of_match(match: Match) -> dict[str, Any]:
+    support = match.support
+    return {
+        "convincing": support.convincing,
+        "log_evidence": support.log_evidence,
+        "log_evidence_needed": support.evidence_needed,
+        "tm_score": support.tm_score,
+        "tm_score_needed": None if support.tm_score is None else CHANCE_TM_SCORE,
+        "rival_poses": match.rivals,
+    }
+
+
+def _interval(draws: np.ndarray) -> dict[str, float]:
+    limits = np.quantile(draws, [0.5, 0.025, 0.975]).tolist()
+    return dict(zip(("median", "low", "high"), limits, strict=True))
+
+
+def of_posterior(posterior: Posterior, shown: bool) -> dict[str, Any]:
+    """Unless `shown`, estimates that presume a true match are null."""
+    distances = posterior.distances[posterior.likely]
+    estimates = {
+        "likely_pairs": len(distances),
+        "likely_pairs_within_3A": int((distances < CLOSE).sum()),
+        "rmsd": float(np.sqrt(np.mean(distances**2))) if len(distances) else None,
+        "matched_pairs": _interval(posterior.counts),
+        "sigma": _interval(posterior.sigma),
+        "rotation_radius_95": float(np.quantile(posterior.rotation_errors, 0.95)),
+        "centre_radius_95": float(
+            np.quantile(np.linalg.norm(posterior.centre_errors, axis=-1), 0.95)
+        ),
+    }
+    r_hat, effective = posterior.convergence
+    return {
+        "points_a": len(posterior.a),
+        "points_b": len(posterior.b),
+        "rotation": posterior.rotation.tolist(),
+        "translation": posterior.translation.tolist(),
+        **(estimates if shown else dict.fromkeys(estimates)),
+        "chains": posterior.counts.shape[1],
+        "draws": posterior.counts.size,
+        "r_hat": r_hat,
+        "effective_samples": round(effective),
+        "converged": posterior.converged,
+    }
+
+
+def sentences(figures: dict[str, Any]) -> list[str]:
+    notes = [] if figures["labelled"] else [_verdict(figures)]
+    if figures["likely_pairs"] is None:
+        return [*notes, "No pairs are listed, and the moved structure is only the best attempt."]
+    rmsd = "" if figures["rmsd"] is None else f", with an RMSD of {figures['rmsd']:.2f} Å"
+    if figures["labelled"]:
+        notes.append(f"{figures['likely_pairs']} labelled pairs{rmsd}.")
+        if figures["same_residue_share"] < 0.5:
+            notes.append(
+                "Most pairs join residues of different types: check that the labels agree."
+            )
+    else:
+        notes.append(
+            f"{figures['likely_pairs']} pairs among {figures['points_a']} and "
+            f"{figures['points_b']} points are more likely than not{rmsd}."
+        )
+    sigma = figures["sigma"]
+    notes += [
+        f"With 95% probability the rotation is within {figures['rotation_radius_95']:.2g}°, and "
+        f"the centre of B within {figures['centre_radius_95']:.2g} Å.",
+        f"Noise σ per coordinate of each structure: {sigma['median']:.2g} Å "
+        f"(95% interval {sigma['low']:.2g}–{sigma['high']:.2g}).",
+        f"{'Converged' if figures['converged'] else 'NOT converged; raise --draws'}: R-hat "
+        f"{figures['r_hat']:.3f} and {figures['effective_samples']:,} effective samples from "
+        f"{figures['chains']} chain(s).",
+    ]
+    if rivals := figures.get("rival_poses"):
+        notes.append(
+            f"At least {rivals} other pose(s) fit nearly as well, as under a symmetry. "
+            "These figures hold for the best pose alone."
+        )
+    return notes
+
+
+def _verdict(figures: dict[str, Any]) -> str:
+    reasons = (
+        f"log evidence {figures['log_evidence']:.0f} (needs {figures['log_evidence_needed']:.0f})"
+    )
+    if figures["tm_score"] is not None:
+        reasons += f" or TM-score {figures['tm_score']:.2f} (needs {figures['tm_score_needed']})"
+    return f"{'A convincing match' if figures['convincing'] else 'No convincing match'}: {reasons}."

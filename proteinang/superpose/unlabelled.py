@@ -1,0 +1,156 @@
+"""Superposition when the matching too is unknown."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from proteinang.config.superpose import Superpose
+from proteinang.errors import UserError
+from proteinang.stats.angles import Seed
+from proteinang.stats.matrix_fisher import sampling
+from proteinang.superpose import seeds
+from proteinang.superpose.evidence import Support, support
+from proteinang.superpose.matching import UNMATCHED, Chains
+from proteinang.superpose.pose import Pose, as_points
+from proteinang.superpose.posterior import Posterior, mean_pose
+from proteinang.superpose.problem import Problem, occupied_volume
+from proteinang.superpose.search import best_poses, pose_coordinates
+
+MOST_POINTS = 10_000
+PILOTS, PILOT_SWEEPS, PILOT_DRAWS = 8, 20, 5
+WARM_UP, ROUND = 100, 300  # sweeps
+ENOUGH_EFFECTIVE_SAMPLES = 200
+RIVAL_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Match:
+    """The posterior around the best pose, and how far that pose can be believed."""
+
+    posterior: Posterior
+    support: Support
+    rivals: int  # other poses that are supported nearly as well, as under a symmetry
+
+
+def superpose_unlabelled(
+    a: ArrayLike,
+    b: ArrayLike,
+    linked: tuple[np.ndarray, np.ndarray] | None = None,
+    chains: int = Superpose.chains,
+    most_draws: int = Superpose.draws,
+    overlap: float = Superpose.overlap,
+    volume: float | None = None,
+    rng: Seed = 0,
+) -> Match:
+    """Match points (m, 3) and (n, 3) and bring the second onto the first.
+
+    For polymers, `linked` says of each point of A and of B whether it follows the one before in a
+    chain. That guides the start and the verdict, but is no part of the model. Each chain runs until
+    they agree, or for `most_draws`.
+    """
+    a, b, rng = as_points(a, "A"), as_points(b, "B"), np.random.default_rng(rng)
+    if (size := max(len(a), len(b))) > MOST_POINTS:
+        raise UserError(
+            f"{size:,} points are past the limit of {MOST_POINTS:,}; choose a chain or a range"
+        )
+    if not 0 < overlap < 1 or chains < 1 or most_draws < 4:
+        raise UserError("overlap must lie between 0 and 1, with at least 1 chain and 4 draws")
+    volume = volume or max(occupied_volume(a), occupied_volume(b))
+    problem = Problem(a, b, linked, volume, overlap)
+
+    pilots: list[tuple[Pose, Support]] = []
+    for rotation, translation in _starts(problem, rng):
+        pilots += _try_out(problem, rotation, translation, rng)
+        pilots.sort(key=lambda pilot: -pilot[1].strength)
+        if pilots[0][1].convincing:
+            break
+    pose, found = pilots[0]
+    run = Chains(problem, _scattered(problem, pose, chains, rng), rng)
+    posterior = _sample(run, most_draws if found.convincing else min(most_draws, ROUND))
+    return Match(posterior, found, _count_rivals(problem, pilots))
+
+
+def _starts(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Poses from fragments, if there are any, and then from triangles."""
+    # Pieces are cut from the smaller set, where more of them have a counterpart.
+    order = 1 if len(problem.b) <= len(problem.a) else -1
+    large, small = (problem.a, problem.b)[::order]
+    fragments = problem.linked and list(
+        seeds.from_fragments(large, small, *problem.linked[::order])
+    )
+    for guesses in filter(None, (fragments, seeds.from_triangles(large, small, rng))):
+        rotation, translation = best_poses(large, small, guesses, problem.scale, PILOTS)
+        if order == -1:
+            rotation, translation = rotation.mT, -np.einsum("cji,cj->ci", rotation, translation)
+        yield rotation, translation
+
+
+def _try_out(
+    problem: Problem, rotation: np.ndarray, translation: np.ndarray, rng: np.random.Generator
+) -> list[tuple[Pose, Support]]:
+    """Run a short chain from each pose."""
+    variance = np.full(len(rotation), (problem.scale / 4) ** 2)
+    pilots, figures = Chains(problem, Pose(rotation, translation, variance), rng), []
+    for sweep in range(PILOT_SWEEPS + PILOT_DRAWS):
+        pilots.sweep()
+        if sweep >= PILOT_SWEEPS:
+            figures.append(support(problem, pilots))
+    size = min(len(problem.a), len(problem.b))
+    means = np.mean(figures, axis=0).tolist()
+    return [
+        (pilots.pose[i], Support(evidence, score if problem.linked else None, size))
+        for i, (evidence, score) in enumerate(means)
+    ]
+
+
+def _scattered(problem: Problem, pose: Pose, chains: int, rng: np.random.Generator) -> Pose:
+    """Starts that lie far further apart than the posterior's draws, so that R̂ means something."""
+    centre, step = problem.b.mean(axis=0), np.sqrt(pose.variance) / 3
+    stiffness = problem.b.var(axis=0).sum() / (2 * step**2)
+    rotation = sampling.sample(stiffness * pose.rotation, chains, rng)
+    translation = pose.translation + (pose.rotation - rotation) @ centre
+    translation += step * rng.standard_normal((chains, 3))
+    return Pose(rotation, translation, pose.variance * np.geomspace(0.7, 1.5, chains))
+
+
+def _sample(run: Chains, most_draws: int) -> Posterior:
+    poses, counts, tally, n = [], [], Counter[int](), len(run.b)
+    with tqdm(total=WARM_UP + most_draws, unit="sweep", disable=None, leave=False) as progress:
+        for _ in range(WARM_UP):
+            run.sweep()
+            progress.update()
+        while True:
+            codes = []
+            for _ in range(min(ROUND, most_draws - len(poses))):
+                run.sweep()
+                progress.update()
+                poses.append(run.pose)
+                counts.append(run.count)
+                partners = run.partners
+                codes.append((partners * n + np.arange(n))[partners != UNMATCHED])
+            seen, times = np.unique(np.concatenate(codes), return_counts=True)
+            tally.update(dict(zip(seen.tolist(), times.tolist(), strict=True)))
+
+            seen, times = np.array(sorted(tally.items()), dtype=int).reshape(-1, 2).T
+            draws, pairs = Pose.stack(poses), np.stack(np.divmod(seen, n), axis=1)
+            probability = times / draws.variance.size
+            posterior = Posterior(
+                run.a, run.b, draws, np.array(counts), pairs, probability, *mean_pose(draws, run.b)
+            )
+            settled = posterior.converged and posterior.convergence[1] >= ENOUGH_EFFECTIVE_SAMPLES
+            if settled or len(poses) >= most_draws:
+                return posterior
+
+
+def _count_rivals(problem: Problem, pilots: list[tuple[Pose, Support]]) -> int:
+    distinct: list[np.ndarray] = []
+    for pose, found in pilots:
+        if found.convincing and found.strength >= RIVAL_SHARE * pilots[0][1].strength:
+            place = pose_coordinates(problem.b, pose.rotation, pose.translation)
+            if all(np.linalg.norm(place - other) > problem.scale for other in distinct):
+                distinct.append(place)
+    return max(len(distinct) - 1, 0)
