@@ -9,12 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proteinang.stats.von_mises.normalizer import expected_statistics
+from proteinang.stats.von_mises.normalizer import expected_statistics, tolerance
 from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.system import pairs, parameter_index, with_diagonal
-
-LARGEST_ERROR = 0.03  # nats, by propagation's own cautious estimate
-WEAKEN = 0.85
 
 
 class Components(NamedTuple):
@@ -95,26 +92,27 @@ def spread(cosines: np.ndarray, sines: np.ndarray) -> np.ndarray:
     return with_diagonal(sines, 2 * (1 - cosines))
 
 
-def tractable(
-    kappa: np.ndarray, lam: np.ndarray, tolerance: float = 3e-3
-) -> tuple[np.ndarray, Expected]:
-    """The share of each Λ that the fast normaliser can handle, and the statistics with it.
+def statistics(components: Components, precision: float = 3e-3) -> tuple[Expected, np.ndarray]:
+    """Each component's statistics by a fast method, and whether they can be trusted.
 
-    Above two angles a component that splits into several modes would need importance sampling
-    at every step. Its Λ is weakened instead, which leaves the other modes to other components.
+    Above two angles they cannot if the component has split into several modes.
     """
+    shape, (kappa, lam) = components.log_weights.shape, components[2:]
     p = kappa.shape[-1]
     if p <= 2:
-        return np.ones(kappa.shape[:-1]), Expected(*expected_statistics(kappa, lam))
-    size, lam = np.abs(kappa).reshape(-1, p), lam.reshape(-1, p, p)
-    share, failed = np.ones(len(size)), np.arange(len(size))
-    results = np.empty(len(size)), np.empty(size.shape), np.empty(lam.shape)
-    while len(failed):
-        weakened = lam[failed] * share[failed, None, None]
-        *parts, error = propagate(size[failed], weakened, 0 * size[failed], tolerance)
-        for result, part in zip(results, parts, strict=True):
-            result[failed] = part
-        failed = failed[(error > LARGEST_ERROR * max(p / 7, 1)) & (share[failed] > 1e-6)]
-        share[failed] *= np.minimum(share[failed], WEAKEN)
-    log_z, cosines, sines = (part.reshape(kappa.shape[:-1] + part.shape[1:]) for part in results)
-    return share.reshape(log_z.shape), Expected(log_z, np.copysign(cosines, kappa), sines)
+        return Expected(*expected_statistics(kappa, lam)), np.ones(shape, dtype=bool)
+    size = np.abs(kappa).reshape(-1, p)
+    parts = propagate(size, lam.reshape(-1, p, p), 0 * size, precision)
+    log_z, cosines, sines, error = (part.reshape(shape + part.shape[1:]) for part in parts)
+    return Expected(log_z, np.copysign(cosines, kappa), sines), error <= tolerance(p)
+
+
+def tractable(components: Components) -> tuple[Components, Expected]:
+    """The components, with Λ weakened where their statistics could not be trusted."""
+    for share in (0.95, 0.8, 0.5, 0, 0):
+        expected, trusted = statistics(components)
+        if trusted.all():
+            break
+        weakened = components.lam * np.where(trusted, 1, share)[..., None, None]
+        components = components._replace(lam=weakened)
+    return components, expected

@@ -1,6 +1,6 @@
 """EM on the exact likelihood, with momentum, for several mixtures at once."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,16 +12,19 @@ from proteinang.stats.mixture.components import (
     mean_gradient,
     moments,
     spread,
+    statistics,
     tractable,
 )
-from proteinang.stats.mixture.observations import Sample
+from proteinang.stats.mixture.observations import Rows, Sample
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 SINGLE_PRECISION_KAPPA = 3000  # below this, 32-bit exponents are good to 0.001
 LONGEST_MEAN_STEP = 0.5
 FEWEST_DISTINCT = 3
-PATIENCE = 4
+PATIENCE = 6  # steps without a gain
+
+Parts = TypeVar("Parts", Components, Expected)
 
 
 class Sums(NamedTuple):
@@ -31,6 +34,7 @@ class Sums(NamedTuple):
     mass: np.ndarray
     squares: np.ndarray
     centred: np.ndarray
+    rounding: float  # the least variance that these sums resolve
 
 
 class Climbed(NamedTuple):
@@ -81,7 +85,10 @@ def expect(
             centred += (terms[..., None, :] @ held.view(float))[..., 0, :].view(complex)
     turn = harmonics(np.exp(-1j * components.mu))
     centred += plain[:, :-1].view(complex).reshape(centred.shape) * turn
-    return Sums(log_likelihood, mass + plain[:, -1].reshape(shape) + 1e-200, squares, centred)
+    mass += plain[:, -1].reshape(shape) + 1e-200
+    return Sums(
+        log_likelihood, mass, squares, centred, 1e-6 if dtype is np.float32 else 1 / MAX_KAPPA
+    )
 
 
 def mean_step(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
@@ -109,21 +116,24 @@ def guarded(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
     step, has_atom = sample.ties
     floor = np.maximum(step**2 / 4, has_atom * pooled / 100)
     variance = np.maximum(variance + blend[..., None] * (pooled - variance), floor)
-    return with_diagonal(own * (1 - blend[..., None, None]), variance + 1 / MAX_KAPPA)
+    return with_diagonal(own * (1 - blend[..., None, None]), variance + sums.rounding)
 
 
 def maximise(
-    sample: Sample, now: Components, expected: Expected, sums: Sums, share: np.ndarray
+    sample: Sample, now: Components, expected: Expected, sums: Sums, caution: np.ndarray
 ) -> Components:
     """The M step: a Newton step for μ, then one for κ and Λ that is exact in the normal limit.
 
     It stops where the model's spread G equals the data's, which is the likelihood equation.
+    `caution` weakens the correlations of a component's broad angles, which make it multimodal.
     """
     mean = sums.centred / sums.mass[..., None]
     step = mean_step(moments(mean), now.kappa, now.lam)
     found = moments(mean * harmonics(np.exp(-1j * step)))
     sign = np.where(now.kappa < 0, -1, 1)
-    target = guarded(spread(sign * found.c, found.ss * share[..., None, None]), sums, sample)
+    own = spread(sign * found.c, found.ss)
+    damping = 1 / (1 + caution[..., None] * diagonal(own))
+    target = guarded(with_diagonal(own * outer(damping, damping), diagonal(own)), sums, sample)
     current = spread(sign * expected.cosines, expected.sines)
     # Broad angles respond less to κ than a normal would: by a factor of four at κ = 0.
     stretch = 1 + np.minimum(diagonal(target), diagonal(current)).clip(max=2) ** 2 / 4
@@ -136,37 +146,54 @@ def maximise(
 def climb(
     sample: Sample, start: Components, steps: int, tolerance: float, precise: bool = False
 ) -> Climbed:
-    """Iterate until every mixture's log-likelihood per observation has settled to `tolerance`.
+    """Iterate until no mixture's log-likelihood per observation still gains `tolerance` a step.
 
-    Each step overshoots along the last (Nesterov's momentum); a step that loses is taken back.
+    Each step overshoots along the last (Nesterov's momentum), and is taken back if it loses.
     """
-    count = len(start.mu)
-    kept = plain = trial = start
-    level, streak = np.full(count, -np.inf), np.zeros(count)
-    calm, share = np.zeros(count), np.ones(start.log_weights.shape)
+    trial, expected = tractable(start.normalised())
+    best = plain = first = trial
+    record = mark = level = np.full(len(start.mu), -np.inf)
+    streak = idle = np.zeros(len(start.mu))
+    caution = np.zeros(start.log_weights.shape)
     for steps_left in reversed(range(steps)):
-        allowed, expected = tractable(trial.kappa, trial.lam)
-        trial = trial._replace(lam=trial.lam * allowed[..., None, None]).normalised()
-        share = np.where(allowed < 1, 0.95 * share, share)
         single = not precise and np.abs(trial.kappa).max() < SINGLE_PRECISION_KAPPA
         sums = expect(sample, trial, expected.log_z, np.float32 if single else np.float64)
-        gain = sums.log_likelihood - level
-        accept = (gain >= 0) | (streak <= 1)
-        calm = np.where(np.abs(gain) < tolerance, calm + 1, 0)
-        kept, level = _choose(accept, trial, kept), np.where(accept, sums.log_likelihood, level)
-        if not steps_left or (calm >= PATIENCE).all():
+        reached = sums.log_likelihood
+        if trial is not first:  # a start has not been through `guarded`
+            best, record = _where(reached > record, trial, best), np.fmax(reached, record)
+        gained = record > mark + PATIENCE * tolerance
+        mark, idle = np.where(gained, record, mark), np.where(gained, 0, idle + 1)
+        if not steps_left or (idle >= PATIENCE).all():
             break
-        previous = plain
-        plain = _choose(accept, maximise(sample, trial, expected, sums, share), plain)
-        streak = np.where(gain >= 0, streak + 1, 0)
+
+        accept, previous = (reached >= level) | (streak <= 1), plain
+        plain = _where(accept, maximise(sample, trial, expected, sums, caution), plain)
+        streak, level = np.where(reached >= level, streak + 1, 0), np.where(accept, reached, level)
         momentum = np.maximum(streak - 1, 0) / (streak + 2)
-        trial = Components(
+        ahead = Components(
             *(a + ((a - b).T * momentum).T for a, b in zip(plain, previous, strict=True))
         )
-    return Climbed(kept, level, calm >= PATIENCE)
+        there, trusted = statistics(ahead)
+        trial = _where(trusted, ahead, ahead._replace(kappa=trial.kappa, lam=trial.lam))
+        trial, expected = trial.normalised(), _where(trusted, there, expected)
+        plain, caution = (
+            _where(trusted, plain, trial),
+            np.where(trusted, caution, 2 * caution + 0.1),
+        )
+    return Climbed(best, record, idle >= PATIENCE)
 
 
-def _choose(which: np.ndarray, one: Components, other: Components) -> Components:
+def _where(which: np.ndarray, one: Parts, other: Parts) -> Parts:
+    """`np.where` along the leading axes of every part."""
     if which.all():
         return one
-    return Components(*(np.where(which, a.T, b.T).T for a, b in zip(one, other, strict=True)))
+    return type(one)(*(np.where(which.T, a.T, b.T).T for a, b in zip(one, other, strict=True)))
+
+
+def log_terms(rows: Rows, mixture: Components) -> np.ndarray:
+    """log(weight × density) (K, n) for one mixture."""
+    mixture, expected = tractable(mixture)
+    result = np.empty((mixture.mu.shape[1], len(rows.theta)))
+    for index, (terms,), _ in rows.blocks(mixture, expected.log_z):
+        result[:, index] = terms
+    return result

@@ -19,10 +19,10 @@ from proteinang.stats.uncertainty import cluster_codes
 
 MOST_COMPONENTS = 500
 MOST_ANGLES = 200
-WORK = 8e7  # for two angles; see `Sample.cost`
+WORK = 1e8  # for two angles; see `Sample.cost`
 QUICK_WORK = 1.5e7
 QUICK_ROWS = 20_000
-NOT_IDENTIFIED = "parameters not identified"
+NOT_IDENTIFIED = "some components not identified"
 TOO_LARGE = "too many parameters for standard errors"
 
 
@@ -93,20 +93,17 @@ def fit(
     found = polish(sample, start, 2 * work, 1e-4, True)
     model = VonMisesMixture.from_components(found.components)
 
-    status = degeneracy(sample, model, float(found.log_likelihood[0]), n, units, n_components or 1)
-    se = (
-        standard_errors(sample, theta, weights, codes, model.to_components())
-        if not status
-        else None
-    )
-    if not status:
-        status = NOT_IDENTIFIED if se is None else result.OK
-        status = status if found.converged[0] else result.NOT_CONVERGED
-    return MixtureFit(model, se or unsupported(model.to_components()), status, units - 1, held_out)
+    level = float(found.log_likelihood[0])
+    if status := degeneracy(sample, model, level, units, n_components or 1):
+        return MixtureFit(model, unsupported(model.to_components()), status, units - 1, held_out)
+    se = standard_errors(sample, theta, weights, codes, model.to_components())
+    status = result.OK if np.isfinite(se.weights).all() else NOT_IDENTIFIED
+    status = status if found.converged[0] else result.NOT_CONVERGED
+    return MixtureFit(model, se, status, units - 1, held_out)
 
 
 def degeneracy(
-    sample: Sample, model: VonMisesMixture, log_likelihood: float, n: int, units: int, asked: int
+    sample: Sample, model: VonMisesMixture, log_likelihood: float, units: int, asked: int
 ) -> str | None:
     """Why the data support no standard errors, if they do not."""
     size, p = model.mu.shape
@@ -115,7 +112,7 @@ def degeneracy(
         return result.TOO_FEW
     if (np.fmax.reduce(sample.theta) == np.fmin.reduce(sample.theta)).any():
         return result.IDENTICAL
-    if min(n, sample.size) <= parameters or np.isnan(sample.theta).all(axis=0).any():
+    if sample.size <= size * (p + 2) or np.isnan(sample.theta).all(axis=0).any():
         return result.TOO_FEW
     gain = log_likelihood + np.log(TURN) * sample.weights @ np.isfinite(sample.theta).sum(axis=1)
     if 2 * gain * sample.size < chdtri(parameters, 0.01):

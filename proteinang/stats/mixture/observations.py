@@ -113,13 +113,13 @@ class Sample(Rows):
             atoms.append((counts >= ATOM * neighbours).any())
         return np.array(steps), np.array(atoms)
 
-    @property
-    def cost(self) -> float:
-        """The work of one EM step for one component, in complete rows of two angles."""
+    def cost(self, components: int) -> float:
+        """The work of one EM step, in meetings of a component with a complete row of two angles."""
         p = self.theta.shape[1]
         incomplete = len(self.theta) - len(self.complete)
-        normaliser = 2000 if p <= 2 else 2500 * p + 15 * p**3
-        return len(self.complete) * (0.8 + p * p / 25) + incomplete * (50 + 6 * p * p) + normaliser
+        rows = len(self.complete) * (0.8 + p * p / 25) + incomplete * (50 + 6 * p * p)
+        normaliser, calls = (2000, 1.5e5) if p <= 2 else (2000 * p + 15 * p**3, 8e5)
+        return components * (rows + normaliser) + calls
 
 
 def _size(weights: np.ndarray, distinct: int, most: float) -> float:

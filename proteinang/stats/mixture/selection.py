@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from proteinang.stats.mixture.components import Components, tractable
-from proteinang.stats.mixture.em import exponentiate
+from proteinang.stats.mixture.components import Components
+from proteinang.stats.mixture.em import exponentiate, log_terms
 from proteinang.stats.mixture.observations import Rows, Sample, row_keys
 from proteinang.stats.mixture.search import polish, search
 
@@ -47,10 +47,7 @@ def folds_of(
 
 
 def log_densities(rows: Rows, mixture: Components) -> np.ndarray:
-    result = np.empty(len(rows.theta))
-    for index, terms, _ in rows.blocks(mixture, tractable(mixture.kappa, mixture.lam)[1].log_z):
-        result[index] = exponentiate(terms[0])[1]
-    return result
+    return exponentiate(log_terms(rows, mixture))[1]
 
 
 def choose(
@@ -85,12 +82,11 @@ def choose(
             fits[-1].append(polish(sample, start, work / len(masks), 0.05, False).components)
         scores.append(np.concatenate(list(map(log_densities, tests, fits[-1]))))
         means = np.array(scores) @ shares
-        if len(means) - 1 - means.argmax() >= FRUITLESS_RUNGS:
+        best = scores[means.argmax()]
+        errors = np.array([_standard_error(score - best, shares, units) for score in scores])
+        chosen = int(np.argmax(means + errors >= means.max()))
+        if len(means) - 1 >= min(means.argmax(), chosen + 1) + FRUITLESS_RUNGS:
             break
-
-    best = scores[means.argmax()]
-    errors = np.array([_standard_error(score - best, shares, units) for score in scores])
-    chosen = int(np.argmax(means + errors >= means.max()))
     table = list(map(HeldOut, LADDER, means.tolist(), errors.tolist()))
     return fits[chosen][0], table
 

@@ -14,6 +14,7 @@ from proteinang.stats.mixture.components import (
     mean_gradient,
     moments,
     spread,
+    statistics,
     tractable,
 )
 from proteinang.stats.mixture.em import expect, exponentiate
@@ -24,8 +25,9 @@ from proteinang.stats.von_mises.system import diagonal, outer, pack, unpack, wit
 
 MOST_PARAMETERS = 4000  # the information matrix is dense
 MOST_ROWS = 100_000  # for the curvature; every row enters the scatter
-STEP = 1e-4
-TIGHT = 1e-9
+UNITS_AT_ONCE = 10_000
+STEP = 1e-3
+PRECISION = 1e-7  # of the statistics that are differenced
 
 
 def unsupported(mixture: Components) -> StandardErrors:
@@ -78,27 +80,32 @@ def scatter(
 
 def own_curvature(
     sample: Sample, mixture: Components, expected: Expected, log_density: np.ndarray
-) -> np.ndarray:
-    """Σ w f″/f for each component (K, d, d), by central differences of Σ w f′/f at fixed f."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Σ w f″/f for each component (K, d, d), by central differences of Σ w f′/f at fixed f.
+
+    Also tells which components had a normaliser precise enough for that.
+    """
     p = mixture.mu.shape[-1]
     width = np.sqrt(1 / diagonal(np.linalg.inv(spread(*expected[1:]))))[0]
     scale = outer(1 / width, 1 / width)
     steps = STEP * np.concatenate(
         [np.ones((len(width), 1)), width, pack(diagonal(scale), scale)], 1
     )
-    columns = []
+    columns, smooth = [], np.ones(len(width), dtype=bool)
     for column, direction in enumerate(np.eye(steps.shape[1])):
         shift = np.multiply.outer([1, -1], steps * direction)
         shifts = shift[..., 0], shift[..., 1 : p + 1], *unpack(shift[..., p + 1 :])
         moved = Components(*map(np.add, mixture, shifts))
-        there = tractable(moved.kappa, moved.lam, TIGHT)[1]
+        there, trusted = statistics(moved, PRECISION)
+        smooth &= trusted.all(axis=0)
+        there = there._replace(log_z=np.where(trusted, there.log_z, expected.log_z))
         sums = expect(sample, moved, there.log_z, log_totals=log_density)
         matrix, offset = gradient_map(moved, there)
         found = (sums.centred.view(float)[..., None, :] @ matrix)[..., 0, :]
         found += sums.mass[..., None] * offset
         columns.append((found[0] - found[1]) / (2 * steps[:, column, None]))
     blocks = np.stack(columns, axis=-1)
-    return (blocks + blocks.mT) / 2
+    return (blocks + blocks.mT) / 2, smooth
 
 
 def standard_errors(
@@ -107,28 +114,45 @@ def standard_errors(
     weights: np.ndarray,
     codes: np.ndarray | None,
     mixture: Components,
-) -> StandardErrors | None:
-    """None if the likelihood has no strict maximum here, so that the parameters are not fixed."""
+) -> StandardErrors:
+    """Infinite for components that the data do not fix; the others' errors take those as known."""
     size, p = mixture.mu.shape[1:]
-    share, sample = np.exp(mixture.log_weights[0]), sample.thinned(MOST_ROWS)
-    expected = tractable(mixture.kappa, mixture.lam, TIGHT)[1]
+    share, observations = np.exp(mixture.log_weights[0]), sample.size
+    sample, expected = sample.thinned(MOST_ROWS), tractable(mixture)[1]
     information, log_density = scatter(sample, np.sqrt(sample.weights), mixture, expected)
-    blocks = own_curvature(sample, mixture, expected, log_density)
-    # The scores had the weights' sum taken off; put back what that changes.
-    count = blocks.shape[-1]
-    information[::count, ::count] += np.diag(share) + np.outer(share, share)
-    each = np.arange(size)
+    blocks, smooth = own_curvature(sample, mixture, expected, log_density)
+    count, each = blocks.shape[-1], np.arange(size)
     information.reshape(size, count, size, count)[each, :, each] -= blocks
-    scale = 1 / np.sqrt(np.abs(diagonal(information)) + 1e-300)
-    try:
-        np.linalg.cholesky(information * outer(scale, scale))
-    except np.linalg.LinAlgError:
-        return None
-    inverse = np.linalg.inv(information * outer(scale, scale)) * outer(scale, scale)
+    # The scores had the weights' sum taken off; put back what that changes.
+    information[::count, ::count] += np.diag(share) + np.outer(share, share)
+    inverse, fixed = _invert(information, smooth & (share * observations > p + 2))
     inverse[::count] = (np.diag(share) - np.outer(share, share)) @ inverse[::count]
-    meat = scatter(Rows(theta), weights / weights.sum(), mixture, expected, codes)[0]
-    units = len(theta) if codes is None else codes.max() + 1
+
+    weights, units = weights / weights.sum(), len(theta) if codes is None else codes.max() + 1
+    batches = np.arange(units) if codes is None else codes
+    meat = np.zeros_like(inverse)
+    for first in range(0, units, UNITS_AT_ONCE):
+        rows = np.flatnonzero((batches >= first) & (batches < first + UNITS_AT_ONCE))
+        own = None if codes is None else codes[rows] - first
+        meat += scatter(Rows(theta[rows]), weights[rows], mixture, expected, own)[0]
     variance = ((inverse @ meat) * inverse).sum(axis=1).clip(0) * units / (units - 1)
-    se = np.sqrt(variance).reshape(size, count)
+    se = np.where(fixed[:, None], np.sqrt(variance).reshape(size, count), np.inf)
     kappa, lam = unpack(se[:, p + 1 :])
     return StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam)
+
+
+def _invert(information: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse over those `usable` components that keep it positive definite, and which."""
+    from scipy.linalg.lapack import dpotrf
+
+    scale = 1 / np.sqrt(np.abs(diagonal(information)) + 1e-100)
+    scaled, count = information * outer(scale, scale), len(scale) // len(usable)
+    inverse, usable = np.zeros_like(scaled), usable.copy()
+    while usable.any():
+        free = np.flatnonzero(np.repeat(usable, count))
+        failed_at = dpotrf(scaled[np.ix_(free, free)])[1]
+        if not failed_at:
+            inverse[np.ix_(free, free)] = np.linalg.inv(scaled[np.ix_(free, free)])
+            break
+        usable[free[failed_at - 1] // count] = False
+    return inverse * outer(scale, scale), usable

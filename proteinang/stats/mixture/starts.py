@@ -3,8 +3,8 @@
 import numpy as np
 
 from proteinang.stats.angles import sin_cos
-from proteinang.stats.mixture.components import Components, tractable
-from proteinang.stats.mixture.em import exponentiate
+from proteinang.stats.mixture.components import Components
+from proteinang.stats.mixture.em import exponentiate, log_terms
 from proteinang.stats.mixture.observations import Sample
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.system import (
@@ -16,8 +16,9 @@ from proteinang.stats.von_mises.system import (
     wrapped_normal_system,
 )
 
-SEED_ROWS = 1000
-LLOYD_STEPS = 3
+SEED_ROWS = 2000
+TRIES = 4  # for each seed
+LLOYD_STEPS = 2
 MOST_ANGLES_COUPLED = 12  # above this the SME's system is large, and Λ starts at 0
 
 
@@ -33,11 +34,13 @@ def partition(
     """k-means++ and a few of Lloyd's steps: each row's weight in each group (starts, size, n)."""
     squares = (points**2).sum(axis=1)
     centres, nearest = np.empty((starts, size, points.shape[1])), np.full((starts, 1), 1e3)
+    each = np.arange(starts)
     for k in range(size):
-        chosen = draw(weights * nearest, rng)
-        centres[:, k] = points[chosen]
-        distance = squares + squares[chosen, None] - 2 * points[chosen] @ points.T
-        nearest = np.minimum(nearest, np.maximum(distance, 0))
+        tried = draw(np.repeat(weights * nearest, TRIES, axis=0), rng).reshape(starts, TRIES)
+        distance = squares + squares[tried, None] - 2 * points[tried] @ points.T
+        distance = np.minimum(distance.clip(0), nearest[:, None])
+        best = (distance @ weights).argmin(axis=1)
+        centres[:, k], nearest = points[tried[each, best]], distance[each, best]
     for _ in range(LLOYD_STEPS):
         closeness = centres @ points.T - (centres**2).sum(axis=-1, keepdims=True) / 2
         groups = (closeness.argmax(axis=1)[:, None] == np.arange(size)[:, None]) * weights
@@ -67,28 +70,38 @@ def scattered(sample: Sample, starts: int, size: int, rng: np.random.Generator) 
     return Components(log_weights, mu, *keep_unimodal(*solve_system(w, d), limit=0.9))
 
 
-def altered(
-    sample: Sample, mixture: Components, starts: int, drop: int, add: int, rng: np.random.Generator
+def grown(
+    sample: Sample, mixture: Components, starts: int, add: int, rng: np.random.Generator
 ) -> Components:
-    """Copies of one mixture, each without `drop` of its components and with `add` new ones.
+    """Copies of one mixture, each with `add` new components.
 
-    Those least missed tend to go. A new one is a narrower copy of the component that now holds a
-    random row, moved onto that row; rows of low density are favoured.
+    A new one is a narrower copy of the component that now holds a random row, moved onto that
+    row. Rows of low density are favoured.
     """
-    sample = sample.thinned(4 * SEED_ROWS)
-    log_weights, mu, kappa, lam = (part[0] for part in mixture)
-    shares, log_density = np.empty((len(mu), len(sample.theta))), np.empty(len(sample.theta))
-    for rows, terms, _ in sample.blocks(mixture, tractable(*mixture[2:])[1].log_z):
-        total, log_density[rows] = exponentiate(terms[0])
-        shares[:, rows] = terms[0] / total
-    missed = -(np.log1p(1e-9 - shares) + shares) @ sample.weights
-    order = np.argsort(np.log(missed.clip(1e-12)) + rng.gumbel(size=(starts, len(mu))), axis=1)
-    kept = Components(*(part[0][order[:, drop:]] for part in mixture))
-
+    sample = sample.thinned(2 * SEED_ROWS)
+    log_weights, mu, kappa, lam = mixture.take(0)
+    log_density = exponentiate(shares := log_terms(sample, mixture))[1]
     surprise = 1 + log_density.max() - log_density
-    chances = sample.weights * surprise ** rng.integers(3, size=(starts * add, 1))
+    chances = sample.weights * surprise ** rng.integers(4, size=(starts * add, 1))
     rows = draw(chances, rng).reshape(starts, add)
     parent = shares.argmax(axis=0)[rows]
     centre = np.where(np.isnan(sample.theta[rows]), mu[parent], sample.theta[rows])
-    narrow = keep_unimodal(2 * np.abs(kappa[parent]) + 2, lam[parent], limit=0.7)
-    return kept.join(Components(log_weights[parent] - 2, centre, *narrow), axis=1)
+    narrow = keep_unimodal(2 * np.abs(kappa[parent]) + 4, lam[parent], limit=0.7)
+    new = Components(log_weights[parent] - 2, centre, *narrow)
+    return mixture.take([0] * starts).join(new, axis=1)
+
+
+def pruned(sample: Sample, mixture: Components, starts: int, drop: int) -> Components:
+    """Copies of one mixture without the `drop` components that are least missed.
+
+    The copies differ in the last to go.
+    """
+    sample = sample.thinned(2 * SEED_ROWS)
+    exponentiate(shares := log_terms(sample, mixture))
+    kept = np.arange(len(shares))
+    for _ in range(drop):
+        own = shares[kept] / shares[kept].sum(axis=0)
+        missed = -(np.log1p(1e-15 - own) + own) @ sample.weights
+        options = np.array([np.delete(kept, k) for k in np.argsort(missed)[:starts]])
+        kept = options[0]
+    return mixture.take((0, options))
