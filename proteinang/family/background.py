@@ -8,30 +8,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from proteinang.family.components import rough_log_peaks
-from proteinang.family.estimation import MOST_COUPLING, TAIL_PRECISION, TAIL_SHARE
-from proteinang.stats.mixture.fitting import fit_fixed
+from proteinang.family.estimation import TAIL_PRECISION, TAIL_SHARE
+from proteinang.family.torsions import fair_sample
 from proteinang.stats.mixture.model import VonMisesMixture
-from proteinang.stats.von_mises.system import keep_unimodal
 
 UNIFORM_SHARE = 1e-3
 KIND_PRIOR_WORTH = 40  # residues by which each class's weights lean towards the pooled ones
-MOST_RESIDUES = 6000  # a mixture of a few dozen components learns little from more
+MOST_RESIDUES = 20_000
 CHUNK = 1 << 13
-
-
-def fair_sample(count: int, most: int) -> np.ndarray:
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
-def fit_pooled(theta: np.ndarray, weights: np.ndarray, components: int | None) -> VonMisesMixture:
-    """The mixture of all positions together: by default √N/4 components, from 3 to 24."""
-    rows = fair_sample(len(theta), MOST_RESIDUES)
-    components = components or int(np.clip(np.sqrt(len(theta)) / 4, 3, 24))
-    components = min(components, -(-len(rows) // 4))
-    weights = weights[rows] / weights[rows].mean()
-    return fit_fixed(theta[rows], components, weights, rng=np.random.default_rng(0))
 
 
 @dataclass(frozen=True)
@@ -55,7 +39,7 @@ class Background:
         totals = counts.sum(axis=1)
         weights = counts + KIND_PRIOR_WORTH * pooled.weights
         weights /= weights.sum(axis=1, keepdims=True)
-        kappa, lam = keep_unimodal(pooled.kappa, pooled.lam, MOST_COUPLING)
+        kappa, lam = pooled.kappa, pooled.lam
         return cls(
             (totals + 1) / (totals + 1).sum(),
             np.hstack([weights * (1 - TAIL_SHARE), weights * TAIL_SHARE]),
@@ -69,28 +53,24 @@ class Background:
     def _blind(self) -> VonMisesMixture:
         return VonMisesMixture(self.frequency @ self.weights, self.mu, self.kappa, self.lam)
 
-    def _by_class(self, theta: np.ndarray) -> np.ndarray:
-        """(n, classes)."""
-        blind = self._blind
-        ratios = blind.responsibilities(theta) @ (self.weights / (blind.weights + 1e-300)).T
-        smooth = (1 - self.uniform) * np.exp(blind.logpdf(theta))
-        flat = self.uniform * (2 * np.pi) ** -np.isfinite(theta).sum(axis=1, dtype=float)
-        return smooth[:, None] * ratios + flat[:, None]
-
     def density(self, theta: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each residue's density given its class, and regardless of it."""
-        given, blind = np.empty(len(theta)), np.empty(len(theta))
+        ratios, tilt = self.weights / (self._blind.weights + 1e-300), np.empty(len(theta))
         for start in range(0, len(theta), CHUNK):
             rows = slice(start, start + CHUNK)
-            by_class = self._by_class(theta[rows])
-            given[rows] = by_class[np.arange(len(by_class)), kinds[rows]]
-            blind[rows] = by_class @ self.frequency
-        return given, blind
+            tilt[rows] = np.vecdot(self.regions(theta[rows]), ratios[kinds[rows]])
+        smooth = (1 - self.uniform) * np.exp(self._blind.logpdf(theta))
+        flat = self.uniform * (2 * np.pi) ** -np.isfinite(theta).sum(axis=1, dtype=float)
+        return smooth * tilt + flat, smooth + flat
 
-    def classes_at(self, theta: np.ndarray) -> np.ndarray:
-        """The probability of each class (n, classes) for residues with these angles."""
-        joint = self._by_class(theta) * self.frequency
-        return joint / joint.sum(axis=1, keepdims=True)
+    def regions(self, theta: np.ndarray) -> np.ndarray:
+        """The components' responsibilities (n, K) for residues of unknown class."""
+        return self._blind.responsibilities(theta)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The probability of each class in each component (K, classes)."""
+        return self.weights.T * self.frequency / (self._blind.weights[:, None] + 1e-300)
 
     def mass_below(self, log_level: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Roughly, the probability of a density below the level, for the angles `known` (p,)."""

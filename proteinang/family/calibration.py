@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proteinang.family.background import fair_sample
+from proteinang.family.torsions import fair_sample
 
 # Typical of crystal structures' families, and all there is for a family of one structure.
 USUAL_SCALE_WEIGHTS = np.array([0.2, 0.5, 0.2, 0.07, 0.03])

@@ -1,12 +1,11 @@
 """The density that a family expects of a new residue at each position.
 
-f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k, s·κ_k, s·Λ_k) + (1 − Σ_k w_k) background(θ),
-where the weights w_k depend on the class, and the `scales` s turn each component into a
+f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k + δ_k, sκ_k, sΛ_k) + (1 − Σ_k w_k) background(θ).
+The weights w_k and shifts δ_k depend on the class. The `scales` s turn each component into a
 heavy-tailed law. Their weights a_s are fitted to held-out residues.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,11 @@ from scipy.special import chdtrc
 
 from proteinang.family.background import Background
 from proteinang.family.components import Components, rough_log_peaks, runs
-from proteinang.family.estimation import TINY, Prior, estimate
-from proteinang.family.seeds import find_seeds, typical_covariance
-from proteinang.family.torsions import Torsions
+from proteinang.family.estimation import TINY
 from proteinang.stats.angles import missing_patterns, sin_cos
 from proteinang.stats.von_mises.density import missing_integral
 from proteinang.stats.von_mises.normalizer import log_normalizer
 
-SCALES = np.array([2.5, 1, 0.4, 0.15, 0.04])
-MOST_COMPONENTS = 6
-ROUNDS = 2
-SHAPE_WORTH, BREADTH_WORTH, RARE_BREADTH = 10, 3, 3
-KIND_WORTH = 15  # residues by which a component's classes lean towards those of its region
 NEGLIGIBLE = 1e-3  # share of a residue's density below which a term is not normalised, or used
 
 
@@ -50,6 +42,7 @@ class Terms:
 class Density:
     components: Components  # in `order`
     weights: np.ndarray  # (M, classes)
+    shifts: np.ndarray  # (M, classes, p), radians
     scales: np.ndarray
     background: Background
 
@@ -64,7 +57,7 @@ class Density:
         def summed(values: np.ndarray, pairs: np.ndarray | slice = slice(None)) -> np.ndarray:
             return np.bincount(residue[pairs], values, len(theta))
 
-        s, c = sin_cos(theta[residue] - model.mu[row])
+        s, c = sin_cos(theta[residue] - model.mu[row] - self.shifts[row, kinds[residue]])
         exponent = np.einsum("nj,nj->n", c, model.kappa[row])
         exponent += np.einsum("nj,njk,nk->n", s, model.lam[row], s) / 2
         drop = exponent - np.einsum("nj,nj->n", known[residue], model.kappa[row])
@@ -126,7 +119,8 @@ class Density:
     def to_dict(self) -> dict[str, Any]:
         return {
             "components": self.components.to_dict(),
-            "weights": self.weights.astype(np.float16).astype(float).round(6).tolist(),
+            "weights": (np.floor(self.weights * 1e7) / 1e7).tolist(),  # still sum to under 1
+            "shifts": self.shifts.round(4).tolist(),
             "scales": self.scales.tolist(),
             "background": self.background.to_dict(),
         }
@@ -134,66 +128,11 @@ class Density:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Density":
         background = Background.from_dict(stored["background"])
+        kinds, p = len(background.frequency), background.mu.shape[1]
         return cls(
-            Components.from_dict(stored["components"], background.mu.shape[1]),
-            np.array(stored["weights"], float).reshape(-1, len(background.frequency)),
+            Components.from_dict(stored["components"], p),
+            np.array(stored["weights"], float).reshape(-1, kinds),
+            np.array(stored["shifts"], float).reshape(-1, kinds, p),
             np.array(stored["scales"], float),
             background,
         )
-
-
-def pooled_density(background: Background) -> Density:
-    """A density that knows nothing of positions."""
-    weights = np.empty((0, len(background.frequency)))
-    return Density(Components.none(background.mu.shape[1]), weights, SCALES, background)
-
-
-def fit_density(
-    torsions: Torsions, samples: Sequence[np.ndarray], background: Background
-) -> Density:
-    """Fit every column under each of the `samples`, which are weights of the residues.
-
-    Sample i's model of column j becomes column i·n_columns + j of the result.
-    """
-    parts, tallies = [], []
-    n_kinds = len(background.frequency)
-    kinds = [block.gather(torsions.kind).astype(np.intp) for block in torsions.blocks]
-    for index, sample in enumerate(samples):
-        weights = [block.gather(sample) for block in torsions.blocks]
-        seeds = [
-            find_seeds(block, each, MOST_COMPONENTS)
-            for block, each in zip(torsions.blocks, weights, strict=True)
-        ]
-        prior = Prior(typical_covariance(seeds, weights), SHAPE_WORTH, BREADTH_WORTH, RARE_BREADTH)
-        for start, each, kind in zip(seeds, weights, kinds, strict=True):
-            if not len(start.rows):
-                continue
-            fit = estimate(start, each, prior, ROUNDS)
-            found, rows = fit.components, start.rows
-            # A new residue also differs from the fitted mean by that mean's own error.
-            shrink = 1 / (1 + 1 / np.maximum(fit.count, 1))
-            column = found.column + index * torsions.n_columns
-            kappa, lam = found.kappa * shrink[:, None], found.lam * shrink[:, None, None]
-            parts.append(replace(found, column=column, kappa=kappa, lam=lam))
-            cells = kind[rows] + n_kinds * np.arange(len(rows))[:, None]
-            mass = fit.grouping.share * each[rows]
-            tallies.append(np.bincount(cells.ravel(), mass.ravel(), n_kinds * len(rows)))
-    components, tally = Components.join(parts), np.concatenate(tallies).reshape(-1, n_kinds)
-    order = components.order()
-    order = order[components.population[order] > 1e-6]
-    components = components[order]
-    return Density(
-        components, _class_weights(components, tally[order], background), SCALES, background
-    )
-
-
-def _class_weights(components: Components, tally: np.ndarray, background: Background) -> np.ndarray:
-    """Bayes's rule: a glycine belongs where glycines were seen, or where they usually lie."""
-    regional = background.classes_at(np.where(components.observed, components.mu, np.nan))
-    classes = tally + KIND_WORTH * regional
-    joint = classes * (components.population / classes.sum(axis=1))[:, None]
-    is_first = np.diff(components.column, prepend=-1) > 0
-    starts = np.flatnonzero(is_first)
-    rest = 1 - np.add.reduceat(components.population, starts)
-    total = np.add.reduceat(joint, starts) + rest[:, None] * background.frequency
-    return joint / total[np.cumsum(is_first) - 1]

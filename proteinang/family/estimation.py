@@ -7,6 +7,7 @@ The extra W₀ makes up for the fitted mean, as n − 1 does in a variance.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ TAIL_PRECISION = 1 / 6
 TAIL_SHARE, TAIL_WORTH = 0.1, 10  # a group's prior share of tail, and its worth in residues
 MOST_COUPLING = 0.95
 MOST_KAPPA = np.radians(0.3) ** -2  # coordinates stored to 0.001 Å support little more
-MOST_PRIOR_VARIANCE = 2.0
+PRIOR_VARIANCES = np.array([1e-6, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.2, 2])
 UNSEEN_KAPPA = 0.01
 SURPRISE = 0.5  # residues' worth of probability that each group, and each column, sets aside
 TINY = 1e-12
@@ -32,12 +33,29 @@ class Prior:
     shape_worth: float
     breadth_worth: float
     rare_breadth: float = 1  # how many times larger the variance of a rare state is expected to be
+    tail_share: float = TAIL_SHARE
+
+    @cached_property
+    def _systems(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        breadths = PRIOR_VARIANCES / system.diagonal(self.covariance).max()
+        return breadths, *system.wrapped_normal_system(self.covariance * breadths[:, None, None])
+
+    def system(self, breadth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """W₀ and d₀ for multiples of the covariance. They are nearly linear, so interpolated."""
+        breadths, w, d = self._systems
+        shares = np.zeros((len(breadth), len(breadths)))
+        below, part = np.divmod(np.interp(breadth, breadths, np.arange(len(breadths))), 1)
+        rows, below = np.arange(len(breadth)), below.astype(int)
+        shares[rows, np.minimum(below + 1, len(breadths) - 1)] = part
+        shares[rows, below] = 1 - part
+        return np.tensordot(shares, w, 1), shares @ d
 
 
 @dataclass(frozen=True)
 class Estimate:
     components: Components
     count: np.ndarray  # (M,) weighted residues
+    sines: np.ndarray  # (M, p, n), about the means
     grouping: Grouping
 
 
@@ -57,9 +75,9 @@ def estimate(start: Grouping, weights: np.ndarray, prior: Prior, rounds: int) ->
         components = Components(block.columns[rows], population, mu, kappa, lam, counts > TINY)
         if rounds_left:
             in_tail = np.maximum(count - inner.sum(axis=1), 0) / (1 - TAIL_PRECISION)
-            tail = (in_tail + TAIL_SHARE * TAIL_WORTH) / (count + TAIL_WORTH)
+            tail = (in_tail + prior.tail_share * TAIL_WORTH) / (count + TAIL_WORTH)
             share, core = _reassign(components, tail, s, c, known)
-    return Estimate(components, count, Grouping(block, rows, share, core))
+    return Estimate(components, count, s, Grouping(block, rows, share, core))
 
 
 def _solve(
@@ -79,8 +97,7 @@ def _solve(
     expected = prior.rare_breadth ** (1 - population)
     dof = np.maximum(counts - 1, 0).sum(axis=1)
     breadth = (scatter + p * prior.breadth_worth * expected) / (dof + p * prior.breadth_worth)
-    breadth = np.minimum(breadth, MOST_PRIOR_VARIANCE / variance.max())
-    w0, d0 = system.wrapped_normal_system(prior.covariance * breadth[:, None, None])
+    w0, d0 = prior.system(breadth)
     worth = prior.shape_worth
     kappa, lam = system.solve_system(w + (worth + 1) * w0, d + worth * d0)
     seen = counts > TINY

@@ -10,15 +10,16 @@ from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.alignment.identity import strings
 from proteinang.config.fit import Fit
 from proteinang.errors import UserError
-from proteinang.family.background import Background, fit_pooled
+from proteinang.family.background import Background
 from proteinang.family.baseline import compare_with_kernel
 from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration
 from proteinang.family.comparisons import write_comparisons
 from proteinang.family.components import Components
-from proteinang.family.density import fit_density, pooled_density
+from proteinang.family.density_fit import fit_density, pooled_density
 from proteinang.family.model import FamilyModel
 from proteinang.family.modes import find_modes
 from proteinang.family.outliers import member_scores, scored_residues
+from proteinang.family.pooled import fit_pooled
 from proteinang.family.pooled_tables import misfit, pooled_check, pooled_table
 from proteinang.family.position_tables import fewest_units, position_tables
 from proteinang.family.residue_kinds import KINDS, residue_kinds

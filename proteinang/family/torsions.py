@@ -13,6 +13,12 @@ SEED_POOL = 96  # residues of a column among which modes are looked for
 SEED_RADIUS = np.radians(30)  # for two angles; it grows slowly with their number
 
 
+def fair_sample(count: int, most: int) -> np.ndarray:
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
 @dataclass(frozen=True)
 class Block:
     """Columns of similar depth, with their gaps squeezed out. Padding has the residue −1."""
@@ -22,6 +28,12 @@ class Block:
     sin: np.ndarray  # (C, p, n) like `cos` and `known`; 0 for a missing angle
     cos: np.ndarray
     known: np.ndarray
+
+    @classmethod
+    def of(cls, theta: np.ndarray, columns: np.ndarray, residues: np.ndarray) -> "Block":
+        theta = np.where(residues[..., None] >= 0, theta[residues], np.nan)
+        theta = np.ascontiguousarray(theta.mT, dtype=np.float32)
+        return cls(columns, residues, *sin_cos(theta), np.isfinite(theta).astype(np.float32))
 
     def gather(self, values: np.ndarray) -> np.ndarray:
         """A value per residue, laid out as (C, n) with 0 for padding."""
@@ -110,6 +122,4 @@ class Torsions:
         slots = np.arange(depth)
         first = (np.cumsum(self.depth) - self.depth)[columns, None]
         residues = np.where(slots < self.depth[columns, None], first + slots, -1)
-        theta = np.where(residues[..., None] >= 0, self.theta[residues], np.nan)
-        theta = np.ascontiguousarray(theta.mT, dtype=np.float32)
-        return Block(columns, residues, *sin_cos(theta), np.isfinite(theta).astype(np.float32))
+        return Block.of(self.theta, columns, residues)

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from proteinang.family.background import Background, fit_pooled
+from proteinang.family.background import Background
+from proteinang.family.pooled import fit_pooled
 from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration, fit_scale_weights
-from proteinang.family.density import fit_density, pooled_density
+from proteinang.family.density_fit import fit_density, pooled_density
 from proteinang.family.torsions import Torsions
 
 SETS = 4
-FEWEST_FOLDS, MOST_FOLDS = 5, 40
-REFITTED_RESIDUES = 400_000  # over all folds; a large family loses little by a fifth left out
+FEWEST_FOLDS, MOST_FOLDS = 5, 20
+REFITTED_ANGLES = 240_000  # over all folds; a large family loses little by a fifth left out
 STRETCH = 3  # residues left out together when there is only one unit
 
 
@@ -40,7 +41,7 @@ def cross_validate(
     A single unit is split along its chain. None if even that leaves nothing to compare with.
     """
     fold = torsions.groups(
-        int(np.clip(REFITTED_RESIDUES / len(torsions), FEWEST_FOLDS, MOST_FOLDS))
+        int(np.clip(REFITTED_ANGLES / torsions.theta.size, FEWEST_FOLDS, MOST_FOLDS))
     )
     if not fold.any():
         fold = np.unique(torsions.column // STRETCH, return_inverse=True)[1] % SETS
