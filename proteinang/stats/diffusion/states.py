@@ -4,41 +4,58 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaincinv, log_softmax, logsumexp
+from scipy.special import entr, gammaincinv, log_softmax, logsumexp
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import TURN
+from proteinang.stats.angles import TURN, circular_mean
 from proteinang.stats.diffusion.arguments import checked_time
+from proteinang.stats.diffusion.checks import SMALLEST_VARIANCE
 from proteinang.stats.diffusion.fitting import DiffusionFit, fit_series
 from proteinang.stats.diffusion.series import Series
 from proteinang.stats.mixture.fitting import fit_fixed
 from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, autocorrelation_time, t_quantile
+from proteinang.stats.wrapped_normal.moments import moment_covariance
 
 MOST_COMPONENTS = 6
 FRAMES_FOR_MIXTURE = 2000
 FEWEST_FRAMES = 10
-MOST_OVERLAP = 0.35  # between the halves of one normal basin it is about 0.4 to 0.5
-CORE = 0.9
+LEAST_PURITY = 0.6  # how sure a state's own frames are of it, on average
+LEAST_GAIN = 0.025  # nats per frame, for two states over one normal
+CORE = 0.8
 BINS = 2048
 
 
-def distinct_groups(shares: np.ndarray) -> np.ndarray:
-    """(K, states): which components of a mixture form each state, given their `shares` (n, K).
+def gain_from_splitting(theta: np.ndarray, shares: np.ndarray) -> float:
+    """Nats per frame by which two normals beat one, for frames with these `shares` (2, n)."""
+    weights = np.vstack([shares, shares.sum(axis=0)])
+    mass = weights.sum(axis=1)
+    cov = moment_covariance(theta, circular_mean(theta, weights), weights)
+    costs = mass * np.linalg.slogdet(cov + SMALLEST_VARIANCE * np.eye(theta.shape[1]))[1] / 2
+    costs += entr(mass) - entr(weights).sum(axis=1)
+    return (costs[2] - costs[0] - costs[1]) / mass[2]
 
-    A basin that is not quite normal takes several components. The one that is most often
-    mistaken for another joins it, until each stands apart and holds enough frames.
+
+def distinct_groups(theta: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(states, K): which components of a mixture form each state, given their `shares` (K, n).
+
+    One basin may take several components. A group joins the one that it is most often mistaken
+    for if it is tiny, if it has no ground of its own, or if the two together are one normal.
     """
-    groups = np.eye(shares.shape[1])
-    while groups.shape[1] > 1:
-        own = shares @ groups
-        mass = own.sum(axis=0)
-        overlap = own.T @ own / np.maximum(mass, 1e-300)[:, None] - 2 * np.eye(len(mass))
-        urgency = overlap.max(axis=1) + (mass < FEWEST_FRAMES)
-        if urgency.max() < MOST_OVERLAP:
+    groups = np.eye(len(shares))
+    while len(groups) > 1:
+        own = groups @ shares
+        overlap, mass = own @ own.T, own.sum(axis=1)
+        purity = overlap.diagonal() / np.maximum(mass, 1e-300) * (mass >= FEWEST_FRAMES)
+        np.fill_diagonal(overlap, -1)
+        rival = overlap.argmax(axis=1)
+        for group in np.argsort(purity, kind="stable"):
+            pair = own[[group, rival[group]]]
+            if purity[group] < LEAST_PURITY or gain_from_splitting(theta, pair) < LEAST_GAIN:
+                groups[rival[group]] += groups[group]
+                groups = np.delete(groups, group, axis=0)
+                break
+        else:
             break
-        small = urgency.argmax()
-        groups[:, overlap[small].argmax()] += groups[:, small]
-        groups = np.delete(groups, small, axis=1)
     return groups
 
 
@@ -51,8 +68,8 @@ def assign_states(series: Series) -> np.ndarray:
     n, p = series.theta.shape
     sample = series.theta[:: -(-n // FRAMES_FOR_MIXTURE)]
     mixture = fit_fixed(sample, int(np.clip(n // (20 * p), 2, MOST_COMPONENTS)))
-    groups = distinct_groups(mixture.responsibilities(sample))
-    shares = groups.T @ mixture.responsibilities(series.theta).T
+    groups = distinct_groups(sample, mixture.responsibilities(sample).T)
+    shares = groups @ mixture.responsibilities(series.theta).T
     settled = (shares.max(axis=0) > CORE) | ~series.follows
     labels = shares.argmax(axis=0)[np.maximum.accumulate(np.arange(n) * settled)]
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
