@@ -109,9 +109,7 @@ def database_cases(scratch: Path, server: StandIn, rows: int) -> Iterator[Case]:
     for entry in entries:
         cluster = rng.randrange(len(entries) // 2)
         clusters = {30: cluster // 200, 50: cluster // 30, 90: cluster // 4, 100: cluster}
-        server.describe(
-            entry, resolution=rng.uniform(1, 4), chains={chain: clusters for chain in "AB"}
-        )
+        server.describe(entry, resolution=rng.uniform(1, 4), chains=dict.fromkeys("AB", clusters))
     family = Family(pfam="PF00089", max_resolution=3, max_members=len(entries) // 10)
     downloads, folder = Downloads(**server.downloads(scratch / "cache")), scratch / f"pfam{rows}"
     members_stage.run(folder, family, downloads)

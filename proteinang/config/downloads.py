@@ -17,28 +17,28 @@ TEMPLATES = {
 
 class Urls(Section):
     pdb: str = Field(
-        "https://files.rcsb.org/download/{id}.cif.gz",
+        default="https://files.rcsb.org/download/{id}.cif.gz",
         description="A PDB entry as mmCIF, gzipped or not. `{id}` is the identifier in lower case "
         "and `{middle}` the two characters before its last.",
     )
     alphafold: str = Field(
-        "https://alphafold.ebi.ac.uk/api/prediction/{accession}",
+        default="https://alphafold.ebi.ac.uk/api/prediction/{accession}",
         description="AlphaFold DB's list of the models of a UniProt `{accession}`.",
     )
     pfam: str = Field(
-        "https://ftp.ebi.ac.uk/pub/databases/msd/sifts/flatfiles/tsv/pdb_pfam_mapping.tsv.gz",
+        default="https://ftp.ebi.ac.uk/pub/databases/msd/sifts/flatfiles/tsv/pdb_pfam_mapping.tsv.gz",
         description="SIFTS's table of the Pfam domains in the PDB.",
     )
     rfam: str = Field(
-        "https://ftp.ebi.ac.uk/pub/databases/Rfam/.preview/pdb_full_region.txt.gz",
+        default="https://ftp.ebi.ac.uk/pub/databases/Rfam/.preview/pdb_full_region.txt.gz",
         description="Rfam's table of its families in the PDB.",
     )
     cath: str = Field(
-        "https://download.cathdb.info/cath/releases/daily-release/newest/cath-b-newest-all.gz",
+        default="https://download.cathdb.info/cath/releases/daily-release/newest/cath-b-newest-all.gz",
         description="CATH-B's list of domains.",
     )
     metadata: str = Field(
-        "https://data.rcsb.org/graphql",
+        default="https://data.rcsb.org/graphql",
         description="RCSB's Data API, asked only for `methods`, `max_resolution` and "
         "`max_members`.",
     )
@@ -60,28 +60,36 @@ class Urls(Section):
 
 class Downloads(Section):
     cache: Path | None = Field(
-        None,
+        default=None,
         description="The folder of downloads that all runs share. By default, `proteinang` in "
         "your cache folder (`~/.cache` on Linux). On a cluster, every node must see it.",
     )
     mirror: Path | None = Field(
-        None, description="A local copy of the wwPDB archive. Its entries are read in place."
+        default=None,
+        description="A local copy of the wwPDB archive. Its entries are read in place.",
     )
     offline: bool = Field(
-        False, description="Use only the mirror and the cache, and fail if they lack something."
+        default=False,
+        description="Use only the mirror and the cache, and fail if they lack something.",
     )
     urls: Urls = Field(default_factory=Urls, description="The addresses of the services.")
     connections: int = Field(
-        6,
+        default=6,
         ge=1,
         le=32,
         description="The most downloads at once, over all jobs that share the cache.",
     )
     timeout: float = Field(
-        30, gt=0, le=3600, description="Seconds of silence after which a request is given up."
+        default=30,
+        gt=0,
+        le=3600,
+        description="Seconds of silence after which a request is given up.",
     )
     retries: int = Field(
-        5, ge=0, le=20, description="How often a failed request is repeated, after longer pauses."
+        default=5,
+        ge=0,
+        le=20,
+        description="How often a failed request is repeated, after longer pauses.",
     )
 
     @field_validator("cache", "mirror", mode="before")

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,6 +25,7 @@ ACCESSIONS = {
 }
 
 
+@cache
 def method_named(text: str) -> Method | None:
     """The method meant by a user's word or by the PDB's `exptl.method`."""
     spellings = METHOD_SPELLINGS.items()
@@ -57,54 +59,61 @@ File = Annotated[Path, BeforeValidator(lambda given: Path(as_typed(given)).expan
 
 class Family(Section):
     structures: Texts = Field(
-        (),
+        default=(),
         description="Files, patterns, folders, PDB identifiers and AlphaFold models (`AF-P07477`). "
         "Each may be followed by `:chain` or `:chain:range`, as in `3PTB:A:16-245`.",
     )
     members: File | None = Field(
-        None,
+        default=None,
         description="A sheet (TSV or CSV) with a row per member: `structure` and, if wanted, "
         "`chain`, `residues`, `group`, `name` and `entry`. Its paths are relative to itself.",
     )
-    pfam: Text | None = Field(None, description="Take every domain of this Pfam family: `PF00089`.")
-    rfam: Text | None = Field(None, description="Take every match of this Rfam family: `RF00059`.")
-    cath: Text | None = Field(
-        None, description="Take every domain of this CATH superfamily: `2.40.10.10`."
+    pfam: Text | None = Field(
+        default=None, description="Take every domain of this Pfam family: `PF00089`."
     )
-    topology: File | None = Field(None, description="The file that names the trajectories' atoms.")
+    rfam: Text | None = Field(
+        default=None, description="Take every match of this Rfam family: `RF00059`."
+    )
+    cath: Text | None = Field(
+        default=None, description="Take every domain of this CATH superfamily: `2.40.10.10`."
+    )
+    topology: File | None = Field(
+        default=None, description="The file that names the trajectories' atoms."
+    )
     trajectories: Texts = Field(
-        (), description="Files, patterns or folders of trajectories. Each file is a replica."
+        default=(),
+        description="Files, patterns or folders of trajectories. Each file is a replica.",
     )
     alignment: File | None = Field(
-        None,
+        default=None,
         description="An alignment of the members (FASTA, A2M, Stockholm or Clustal). Without one, "
         "it is computed.",
     )
     reference: Text | None = Field(
-        None,
+        default=None,
         description="The member whose residue numbers the results use. By default, the one that "
         "covers most positions.",
     )
     methods: Annotated[tuple[Method, ...], BeforeValidator(as_list)] = Field(
-        (),
+        default=(),
         description="Keep only the structures determined by one of these: `x-ray`, `em`, `nmr`, "
         "`neutron`, `electron-diffraction`. Predictions and files that state no method stay.",
     )
     max_resolution: float | None = Field(
-        None,
+        default=None,
         gt=0,
         allow_inf_nan=False,
         description="Keep only the structures with this resolution or better, in Å. NMR entries "
         "have none, and stay only if `methods` names `nmr`.",
     )
     max_members: int | None = Field(
-        None,
+        default=None,
         ge=1,
         description="Keep at most this many of the Pfam, Rfam or CATH members, chosen for diverse "
         "sequences and then for resolution.",
     )
     refresh_after: date | None = Field(
-        None,
+        default=None,
         description="A date (`2027-01-31`). Once it has come, a list of members that was saved "
         "before it is looked up again.",
     )

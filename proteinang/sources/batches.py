@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from proteinang.sources.local import digest
+from proteinang.sources.local import Stamp, digest
 from proteinang.structures.file_names import COMPRESSION_SUFFIXES
 
 MOST_TEXT_BYTES = 400_000_000
@@ -15,9 +15,9 @@ TEXT_PER_PACKED_BYTE = 5
 class File(NamedTuple):
     path: str
     structure: str
-    stamp: tuple[int, int]
+    stamp: Stamp
     topology: str | None
-    topology_stamp: tuple[int, int] | None
+    topology_stamp: Stamp | None
 
     @property
     def text_bytes(self) -> int:

@@ -1,17 +1,17 @@
 """HTTP that is patient with a failing service and polite to a busy one."""
 
-import gzip
 import io
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from gzip import BadGzipFile
 from importlib.metadata import version
 from typing import NamedTuple, TypeVar
 
 import requests
 import urllib3
+from isal import igzip, isal_zlib
 from tenacity import (
     Retrying,
     retry_if_exception_type,
@@ -22,13 +22,13 @@ from tenacity import (
 from tqdm import tqdm
 
 from proteinang.config.downloads import Downloads
+from proteinang.structures.compression import MAX_BYTES
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30
 LONGEST_RETRY_AFTER = 600
 API_INTERVAL = 0.05  # RCSB's own client allows 20 requests a second
 SLOWEST_BYTES_PER_SECOND = 1000
-MOST_BYTES = 2_000_000_000
 GZIP_MAGIC = b"\x1f\x8b"
 ABSENT = (404, 410)
 UNCHANGED = 304
@@ -54,7 +54,7 @@ def unpacked(data: bytes) -> bytes:
     """Servers label gzip in every way, and some apply it twice, so go by the first bytes."""
     for _ in range(2):
         if data.startswith(GZIP_MAGIC):
-            with gzip.open(io.BytesIO(data)) as file:
+            with igzip.open(io.BytesIO(data)) as file:
                 data = _within_limit(iter(lambda: file.read(1 << 22), b""))
     if data[:200].lstrip().startswith(b"<"):
         raise ValueError("it is a web page")
@@ -65,8 +65,8 @@ def _within_limit(chunks: Iterable[bytes]) -> bytes:
     buffer = io.BytesIO()
     for chunk in chunks:
         buffer.write(chunk)
-        if buffer.tell() > MOST_BYTES:
-            raise DownloadError(f"a reply is larger than {MOST_BYTES / 1e9:g} GB")
+        if buffer.tell() > MAX_BYTES:
+            raise DownloadError(f"a reply is larger than {MAX_BYTES >> 20:,} MiB")
     return buffer.getvalue()
 
 
@@ -126,8 +126,8 @@ class Client:
                 LookupError,
                 TypeError,
                 EOFError,
-                zlib.error,
-                gzip.BadGzipFile,
+                isal_zlib.error,
+                BadGzipFile,
             ) as error:
                 raise Transient(f"the reply is not what was asked for: {error}") from error
 

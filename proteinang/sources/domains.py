@@ -10,7 +10,7 @@ from proteinang.sources.identifiers import parse_identifier
 from proteinang.sources.ranges import normal_ranges
 
 SIFTS_COLUMNS = ("PDB", "CHAIN", "PDB_START", "PDB_END", "PFAM_ACCESSION")
-SIFTS_SAMPLE = 5000
+SIFTS_SAMPLE = 1000
 SIFTS_LEAST_EVIDENCE = 200
 
 

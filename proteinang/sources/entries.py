@@ -1,6 +1,5 @@
 """Downloads PDB entries and AlphaFold models into the cache."""
 
-import gzip
 import json
 import sys
 import threading
@@ -11,6 +10,7 @@ from urllib.parse import urljoin
 
 import gemmi
 from filelock import FileLock
+from isal import igzip
 from tqdm import tqdm
 
 from proteinang.config.downloads import Urls
@@ -125,7 +125,7 @@ def _checked(reply: Reply) -> Entry | None:
     with _parsing:
         text = unpacked(reply.body)
         try:
-            block = gemmi.cif.read_string(text)[0]
+            block = gemmi.cif.read_string(_abridged(text))[0]
         except (RuntimeError, ValueError, IndexError):
             raise ValueError("it is not a whole mmCIF file") from None
         if reason := _obsolescence(block):
@@ -136,7 +136,16 @@ def _checked(reply: Reply) -> Entry | None:
     packed_once = reply.body.startswith(GZIP_MAGIC) and int.from_bytes(
         reply.body[-4:], "little"
     ) == len(text)
-    return Entry(reply.body if packed_once else gzip.compress(text, compresslevel=1))
+    return Entry(reply.body if packed_once else igzip.compress(text))
+
+
+def _abridged(text: bytes) -> bytes:
+    """Without most of the atoms. They are most of the time spent parsing,
+    and a file that is cut short or is no mmCIF shows it elsewhere."""
+    table = text.find(b"\n_atom_site.")
+    first = text.find(b"\nATOM ", table)
+    last = text.rfind(b"\nATOM ", first, text.find(b"\n#", first))
+    return text[:first] + text[last:] if 0 <= table < first < last else text
 
 
 def _obsolescence(block: gemmi.cif.Block) -> str | None:

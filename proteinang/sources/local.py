@@ -1,7 +1,7 @@
 """Finds the files that an item names."""
 
 # Every start of the workflow comes here for every file, and pathlib would triple the time.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH118, PTH207
+# ruff: noqa: PTH100, PTH111, PTH112, PTH116, PTH118, PTH207
 
 import glob
 import hashlib
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from proteinang.config.family import Family
 
 MOST_MATCHES = 500_000
+Stamp = tuple[int, int]
 
 
 def local_state(family: "Family") -> str:
@@ -35,8 +36,7 @@ def local_state(family: "Family") -> str:
         if family.topology:
             state.append(str(file_stamp(str(family.topology))))
         for item in family_items(family):
-            state.append(str(item[1:]))
-            state += [f"{item[2:4]} {path} {file_stamp(path)}" for path in item_files(item)]
+            state.append(f"{item[1:]} {sorted(item_files(item).items())}")
     except (ValueError, OSError) as error:
         state.append(str(error))
     return digest(state)
@@ -47,7 +47,7 @@ def digest(lines: Iterable[str]) -> str:
     return hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()[:16]
 
 
-def file_stamp(path: str) -> tuple[int, int] | None:
+def file_stamp(path: str) -> Stamp | None:
     """Size and time of change, or None unless `path` is a regular file."""
     try:
         status = os.stat(path)
@@ -56,38 +56,45 @@ def file_stamp(path: str) -> tuple[int, int] | None:
     return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
-def item_files(item: Item) -> list[str]:
-    """A folder's or pattern's files, or the one file named, found or not; [] for an identifier."""
+def item_files(item: Item) -> dict[str, Stamp | None]:
+    """A folder's or pattern's files, or the one file named, found or not; {} for an identifier."""
     source = os.path.expanduser(item.source)
     path = os.path.join(item.folder, source)
-    if os.path.isfile(path):
-        return [path]
+    if stamp := file_stamp(path):
+        return {path: stamp}
     if os.path.isdir(path):
         return _folder_files([path], item)
     if "\\" in source:  # a sheet from Windows
         return item_files(item._replace(source=source.replace("\\", "/")))
     if glob.has_magic(source):
-        found = glob.iglob(source, root_dir=item.folder or None, recursive=True)
-        matches = [os.path.join(item.folder, match) for match in islice(found, MOST_MATCHES + 1)]
-        if len(matches) > MOST_MATCHES:
-            raise UserError(f"{item.origin}: '{source}' matches over {MOST_MATCHES:,} files")
-        if not matches:
-            where = os.path.abspath(item.folder)
-            raise UserError(f"{item.origin}: '{source}' matches no file (looking from {where})")
-        files = [match for match in matches if not os.path.isdir(match)]
-        return files or _folder_files(matches, item)
-    return [] if parse_identifier(source) else [path]
+        return _pattern_files(source, item)
+    return {} if parse_identifier(source) else {path: None}
 
 
-def _folder_files(folders: list[str], item: Item) -> list[str]:
+def _pattern_files(pattern: str, item: Item) -> dict[str, Stamp | None]:
+    """Folders count only if the pattern matches nothing else: `data/*` leaves out `data/old`."""
+    found = glob.iglob(pattern, root_dir=item.folder or None, recursive=True)
+    matches = [os.path.join(item.folder, match) for match in islice(found, MOST_MATCHES + 1)]
+    if len(matches) > MOST_MATCHES:
+        raise UserError(f"{item.origin}: '{pattern}' matches over {MOST_MATCHES:,} files")
+    if not matches:
+        where = os.path.abspath(item.folder)
+        raise UserError(f"{item.origin}: '{pattern}' matches no file (looking from {where})")
+    files = {
+        path: stamp for path in matches if (stamp := file_stamp(path)) or not os.path.isdir(path)
+    }
+    return files or _folder_files(matches, item)
+
+
+def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:
     kind = "trajectory" if item.origin == "trajectories" else "structure"
     wanted = is_trajectory if kind == "trajectory" else is_structure
-    files = [
-        file.path
+    files = {
+        file.path: file_stamp(file.path)
         for folder in folders
         for file in os.scandir(folder)
         if wanted(file.name) and not file.name.startswith(".") and not file.is_dir()
-    ]
+    }
     if not files:
         raise UserError(
             f"{item.origin}: the folder '{item.source}' holds no {kind} file; for other "
@@ -111,7 +118,7 @@ def distinct_names(paths: Iterable[str], taken: Collection[str]) -> dict[str, st
     namesakes = defaultdict(list)
     for path in paths:
         namesakes[structure_name(path)].append(path)
-    names = {}
+    names: dict[str, str] = {}
     for name, files in namesakes.items():
         clash = len(files) > 1 or name in taken
         names |= _told_apart(name, files) if clash else {files[0]: name}

@@ -54,7 +54,7 @@ def _facts(
     candidates: list[Candidate], resolved: Resolved, downloads: Downloads
 ) -> dict[str, Facts | None]:
     """By structure. Predictions, trajectories and files that state no method are left out."""
-    chains = defaultdict(set)
+    chains: dict[str, set[str]] = defaultdict(set)
     files = {}
     for candidate in candidates:
         if candidate.reason or candidate.topology:

@@ -31,8 +31,12 @@ class Unexpected(Exception):
 def check_services(downloads: Downloads) -> Iterator[tuple[str, bool, str]]:
     """Each service's key in `downloads.urls`, whether it passed, and what was found."""
     with tempfile.TemporaryDirectory() as scratch:
-        live = {"cache": Path(scratch), "mirror": None, "offline": False}
-        live |= {"retries": min(downloads.retries, 1)}
+        live = {
+            "cache": Path(scratch),
+            "mirror": None,
+            "offline": False,
+            "retries": min(downloads.retries, 1),
+        }
         client = Client(downloads.model_copy(update=live))
         for service, check in CHECKS.items():
             try:

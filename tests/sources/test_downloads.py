@@ -116,6 +116,13 @@ def test_a_fault_is_retried_and_never_cached(stages, server, loop, fault):
     assert content(found) == loop and server.count() == 4
 
 
+def test_a_file_that_was_cut_before_it_was_packed_is_refused(stages, server, loop):
+    whole = loop + b"#\n"
+    server.add_entry("2PTN", whole)
+    server.misbehave("2ptn", gzip.compress(whole[: whole.rindex(b"\nATOM ") + 20]))
+    assert content(stages.fetch(structures="2PTN")[0]) == whole and server.count() == 2
+
+
 def test_any_packing_is_cached_as_one_gzip(stages, server, loop):
     for name in ("1AAA", "2AAA"):
         server.add_entry(name, loop)
