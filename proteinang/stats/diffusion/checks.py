@@ -124,7 +124,7 @@ def check_decay(motions: Motions, correlations: np.ndarray, lagged: Lagged, n: i
 
 
 def relative_kurtosis(moments: Moments) -> np.ndarray:
-    """E(1 − cos)² of each angle over a wrapped normal's: a third of the kurtosis, if it is narrow."""
+    """E(1 − cos)² of each angle over a wrapped normal's: if narrow, a third of the kurtosis."""
     cos, sines = moments.means()
     gap = 1 - cos
     # The denominator is 3/2 − 2c + c⁴/2, factored; 1e-13 hides rounding in nearly still angles.

@@ -23,6 +23,20 @@ from proteinang.stats.wrapped_normal.windings import log_density
 
 UNIFORM_SHARE = 1e-3  # of π, so that no angle is impossible
 SMALLEST_SHARE = 0.005  # responsibilities below this are dropped, and the rest rescaled
+NARROW = 0.6  # at this variance 5e-5 of the mass wraps, where other basins outweigh it
+
+
+def _whitener(cov: np.ndarray) -> tuple[np.ndarray, float]:
+    """The matrix that makes N(0, cov) standard, and that density's peak."""
+    whiten = np.linalg.inv(np.linalg.cholesky(cov))
+    return whiten, whiten.diagonal().prod() / TURN ** (len(cov) / 2)
+
+
+def _log_basin(offsets: np.ndarray, cov: np.ndarray) -> np.ndarray:
+    if cov.diagonal().max() > NARROW:
+        return log_density(offsets, cov)
+    whiten, peak = _whitener(cov)
+    return np.log(peak) - ((whiten @ offsets.T) ** 2).sum(axis=0) / 2
 
 
 @dataclass(frozen=True)
@@ -52,10 +66,10 @@ class Basins:
     def evaluate(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """π (n,) and the responsibilities (K, n) at points (n, p)."""
         pairs = zip(self.mu, self.cov, strict=True)
-        shares = np.array([log_density(theta - mu, cov) for mu, cov in pairs])
+        shares = np.array([_log_basin(wrap(theta - mu), cov) for mu, cov in pairs])
         shares += np.log(self.weights + 1e-300)[:, None]
         total, log_total = exponentiate(shares)
-        shares *= shares >= SMALLEST_SHARE * np.minimum(total, 100)
+        shares *= shares >= SMALLEST_SHARE * total
         density = (1 - UNIFORM_SHARE) * np.exp(log_total) + UNIFORM_SHARE / TURN ** theta.shape[1]
         return density, shares / shares.sum(axis=0)
 
@@ -90,11 +104,11 @@ class Transitions:
         starts, moves, terms = theta[sources], wrap(theta[targets] - theta[sources]), []
         for mu, cov, share in zip(basins.mu, basins.cov, shares, strict=True):
             steps = np.flatnonzero((share > 0)[sources])
-            whiten = np.linalg.inv(np.linalg.cholesky(cov))
+            whiten, peak = _whitener(cov)
             x0 = whiten @ wrap(starts.take(steps, axis=0) - mu).T
             x1 = x0 + whiten @ moves.take(steps, axis=0).T
-            peak = share[sources[steps]] * whiten.diagonal().prod() / TURN ** (self.p / 2)
-            terms.append((steps, peak, (x0 * x0).sum(0), (x0 * x1).sum(0), (x1 * x1).sum(0)))
+            peaks = peak * share[sources[steps]]
+            terms.append((steps, peaks, (x0 * x0).sum(0), (x0 * x1).sum(0), (x1 * x1).sum(0)))
         self.step, self.peak, self.q00, self.q01, self.q11 = map(
             np.concatenate, zip(*terms, strict=True)
         )

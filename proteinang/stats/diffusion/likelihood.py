@@ -101,7 +101,7 @@ class Likelihood:
         return self._estimate(self.best)
 
     def without_each(self, firsts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The maximum without each block of frames, by one Newton step. Blocks begin at `firsts`."""
+        """By one Newton step, the maximum without each block of frames begun at `firsts`."""
         blocks = np.split(self.ends, np.searchsorted(self.ends, firsts[1:]))
         gradients = np.array([self._evaluate(self.best, ends)[1] for ends in blocks])
         nudged = self.best + DIFFERENCE * np.eye(len(self.best))

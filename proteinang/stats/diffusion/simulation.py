@@ -54,7 +54,7 @@ def simulate_offsets(
     substeps: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """θ − μ, not wrapped, for paths from `starts` (m, p), after every `substeps` of length `step`."""
+    """θ − μ, not wrapped, of paths from `starts` (m, p), after every `substeps` short steps."""
     cov = motions.shapes @ motions.shapes.T
     saved = np.empty((n_steps + 1, *starts.shape))
     saved[0] = state = draw_windings(starts, cov, rng)

@@ -9,7 +9,7 @@ HOMOLOGUE_MODEL = "homologues.json"
 
 _STATUS = (
     pl.String,
-    "`stationary` (μ and S, no rate), `no inverse` (the SMA matches no wrapped normal), "
+    "`stationary` (μ and S, no rate), `too few observations`, `no inverse` (of the SMA), "
     "`established` (a rate that passed the five checks), `within state` (apparent at the frames' "
     "spacing), `fitted` (from homologues), or the check that failed: `degenerate`, `frames too "
     "far apart`, `run too short`, `not one diffusion`, `several states`.",
