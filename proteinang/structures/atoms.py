@@ -29,7 +29,7 @@ class Columns:
 
 
 @dataclass
-class Sites:
+class Sites(Columns):
     """Every atom of a file, as a reader hands them over. Names are packed into integers."""
 
     model: NDArray

@@ -66,6 +66,8 @@ _AMINO_ACIDS = {
 }
 _NUCLEOTIDES = {"A": "ADE", "C": "CYT", "G": "GUA", "U": "URA", "T": "THY"}
 _STANDARD = "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL"
+# Transcripts often start or end with these. Unbonded they are ligands, so only the code is given.
+_STRAND_ENDS = {"GTP": "G", "GDP": "G", "ATP": "A", "ADP": "A", "A23": "A", "23G": "G"}
 CAPS = {"ACE", "NME", "NMA", "NAC", "NH2", "NHE", "FOR", "CT3"}
 
 
@@ -107,7 +109,7 @@ def residue_kind(name: str) -> ResidueKind:
         return ResidueKind("protein", code, False)
     if known.is_nucleic_acid():
         return ResidueKind("DNA" if known.kind == gemmi.ResidueKind.DNA else "RNA", code, False)
-    return ResidueKind("", "", False)
+    return ResidueKind("", _STRAND_ENDS.get(name, ""), False)
 
 
 def find_roles(names: NDArray[np.uint64]) -> tuple[NDArray, NDArray, NDArray]:

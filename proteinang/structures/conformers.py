@@ -32,9 +32,15 @@ def choose_atoms(residues: Residues, atoms: Atoms) -> tuple[NDArray, NDArray]:
             & (split.residue_name == names[split.residue])
             & ~(_in_side_chain(split.role) & has_side_chain[split.residue])
         )
-        _enter(table, atoms, alternate[spare[np.argsort(-split.occupancy[spare], kind="stable")]])
+        _enter_by_occupancy(table, atoms, alternate[spare])
         used[alternate[chosen]] = True
     _enter(table, atoms, np.flatnonzero(used))
+    # Alternate locations that have lost their labels compete atom by atom.
+    partial = np.flatnonzero((atoms.altloc == 0) & (atoms.occupancy < 1))
+    holder = table[atoms.role[partial], atoms.residue[partial]]
+    wins = atoms.occupancy[partial] > atoms.occupancy[holder]
+    wins &= (atoms.rank[partial] == atoms.rank[holder]) & (atoms.altloc[holder] == 0)
+    _enter_by_occupancy(table, atoms, partial[wins])
     return table, names
 
 
@@ -46,6 +52,10 @@ def _enter(table: NDArray, atoms: Atoms, which: NDArray) -> None:
     """Of atoms that compete for a place, the best name wins and then the first: it is set last."""
     which = which[np.argsort(atoms.rank[which], kind="stable")[::-1]]
     table[atoms.role[which], atoms.residue[which]] = which
+
+
+def _enter_by_occupancy(table: NDArray, atoms: Atoms, which: NDArray) -> None:
+    _enter(table, atoms, which[np.argsort(-atoms.occupancy[which], kind="stable")])
 
 
 def _labels_that_keep_links(split: Atoms, residue_count: int) -> NDArray:

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proteinang.errors import UserError
+from proteinang.geometry.periodic import LONGEST_STEP, make_whole
 from proteinang.structures.atoms import NO_NUMBER, Contents, Sites, changes, sift
 from proteinang.structures.chemistry import pack
 from proteinang.structures.file_names import format_suffix, is_structure, structure_name
 from proteinang.structures.files import UnusableFile, naming, read_structure
+from proteinang.structures.links import LONGEST_BOND
 from proteinang.structures.pdb_format import Purpose
 
 PREDICTOR_TITLE = re.compile(r"alphafold|esmfold|colabfold|openfold|boltz|plddt", re.IGNORECASE)
@@ -23,8 +25,10 @@ PREDICTOR_FILE = re.compile(r"^AF-\w+-F\d|relaxed_(rank|model)_\d|^ranked_\d+$")
 def read_contents(path: Path, purpose: Purpose, with_label_seq: bool) -> Contents:
     structure = read_structure(path, purpose)
     with naming(path):
-        contents = sift(_gemmi_sites(structure, with_label_seq))
+        contents = sift(_gemmi_sites(structure, purpose, with_label_seq))
         parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
+        if len(structure) == 1 and "_exptl.method" not in structure.info:
+            _rejoin(contents.atoms.xyz, structure.cell)
         predicted = _is_prediction(structure, structure_name(path))
     return replace(contents, parents=parents, predicted=predicted)
 
@@ -50,7 +54,7 @@ def read_topology(path: Path) -> Contents:
         return sift(_mdanalysis_sites(path))
 
 
-def _gemmi_sites(structure: gemmi.Structure, with_label_seq: bool) -> Sites:
+def _gemmi_sites(structure: gemmi.Structure, purpose: Purpose, with_label_seq: bool) -> Sites:
     try:
         flat = gemmi.FlatStructure(structure)
     except RuntimeError as error:
@@ -61,14 +65,15 @@ def _gemmi_sites(structure: gemmi.Structure, with_label_seq: bool) -> Sites:
     stretch = np.repeat(np.arange(len(chain_sizes), dtype=np.int32), chain_sizes)
     label_seq = np.broadcast_to(np.int32(NO_NUMBER), len(flat))
     entity = np.broadcast_to(np.uint8(0), len(flat))
-    if structure.input_format == gemmi.CoorFormat.Mmcif:
+    is_cif = structure.input_format == gemmi.CoorFormat.Mmcif
+    if is_cif:
         stretch = np.cumsum(changes(stretch, _packed(flat.subchains)), dtype=np.int32)
         entity = flat.entity_type
         if with_label_seq:
             residues = [residue for model in structure for chain in model for residue in chain]
             numbers = np.array([residue.label_seq or NO_NUMBER for residue in residues], np.int32)
             label_seq = np.repeat(numbers, list(map(len, residues)))
-    return Sites(
+    sites = Sites(
         model=np.repeat(np.arange(1, len(model_sizes) + 1, dtype=np.int32), model_sizes),
         stretch=stretch,
         chain=_packed(flat.chain_ids),
@@ -84,6 +89,29 @@ def _gemmi_sites(structure: gemmi.Structure, with_label_seq: bool) -> Sites:
         occupancy=flat.occ,
         b_factor=flat.b_iso,
     )
+    if is_cif and (np.diff(flat.serials) < 0).any():
+        return _unmerged(sites, flat.serials, always=purpose == "topology")
+    return sites
+
+
+def _unmerged(sites: Sites, serials: NDArray, always: bool) -> Sites:
+    """gemmi merges mmCIF residues of one chain, number and name. Their atoms' ids undo that."""
+    keys = (sites.name, sites.altloc, sites.residue_name, sites.icode, sites.number, sites.stretch)
+    order = np.lexsort(keys)
+    if not always and changes(*(key[order] for key in keys)).all():
+        return sites
+    sites = sites[np.lexsort((serials, sites.model))]
+    return replace(sites, stretch=np.cumsum(changes(sites.model, sites.chain, sites.entity)))
+
+
+def _rejoin(xyz: NDArray, cell: gemmi.UnitCell) -> None:
+    """Make a simulation's snapshot whole, if some bond shows that its box has split it."""
+    whole = xyz.T[:, :, None].copy()
+    if cell.is_crystal() and (np.abs(np.diff(xyz, axis=0)) > LONGEST_STEP).any():
+        make_whole(whole, np.array(cell.orth.mat).T[None])
+        before, after = (np.linalg.norm(np.diff(at), axis=0) for at in (xyz.T, whole[:, :, 0]))
+        if ((before > LONGEST_STEP) & (after < LONGEST_BOND)).any():
+            xyz[:] = whole[:, :, 0].T
 
 
 def _packed(names: object) -> NDArray[np.uint64]:

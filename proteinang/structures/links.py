@@ -10,6 +10,7 @@ from proteinang.structures.chemistry import ROLE
 
 # A residue's tail atom, the next one's head atom and the longest bond in Å: protein, then nucleic.
 LINKS = (("C", "N", 2.01), ("O3'", "P", 2.4))
+LONGEST_BOND = 2.1  # Å, within a residue; C–Se is 1.95
 CELL = 2.4
 NEIGHBOUR_CELLS = np.array(list(product((-1, 0, 1), repeat=3)))
 CELL_HASH = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
@@ -77,22 +78,29 @@ def number_molecules(
 ) -> NDArray:
     """Count the molecules within each chain id. A break is a mere gap unless something says not."""
     chains = chain_numbers(residues)
-    order = np.argsort(chains, kind="stable")
-    chains, number = chains[order], residues.number[order].astype(np.int64)
+    # An amino acid on a tRNA is a molecule of its own, but does not cut the strand in two.
+    strands = 2 * chains + nucleic
+    order = np.argsort(strands, kind="stable")
+    strands, number = strands[order], residues.number[order].astype(np.int64)
     step = np.diff(number, prepend=number[:1])
     blank = residues.chain[order] == 0
-    new_chain = changes(chains)
+    new_strand = changes(strands)
 
-    starts = changes(nucleic[order]) | (blank & changes(residues.stretch[order]))
+    starts = blank & changes(residues.stretch[order])
     # Crystallographers also write OXT before a gap, which the numbering then shows.
     starts |= np.roll(ends_molecule[order], 1) & (blank | (step == 1))
     # Numbers fall in fusion proteins too, but there none is used twice.
-    falls = (step <= 0) & ~new_chain & ~linked[order]
+    falls = (step <= 0) & ~new_strand & ~linked[order]
     if falls.any():
-        places = np.sort((chains << 40) + ((number + 2**31) << 8) + residues.icode[order])
-        starts |= falls & np.isin(chains, places[~changes(places)] >> 40)
+        places = np.sort((strands << 40) + ((number + 2**31) << 8) + residues.icode[order])
+        starts |= falls & np.isin(strands, places[~changes(places)] >> 40)
+    starts = new_strand | (starts & ~linked[order])
 
-    count = np.cumsum(starts & ~linked[order])
+    first_rows = order[starts]
+    in_file_order = np.lexsort((first_rows, chains[first_rows]))
+    sorted_chains = chains[first_rows][in_file_order]
+    numbers = np.empty(len(first_rows), np.int32)
+    numbers[in_file_order] = np.arange(len(numbers)) - np.searchsorted(sorted_chains, sorted_chains)
     molecules = np.empty(len(order), np.int32)
-    molecules[order] = count - count[new_chain][np.cumsum(new_chain) - 1] + 1
+    molecules[order] = numbers[np.cumsum(starts) - 1] + 1
     return molecules

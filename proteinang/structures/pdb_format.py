@@ -170,7 +170,10 @@ def _unmarked_molecules(
         # A neighbour with the very same number begins where the first atom's name comes again.
         names = _field(lines, 12, "S5")[atoms]
         first = np.maximum.accumulate(np.where(new_place, np.arange(len(atoms)), 0))
-        starts |= (names == names[first]) & (first != np.arange(len(atoms)))
+        # With partial occupancy it is rather an alternate location that has lost its label.
+        occupancy = _field(lines, 54, "S6")[atoms]
+        partial = (occupancy > b"  0.00") & (occupancy < b"  1.00")
+        starts |= (names == names[first]) & changes(names) & ~new_place & ~partial
     return atoms[starts][1:]  # the first atom always counts as a change
 
 

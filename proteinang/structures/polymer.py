@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from proteinang.structures.atoms import Atoms, Contents, Residues, changes, join_files
 from proteinang.structures.chemistry import ROLE, ResidueKind, residue_kind, unpack
 from proteinang.structures.conformers import choose_atoms
-from proteinang.structures.links import distance, find_previous, number_molecules
+from proteinang.structures.links import LONGEST_BOND, distance, find_previous, number_molecules
 
 POLYMERS = ("protein", "RNA", "DNA")
 WIDEST_CHROMOPHORE = 10.0  # Å, from the C before it to the N after it
-LONGEST_BOND = 2.1  # Å, within a residue; C–Se is 1.95
 SIDE_CHAIN = ("CB", "gamma atom", "delta atom", "epsilon atom", "zeta atom")
 # The atom bonded to C1′ and the next one that defines χ: pseudouridine, pyrimidines, purines.
 GLYCOSIDIC = (("C5", "C4"), ("N1", "C2"), ("N9", "C4"))
@@ -114,8 +113,8 @@ def _in_polymer(
     """Ligands and ions get no row, whatever their atoms are called; nor do caps."""
     index = np.arange(len(residues))
     after, before = previous >= 0, following >= 0
-    in_line = (after & (previous == index - 1)) | (following == index + 1) | (after & before)
-    return (central & in_line) | (known & (after | before | residues.declared))
+    in_line = (after & (previous == index - 1)) | (following == index + 1)
+    return (after & before) | (central & in_line) | (known & (after | before | residues.declared))
 
 
 def _chromophores(residues: Residues, kept: NDArray, table: NDArray, xyz: NDArray) -> NDArray:

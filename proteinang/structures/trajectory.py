@@ -16,8 +16,8 @@ from proteinang.structures.angles import AtomPath, find_paths, measure
 from proteinang.structures.atoms import Contents
 from proteinang.structures.contents import read_topology
 from proteinang.structures.frames import FrameFile, Frames, open_frames
-from proteinang.structures.links import distance
-from proteinang.structures.polymer import LONGEST_BOND, Polymers, find_polymers
+from proteinang.structures.links import LONGEST_BOND, distance
+from proteinang.structures.polymer import Polymers, find_polymers
 from proteinang.structures.table import (
     angle_columns,
     assemble,
