@@ -1,6 +1,6 @@
 """The density that a family expects of a new residue at each position.
 
-f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k + δ_k, sκ_k, sΛ_k) + (1 − Σ_k w_k) background(θ).
+f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k + δ_k, sκ_k, sΛ_k) + (1 − Σw) background(θ).
 The weights w_k and shifts δ_k depend on the class. The `scales` s turn each component into a
 heavy-tailed law. Their weights a_s are fitted to held-out residues.
 """

@@ -49,9 +49,8 @@ def fewest_units(family: AlignedFamily) -> int:
 def position_tables(
     family: AlignedFamily, torsions: Torsions, modes: Modes, states: Iterable[States]
 ) -> list[tuple[Table, pl.DataFrame]]:
-    tally = Tally(
-        torsions.column, torsions.weight, torsions.unit, torsions.n_columns, fewest_units(family)
-    )
+    weight = family.observations["weight"].to_numpy()[torsions.observation]
+    tally = Tally(torsions.column, weight, torsions.unit, torsions.n_columns, fewest_units(family))
     found = _modes(family, torsions, modes, tally)
     labels = np.append(modes.components.rank() + 1, 0)[modes.mode_of]
     names = [NO_MODE, *map(str, range(1, labels.max() + 1))]
@@ -117,7 +116,7 @@ def _positions(
     )
     measured = {
         "n": torsions.depth,
-        "n_eff": np.bincount(torsions.column, torsions.weight, torsions.n_columns),
+        "n_eff": np.bincount(tally.column, tally.weight, tally.n_columns),
         "units": tally.units,
         **tally.variation(torsions.theta),
     }

@@ -1,5 +1,6 @@
 """The fit stage: from an aligned family to its models, their tables and their checks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,12 @@ from proteinang.family.modes import find_modes
 from proteinang.family.outliers import member_scores, scored_residues
 from proteinang.family.pooled import fit_pooled
 from proteinang.family.pooled_tables import misfit, pooled_check, pooled_table
-from proteinang.family.position_tables import fewest_units, position_tables
+from proteinang.family.position_tables import position_tables
 from proteinang.family.residue_kinds import KINDS, residue_kinds
 from proteinang.family.states import find_states
 from proteinang.family.torsions import Torsions
 from proteinang.family.validation import cross_validate
+from proteinang.stats.uncertainty import MIN_BLOCKS
 from proteinang.store.schemas import fit as schemas
 from proteinang.store.summaries import write_summary
 
@@ -34,6 +36,10 @@ def family_torsions(family: AlignedFamily) -> Torsions:
     unit, weight, member = (
         family.observations[name].to_numpy() for name in ("unit", "weight", "member_index")
     )
+    if family.unit_kind == "block":
+        # Frames forget their place within a mode sooner than they change mode, so they say more
+        # about its shape than their effective number does. Errors come from the blocks alone.
+        weight = weight / np.sqrt(weight.mean())
     kinds = residue_kinds(family.sequences, KINDS[family.polymer])
     torsions = Torsions.of(family.angles(), unit, weight, kinds[member])
     if not len(torsions):
@@ -54,7 +60,8 @@ def run(folder: Path, options: Fit) -> None:
     pooled = fit_pooled(torsions.theta, torsions.weight, options.pooled_components)
     background = Background.around(pooled, torsions.theta, torsions.kind, len(kinds))
     check = pooled_check(pooled, torsions.theta, torsions.weight, names)
-    held_out = cross_validate(torsions, len(kinds), options.pooled_components, by_position)
+    folded = _with_units_to_hold_out(family, torsions, units)
+    held_out = cross_validate(folded, len(kinds), options.pooled_components, by_position)
     scored = scored_residues(family, torsions, held_out) if held_out else schemas.OUTLIERS.empty()
     tables = [
         (schemas.POOLED, pooled_table(pooled, names)),
@@ -79,7 +86,7 @@ def run(folder: Path, options: Fit) -> None:
     comparisons = write_comparisons(folder, family, mode_of)
 
     # With one unit only the background was validated, and it says nothing of position models.
-    validated = held_out if units > 1 or not by_position else None
+    validated = held_out if np.ptp(folded.unit) or not by_position else None
     FamilyModel(
         polymer=family.polymer,
         angle_names=names,
@@ -96,7 +103,7 @@ def run(folder: Path, options: Fit) -> None:
         sampling=comparisons.pop("sampling"),
     ).save(folder)
 
-    scores = compare_with_kernel(torsions, validated) if validated and by_position else None
+    scores = compare_with_kernel(folded, validated) if validated and by_position else None
     counts = _counts(whole, family, torsions)
     summary = {
         **comparisons,
@@ -115,6 +122,15 @@ def run(folder: Path, options: Fit) -> None:
         "counts": counts,
     }
     write_summary(summary, folder, "fit")
+
+
+def _with_units_to_hold_out(family: AlignedFamily, torsions: Torsions, units: int) -> Torsions:
+    """A run too short for independent blocks is still validated, on equal stretches of time."""
+    if family.unit_kind != "block" or units >= MIN_BLOCKS:
+        return torsions
+    frame = family.observations.select(pl.struct("structure", "model").rank("dense") - 1)
+    order = frame.to_series().to_numpy().astype(int)
+    return replace(torsions, unit=(order * MIN_BLOCKS // (order.max() + 1))[torsions.observation])
 
 
 def _counts(whole: AlignedFamily, family: AlignedFamily, torsions: Torsions) -> dict[str, int]:
@@ -147,16 +163,17 @@ def _notes(
             "These members are not one family, so there are no position models. Residues are "
             "scored against the pooled mixture for their type."
         )
+    elif family.unit_kind == "block" and units < MIN_BLOCKS:
+        notes.append(
+            f"The simulation holds only {units} independent block(s) of time, too few for "
+            "intervals; a longer run or more replicas would give them. Held-out scores and p come "
+            f"from {MIN_BLOCKS} stretches of it, which are not independent."
+        )
     elif units == 1:
         notes.append(
             "With one independent unit there are no intervals and no held-out score. Its residues "
             "are scored against the pooled mixture of the rest of its chain. `score` will compare "
             "a new structure with this one, but its p cannot be calibrated."
-        )
-    elif units < fewest_units(family):
-        notes.append(
-            f"The simulation holds only {units} independent blocks of time, too few for intervals; "
-            "a longer run or more replicas would give them."
         )
     if counts["observations_skipped"]:
         total = counts["observations"] + counts["observations_skipped"]

@@ -10,9 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from proteinang.family.background import Background
-from proteinang.family.pooled import fit_pooled
 from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration, fit_scale_weights
 from proteinang.family.density_fit import fit_density, pooled_density
+from proteinang.family.pooled import fit_pooled
 from proteinang.family.torsions import Torsions
 
 SETS = 4

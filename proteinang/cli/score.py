@@ -1,0 +1,97 @@
+"""`proteinang score`: how usual each residue of a new structure is for a family."""
+
+import os
+from pathlib import Path
+
+import click
+
+from proteinang.config.reading import Reading
+from proteinang.errors import UserError
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("family", type=click.Path(exists=True, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    required=True,
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A table (.tsv, .csv, .parquet), or a copy of the structure (.pdb, .cif) with scores as "
+    "its B-factors. Give -o twice for both.",
+)
+@click.option(
+    "--b-factor",
+    type=click.Choice(["surprise", "log_density"]),
+    default="surprise",
+    show_default=True,
+    help="What a structure's B-factors hold. Surprise is −log10 p: above 2 where p < 0.01.",
+)
+@click.option("--topology", type=PATH, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …")
+@click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory.")
+@click.option(
+    "--min-plddt",
+    default=Reading.min_plddt,
+    show_default=True,
+    help="Leave predicted residues below this unscored.",
+)
+def command(
+    family: Path,
+    files: tuple[Path, ...],
+    outputs: tuple[Path, ...],
+    b_factor: str,
+    topology: Path | None,
+    stride: int,
+    min_plddt: float,
+) -> None:
+    """Score the residues of FILES against a family.
+
+    FAMILY is its results folder. Each residue gets the log density of its torsions at its position,
+    and p: the share of a true member's residues that are at least as unusual. Chains of other
+    families are skipped, and a file that has only such chains is refused.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small
+    import polars as pl
+
+    from proteinang.family import scoring
+    from proteinang.family.model import FamilyModel
+    from proteinang.store.atomic import refuse_to_overwrite
+    from proteinang.store.tables import SEPARATORS, write_table
+    from proteinang.structures.file_names import is_trajectory
+
+    folder = family if family.is_dir() else family.parent
+    tables = [path for path in outputs if path.suffix.lower() in (".parquet", *SEPARATORS)]
+    structures = [path for path in outputs if path not in tables]
+    for path in structures:
+        if not path.name.lower().removesuffix(".gz").endswith((".pdb", ".cif")):
+            raise UserError(f"{path}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
+        if len(files) > 1 or files[0].is_dir() or is_trajectory(files[0]):
+            raise UserError(f"{path}: B-factors can be written for one structure file at a time")
+    for path in outputs:
+        refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scoring.read_from(folder)])
+
+    model = FamilyModel.load(family)
+    reading = Reading(stride=stride, min_plddt=min_plddt)
+    residues = scoring.read_residues(model, files, topology, reading, _remark)
+    scored = scoring.with_scores(model, scoring.place_residues(model, residues, _remark))
+    scored = scoring.with_members_left_out(model, scored, folder, _remark)
+    for caveat in scoring.caveats(model, scored):
+        _remark(caveat)
+
+    for path in tables:
+        write_table(scoring.score_table(scored), path)
+    for path in structures:
+        from proteinang.family.painting import paint
+        from proteinang.structures import read_structure, write_structure
+
+        value = pl.col("p").log10().abs() if b_factor == "surprise" else pl.col("log_density")
+        paint(structure := read_structure(files[0]), scored, value)
+        write_structure(structure, path)
+
+
+def _remark(text: str) -> None:
+    click.echo(f"Note: {text}", err=True)

@@ -1,0 +1,179 @@
+"""New structures against a fitted family: which chains belong, and how usual each residue is."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.chains import Chain, split_chains
+from proteinang.alignment.identity import letters
+from proteinang.alignment.placement import Placer
+from proteinang.config.reading import Reading
+from proteinang.errors import UserError
+from proteinang.family.model import FamilyModel
+from proteinang.family.residue_kinds import residue_kinds
+from proteinang.store.schemas.align import TORSIONS
+from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS, RESIDUE_KEYS
+from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS
+from proteinang.structures.extraction import Extraction, PathLike, list_sources
+from proteinang.structures.files import UnusableFile
+from proteinang.structures.table import without_unreliable
+
+MOLECULE = ["source", "chain", "molecule"]
+RESIDUE = [*MOLECULE, "resnum", "icode"]
+LENGTH_RATIO = 1.5
+
+Remark = Callable[[str], object]
+
+
+def _refuse(fault: UnusableFile) -> None:
+    raise fault
+
+
+def read_residues(
+    model: FamilyModel,
+    paths: PathLike | Iterable[PathLike],
+    topology: PathLike | None,
+    reading: Reading,
+    remark: Remark,
+) -> pl.DataFrame:
+    """Every polymer residue of the files, with the model's angles where they are reliable."""
+    unused = {"backbone", *ANGLES} - set(model.angle_names)
+    columns = [name for name in RESIDUE_COLUMNS if name not in unused] + ["source"]
+    extraction = Extraction(reading, columns, on_no_angles=_refuse, on_remark=remark)
+    chunks = extraction.chunks(list_sources(paths, topology, remark))
+    return without_unreliable(pl.concat(chunks))
+
+
+def place_residues(model: FamilyModel, residues: pl.DataFrame, remark: Remark) -> pl.DataFrame:
+    """Add `position`, and `kind`, which is null in a chain that is not of the family."""
+    by_file: dict[str, list[Chain]] = {}
+    for chain in split_chains(residues, within="source"):
+        by_file.setdefault(residues["source"][int(chain.rows[0])], []).append(chain)
+    placement = _Placement(model, remark)
+    placed = [pair for path, chains in by_file.items() for pair in placement.of_file(path, chains)]
+    kinds = [
+        residue_kinds(letters([chain.sequence]), model.residue_kinds)[0] for chain, _ in placed
+    ]
+    first = residues.select(RESIDUE)[np.concatenate([chain.rows for chain, _ in placed])]
+    first = first.with_columns(
+        position=pl.Series(np.concatenate([found for _, found in placed]) + 1, dtype=pl.Int32),
+        kind=np.concatenate(kinds),
+    ).with_columns(pl.col("position").replace(0, None))
+    first = first.unique(RESIDUE, keep="first")
+    return residues.join(first, on=RESIDUE, how="left", maintain_order="left")
+
+
+class _Placement:
+    """Finds the columns of chains, once for each distinct sequence."""
+
+    def __init__(self, model: FamilyModel, remark: Remark) -> None:
+        self.model, self.remark = model, remark
+        self.placer = Placer(list(model.sequences.values()), model.polymer)
+        self._belongs: dict[str, bool] = {}
+        self._columns: dict[tuple[str, bytes], np.ndarray] = {}
+
+    def of_file(self, path: str, chains: list[Chain]) -> list[tuple[Chain, np.ndarray]]:
+        polymer = self.model.polymer
+        chains = [chain for chain in chains if chain.polymer == polymer]
+        if not chains:
+            raise UserError(f"{path}: the family is of {polymer}, and this file has no such chain")
+        if not self.model.is_one_family:
+            return [(chain, np.full(len(chain.rows), -1)) for chain in chains]
+        chosen = [chain for chain in chains if self.belongs(chain.sequence)]
+        if chosen and len(chosen) < len(chains):
+            others = sorted({chain.chain for chain in chains if not self.belongs(chain.sequence)})
+            self.remark(f"{path}: not of this family, and not scored: chain {', '.join(others)}")
+        return [(chain, self.columns(chain)) for chain in chosen or self.unjudged(path, chains)]
+
+    def belongs(self, sequence: str) -> bool:
+        if sequence not in self._belongs:
+            self._belongs[sequence] = self.placer.best_evalue(sequence) <= self.placer.evalue
+        return self._belongs[sequence]
+
+    def unjudged(self, path: str, chains: list[Chain]) -> list[Chain]:
+        """A family too short to recognise by sequence takes chains of about its own length."""
+        longest = max(len(chain.sequence) for chain in chains)
+        length = len(self.placer.profile.scores)
+        alike = 1 / LENGTH_RATIO <= longest / length <= LENGTH_RATIO
+        if length >= self.placer.scoring.shortest or not alike:
+            raise UserError(
+                f"{path}: not of this family; no chain matches its sequences better than chance"
+            )
+        self.remark(
+            f"{path}: the family is too short to tell whether this belongs; scored as if so"
+        )
+        return [chain for chain in chains if len(chain.sequence) >= length / LENGTH_RATIO]
+
+    def columns(self, chain: Chain) -> np.ndarray:
+        key = chain.sequence, chain.slots.tobytes()
+        if key not in self._columns:
+            self._columns[key] = self.placer.columns(chain)
+        return self._columns[key]
+
+
+def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, ...]:
+    """The arguments of `FamilyModel.score`. A chain that is not of the family has no angles."""
+    theta = np.radians(placed.select(model.angle_names).to_numpy())
+    theta[placed["kind"].is_null().to_numpy()] = np.nan
+    columns = placed["position"].fill_null(0).to_numpy() - 1
+    return theta, columns, placed["kind"].fill_null(0).to_numpy()
+
+
+def with_scores(model: FamilyModel, placed: pl.DataFrame) -> pl.DataFrame:
+    log_density, p = model.score(*model_inputs(model, placed))
+    return placed.hstack(pl.DataFrame({"log_density": log_density, "p": p}, nan_to_null=True))
+
+
+def read_from(folder: Path) -> list[Path]:
+    """The results that hold the members' angles and their held-out scores."""
+    return [folder / TORSIONS.file, folder / OUTLIERS.file]
+
+
+def with_members_left_out(
+    model: FamilyModel, scored: pl.DataFrame, folder: Path, remark: Remark
+) -> pl.DataFrame:
+    """A member would flatter itself, so it gets the held-out scores of `outliers.tsv`.
+
+    It is known by its name and its angles: an edited file of the same name is a new structure.
+    """
+    if not all(path.exists() for path in read_from(folder)):
+        return scored
+    keys, angles = list(RESIDUE_KEYS), model.angle_names
+    own = (
+        pl.scan_parquet(folder / TORSIONS.file, glob=False)
+        .filter(pl.col("structure").is_in(scored["structure"].unique().implode()))
+        .select(*keys, *angles)
+        .collect()
+    )
+    equal = [((pl.col(name) - pl.col(f"{name}_own")).abs() < 1e-3) for name in angles]
+    same = (
+        scored.join(own, on=keys, suffix="_own")
+        .filter(pl.all_horizontal(each.fill_null(True) for each in equal).all().over("source"))
+        .select("source", *keys)
+    )
+    if same.is_empty():
+        return scored
+    held_out = OUTLIERS.read(folder).with_columns(pl.col("chain", "icode").fill_null(""))
+    held_out = same.join(held_out, on=keys).unique(["source", *keys], keep="none")
+    for path, count in held_out.group_by("source").len().sort("source").iter_rows():
+        remark(f"{path} is a member, so {count:,} residues have their held-out scores")
+    values = held_out.select("source", *keys, "position", "log_density", "p")
+    return scored.update(values, on=["source", *keys], maintain_order="left")
+
+
+def score_table(scored: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the family's chains, and the columns that users get."""
+    return scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS)
+
+
+def caveats(model: FamilyModel, scored: pl.DataFrame) -> list[str]:
+    found = []
+    if not model.is_one_family:
+        found.append("the members are not one family, so only their pooled mixture was used")
+    if not model.is_calibrated:
+        found.append("p is not calibrated: the family has no second structure to check it against")
+    if count := scored.filter(pl.col("kind").is_not_null())["unreliable"].count():
+        found.append(f"{count:,} residues are unobserved or of low confidence, and were not scored")
+    return found
