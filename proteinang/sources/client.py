@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from gzip import BadGzipFile
 from importlib.metadata import version
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import requests
 import urllib3
@@ -32,6 +32,7 @@ SLOWEST_BYTES_PER_SECOND = 1000
 GZIP_MAGIC = b"\x1f\x8b"
 ABSENT = (404, 410)
 UNCHANGED = 304
+BAD_CONTENT: Any = (ValueError, LookupError, TypeError, EOFError, BadGzipFile, isal_zlib.error)
 
 Parsed = TypeVar("Parsed")
 
@@ -121,14 +122,7 @@ class Client:
                 raise Transient(_root_cause(error)) from error
             try:
                 return parse(Reply(response.status_code, response.headers, body))
-            except (
-                ValueError,
-                LookupError,
-                TypeError,
-                EOFError,
-                isal_zlib.error,
-                BadGzipFile,
-            ) as error:
+            except BAD_CONTENT as error:
                 raise Transient(f"the reply is not what was asked for: {error}") from error
 
         attempts = self.downloads.retries + 1

@@ -18,10 +18,10 @@ from proteinang.sources.cache import Cache, Outcome, filled
 from proteinang.sources.client import ABSENT, GZIP_MAGIC, Client, DownloadError, Reply, unpacked
 from proteinang.sources.identifiers import is_prediction, pdb_spellings
 
-# More failures than this mean that the service is down: stop, rather than retry every entry.
+# This many failures mean that the service is down: stop, rather than retry every entry.
 MOST_FAILURES = 3
 ALPHAFOLD_API = "/api/prediction"
-# The largest entries take gigabytes to parse, so the threads take turns.
+# The largest entries take most of a gigabyte to check, so the threads take turns.
 _parsing = threading.Lock()
 
 
@@ -48,9 +48,7 @@ def download_all(identifiers: list[str], cache: Cache) -> dict[str, Outcome]:
                 if stop.is_set():
                     return
                 try:
-                    outcomes[identifier] = cache.find(identifier, needs_mmcif=True) or _download(
-                        identifier, client, cache
-                    )
+                    outcomes[identifier] = _download(identifier, client, cache)
                 except DownloadError as error:
                     failures.append(error)
                     if len(failures) >= MOST_FAILURES:
@@ -74,6 +72,8 @@ def download_all(identifiers: list[str], cache: Cache) -> dict[str, Outcome]:
 
 
 def _download(identifier: str, client: Client, cache: Cache) -> Outcome:
+    if outcome := cache.find(identifier, needs_mmcif=True):  # another job has just fetched it
+        return outcome
     gzipped, reason = fetch_entry(identifier, client)
     return cache.note_absence(identifier, reason) if reason else cache.keep(identifier, gzipped)
 
@@ -81,9 +81,14 @@ def _download(identifier: str, client: Client, cache: Cache) -> Outcome:
 def fetch_entry(identifier: str, client: Client) -> Entry:
     if is_prediction(identifier):
         return _fetch_prediction(identifier.removeprefix("AF-"), client)
+
+    def if_present(reply: Reply) -> Entry | None:
+        return None if reply.status in ABSENT else _checked(reply)
+
     # The archive is moving to extended identifiers, and either spelling may be the one it knows.
     for name in pdb_spellings(identifier):
-        if entry := client.fetch(filled(client.downloads.urls.pdb, name), _checked, expect=ABSENT):
+        url = filled(client.downloads.urls.pdb, name)
+        if entry := client.fetch(url, if_present, expect=ABSENT):
             return entry
     return Entry(reason="not in the PDB: unknown, unreleased or withdrawn")
 
@@ -97,10 +102,9 @@ def _fetch_prediction(accession: str, client: Client) -> Entry:
         return Entry(reason="AlphaFold DB has no model of this accession")
     official, chosen = (text.partition(ALPHAFOLD_API)[0] for text in (Urls().alphafold, api))
     if url.startswith(f"{official}/"):  # a proxy passes on the official addresses of the files
-        url = (chosen if ALPHAFOLD_API in api else urljoin(api, "/")[:-1]) + url.removeprefix(
-            official
-        )
-    return client.fetch(urljoin(api, url), _checked) or Entry()
+        root = chosen if ALPHAFOLD_API in api else urljoin(api, "/").rstrip("/")
+        url = root + url.removeprefix(official)
+    return client.fetch(urljoin(api, url), _checked)
 
 
 def _model_url(reply: Reply, accession: str) -> str | None:
@@ -119,9 +123,7 @@ def _model_url(reply: Reply, accession: str) -> str | None:
     return min(models)[-1] if models else None
 
 
-def _checked(reply: Reply) -> Entry | None:
-    if reply.status in ABSENT:
-        return None
+def _checked(reply: Reply) -> Entry:
     with _parsing:
         text = unpacked(reply.body)
         try:
@@ -133,15 +135,13 @@ def _checked(reply: Reply) -> Entry | None:
         if not any(map(block.find_values, ("_atom_site.Cartn_x", "_ihm_sphere_obj_site.id"))):
             raise ValueError("it has no coordinates")
         del block
-    packed_once = reply.body.startswith(GZIP_MAGIC) and int.from_bytes(
-        reply.body[-4:], "little"
-    ) == len(text)
+    inflated_size = int.from_bytes(reply.body[-4:], "little")  # gzip's trailer
+    packed_once = reply.body.startswith(GZIP_MAGIC) and inflated_size == len(text)
     return Entry(reply.body if packed_once else igzip.compress(text))
 
 
 def _abridged(text: bytes) -> bytes:
-    """Without most of the atoms. They are most of the time spent parsing,
-    and a file that is cut short or is no mmCIF shows it elsewhere."""
+    """Without most atoms, which are slow to parse: a cut or a wrong file shows elsewhere."""
     table = text.find(b"\n_atom_site.")
     first = text.find(b"\nATOM ", table)
     last = text.rfind(b"\nATOM ", first, text.find(b"\n#", first))

@@ -39,30 +39,32 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         facts = _facts(candidates, resolved, downloads)
         candidates = [_filtered(candidate, facts, family) for candidate in candidates]
     if family.max_members:
-        candidates = _capped(candidates, set(map(selection_of, named)), resolved, family, downloads)
+        candidates = _capped(candidates, set(map(selection_of, named)), resolved, family)
 
     notes = [
         f"The members of {accession} are those listed on {resolved.date_of(accession)}. "
-        "To look them up again, set refresh_after to a later date."
+        "To look them up again, set refresh_after to today's date."
         for accession in family.accessions.values()
     ]
     write_summary({"notes": notes}, folder, "members")
     write_candidates(candidates, folder / LISTED)
 
 
+def _chains_by_entry(candidates: list[Candidate]) -> dict[str, set[str]]:
+    chains: dict[str, set[str]] = defaultdict(set)
+    for candidate in candidates:
+        if candidate.identifier and not is_prediction(candidate.identifier):
+            chains[candidate.identifier].update(filter(None, [candidate.chain]))
+    return chains
+
+
 def _facts(
     candidates: list[Candidate], resolved: Resolved, downloads: Downloads
 ) -> dict[str, Facts | None]:
     """By structure. Predictions, trajectories and files that state no method are left out."""
-    chains: dict[str, set[str]] = defaultdict(set)
-    files = {}
-    for candidate in candidates:
-        if candidate.reason or candidate.topology:
-            continue
-        if candidate.path:
-            files[candidate.structure] = candidate.path
-        elif not is_prediction(candidate.structure):
-            chains[candidate.structure].update(filter(None, [candidate.chain]))
+    wanted = [each for each in candidates if not (each.reason or each.topology)]
+    chains = _chains_by_entry(wanted)
+    files = {each.structure: each.path for each in wanted if each.path}
     if downloads.offline:  # the files at hand stand in for RCSB
         from proteinang.sources.cache import Cache
 
@@ -88,18 +90,14 @@ def _filtered(candidate: Candidate, facts: dict[str, Facts | None], family: Fami
 
 
 def _capped(
-    candidates: list[Candidate],
-    named: set[str],
-    resolved: Resolved,
-    family: Family,
-    downloads: Downloads,
+    candidates: list[Candidate], named: set[str], resolved: Resolved, family: Family
 ) -> list[Candidate]:
     """What the user named stays, and does not count. The reference stays, and counts."""
     pool = [each for each in candidates if not each.reason and selection_of(each) not in named]
     size = family.max_members or len(pool)
     if len(pool) <= size:
         return candidates
-    facts = _facts(pool, resolved, downloads)
+    facts = resolved.facts(_chains_by_entry(pool))
     known = {structure: each for structure, each in facts.items() if each}
     entry, colon, rest = (family.reference or "").partition(":")
     reference = f"{parse_identifier(entry)}{colon}{rest}:"

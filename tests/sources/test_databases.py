@@ -223,7 +223,13 @@ def test_the_cap_spreads_over_clusters_then_entries(stages, server):
         found = stages.members(pfam="PF00001", max_members=size, **keys)
         return " ".join(each.structure[0] + each.chain for each in found if not each.reason)
 
+    stages.members(pfam="PF00001")
+    stages.options["offline"] = True
+    with pytest.raises(DownloadError, match="offline is set"):
+        kept(2)
+    stages.options["offline"] = False
     assert kept(2) == "1A 5A"
+    stages.options["offline"] = True
     assert kept(3) == "1A 3A 5A"
     assert kept(5) == "1A 2A 3A 4A 5A"
     assert kept(2, reference="2aaa:B") == "2B 5A"

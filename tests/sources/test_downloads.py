@@ -2,6 +2,8 @@ import gzip
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -158,6 +160,23 @@ def test_a_rerun_fetches_only_what_is_missing(stages, server, many):
     server.requests.clear()
     assert not any(stages.reasons(structures=many).values())
     assert [path for _, path, _ in server.requests] == ["/download/1a05.cif.gz"]
+
+
+def test_a_killed_job_leaves_no_lock_and_no_broken_file(stages, server, loop, many):
+    stages.options |= {"connections": 1, "timeout": 60}
+    stages.members(structures=many)
+    server.misbehave("1a10", "stall")
+    script = f"""
+from proteinang.sources.fetch_stage import Downloads, Path, run
+run(Path("{stages.folder}"), Downloads(**{stages.options}), 200)
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as job:
+        while not server.count("1a10") and job.poll() is None:
+            time.sleep(0.01)
+        job.kill()
+    assert len(cached()) == 10
+    assert [content(each) for each in stages.fetch(structures=many)] == [loop] * 24
+    assert server.count() == 25
 
 
 def test_a_dead_service_is_not_asked_for_every_entry(stages, server, many):
