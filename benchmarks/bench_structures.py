@@ -110,6 +110,8 @@ def trajectory_cases(scratch: Path) -> Iterator[Case]:
         mdanalysis = partial(peers.mdanalysis_phi_psi, *files)
         yield Case("torsions, φ/ψ", size, ours, "MDAnalysis Ramachandran", mdanalysis, 0.5)
         yield Case("torsions, φ/ψ", size, ours, "MDTraj", mdtraj, 1)
+        boxless = partial(mdtraj, periodic=False)
+        yield Case("torsions, φ/ψ", size, ours, "MDTraj, ignoring the box", boxless)
         yield Case("torsions, all", size, partial(torsions, *files), "MDTraj, φ/ψ alone", mdtraj)
 
     long = repeated(protein[0], 10, scratch / "long.xtc")

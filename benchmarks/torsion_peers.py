@@ -88,12 +88,12 @@ def biopython_phi_psi(paths):
                 peptide.get_phi_psi_list()
 
 
-def mdtraj_phi_psi(trajectory, topology):
+def mdtraj_phi_psi(trajectory, topology, periodic=True):
     import mdtraj
 
     frames = mdtraj.load(str(trajectory), top=str(topology))
-    mdtraj.compute_phi(frames)
-    mdtraj.compute_psi(frames)
+    mdtraj.compute_phi(frames, periodic=periodic)
+    mdtraj.compute_psi(frames, periodic=periodic)
 
 
 def mdanalysis_phi_psi(trajectory, topology):

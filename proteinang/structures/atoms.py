@@ -149,8 +149,12 @@ def _declared_polymer(entity: NDArray, standard: NDArray, stretch: NDArray) -> N
     return np.where(entity == 0, np.arange(len(entity)) <= last_standard[stretch], entity == 1)
 
 
+def within_bounds(xyz: NDArray) -> bool:
+    return bool(xyz.min(initial=0) > -MAX_COORDINATE and xyz.max(initial=0) < MAX_COORDINATE)
+
+
 def _refuse_non_finite(residues: Residues, atoms: Atoms) -> None:
-    if len(atoms) and not -MAX_COORDINATE < atoms.xyz.min() <= atoms.xyz.max() < MAX_COORDINATE:
+    if not within_bounds(atoms.xyz):
         bad = residues[atoms.residue[~(np.abs(atoms.xyz) < MAX_COORDINATE).all(axis=1)][:1]]
         chain = unpack(bad.chain)[0]
         raise UserError(

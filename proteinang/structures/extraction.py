@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from proteinang.config.reading import Reading
@@ -75,12 +74,13 @@ class Extraction:
             with naming(source.path):
                 if source.topology is None:
                     raise UserError("a trajectory needs a topology (--topology) to name its atoms")
+                labels = {"structure": source.name, "source": str(source.path)}
                 for chunk in trajectory_chunks(
-                    source.path, source.topology, self.options, self.columns
+                    source.path, source.topology, self.options, self.columns, labels
                 ):
                     torn |= chunk.torn
                     self.on_progress(chunk.share)
-                    yield self._named(chunk.rows, [source], np.zeros(len(chunk.rows), np.uint32))
+                    yield chunk.rows
             if torn:
                 self.on_remark(f"{source.path}: {TORN_NOTE}")
 
@@ -107,15 +107,11 @@ class Extraction:
         polymers = find_polymers(files)
         for index, reason in files_without_angles(polymers, len(files)):
             self.on_no_angles(UnusableFile(sources[index].path, reason))
-        rows = structure_rows(polymers, files, self.options, self.columns)
-        return self._named(rows, sources, polymers.residues.file)
-
-    def _named(self, rows: pl.DataFrame, sources: list[Source], file: np.ndarray) -> pl.DataFrame:
-        found = rows.to_dict()
-        found["structure"] = pl.Series([source.name for source in sources]).gather(file)
-        if "source" in self.columns:
-            found["source"] = pl.Series([str(source.path) for source in sources]).gather(file)
-        return pl.DataFrame(found)
+        labels = {
+            "structure": [source.name for source in sources],
+            "source": [str(source.path) for source in sources],
+        }
+        return structure_rows(polymers, files, self.options, self.columns, labels)
 
 
 def list_sources(

@@ -5,8 +5,8 @@ angles do, invent times that the file lacks and leave offset files beside their 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import box_vectors
+from proteinang.structures.isolation import Crash, isolated
 
 PS_PER_AKMA = 0.04888821
 ANGSTROMS_PER_NM = 10
@@ -36,6 +37,9 @@ class FrameFile(ABC):
     @abstractmethod
     def read(self, indices: NDArray, atoms: NDArray) -> Frames: ...
 
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        return (self.read(indices, atoms) for indices in chunks)
+
     @abstractmethod
     def times(self, indices: NDArray) -> NDArray:
         """As the file states them; zero if it does not."""
@@ -45,7 +49,8 @@ class FrameFile(ABC):
 
 
 def _by_component(xyz: NDArray, atoms: NDArray) -> NDArray:
-    return np.ascontiguousarray(xyz.take(atoms, axis=1).T, dtype=np.float32)
+    columns = xyz.reshape(len(xyz), -1).take(3 * atoms + np.arange(3)[:, None], axis=1)
+    return np.ascontiguousarray(columns.transpose(1, 2, 0), dtype=np.float32)
 
 
 def _as_written(times: NDArray) -> NDArray:
@@ -57,36 +62,42 @@ def _as_written(times: NDArray) -> NDArray:
 
 
 def _damaged(index: int) -> UserError:
-    return UserError(f"is truncated or corrupt at frame {index + 1:,}")
+    return UserError(
+        f"is truncated or corrupt at frame {index + 1:,}; stop_ps (--stop-ps) can end before it"
+    )
+
+
+def _each_frame(file: Any, indices: NDArray) -> Iterator[Any]:
+    index = 0
+    try:
+        for index in indices.tolist():
+            if file.tell() != index:
+                file.seek(index)
+            yield file.read()
+    except (OSError, EOFError, StopIteration):
+        raise _damaged(index) from None
 
 
 class _Gromacs(FrameFile):
-    def __init__(self, file: Any) -> None:
-        self.file = file
+    def __init__(self, path: Path, file: Any) -> None:
+        self.path, self.file = path, file
         self.atom_count, self.frame_count = file.n_atoms, len(file)
 
-    def frames(self, indices: NDArray) -> Iterator[Any]:
-        file, index = self.file, 0
-        try:
-            for index in indices.tolist():
-                if file.tell() != index:
-                    file.seek(index)
-                yield file.read()
-        except (OSError, StopIteration):
-            raise _damaged(index) from None
-
     def read(self, indices: NDArray, atoms: NDArray) -> Frames:
-        frames = list(self.frames(indices))
+        frames = list(_each_frame(self.file, indices))
+        # Counting the frames stops, without a word, at the first damaged header.
+        at_end = indices[-1] == self.frame_count - 1
+        if at_end and self.file._bytes_tell() != self.path.stat().st_size:
+            raise _damaged(self.frame_count)
         # A TRR frame may hold only velocities or forces.
         placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
         xyz = _by_component(np.array([frame.x for frame in frames]), atoms)
         xyz *= ANGSTROMS_PER_NM
         boxes = np.array([frame.box for frame in frames]) * ANGSTROMS_PER_NM
         times = _as_written(np.array([frame.time for frame in frames]))
-        return Frames(indices[placed], xyz.compress(placed, axis=2), boxes[placed], times[placed])
-
-    def times(self, indices: NDArray) -> NDArray:
-        return _as_written(np.array([frame.time for frame in self.frames(indices)]))
+        if placed.all():
+            return Frames(indices, xyz, boxes, times)
+        return Frames(indices[placed], xyz[:, :, placed], boxes[placed], times[placed])
 
     def close(self) -> None:
         self.file.close()
@@ -96,15 +107,35 @@ class Trr(_Gromacs):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
-        super().__init__(TRRFile(str(path)))
+        super().__init__(path, TRRFile(str(path)))
+
+    def times(self, indices: NDArray) -> NDArray:
+        times = np.full(len(indices), np.nan)
+        with suppress(UserError):  # a damaged frame matters only if it is wanted
+            for place, frame in enumerate(_each_frame(self.file, indices)):
+                times[place] = frame.time
+        return _as_written(times)
 
 
 class Xtc(_Gromacs):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 
-        super().__init__(XTCFile(str(path)))
-        self.path = path
+        super().__init__(path, XTCFile(str(path)))
+
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        """Damaged compressed data makes the C library write out of bounds, so it runs apart."""
+
+        def read_anew() -> Iterator[Frames]:
+            # A handle of its own, as the parent's would share its place in the file.
+            parents_file, self.file = self.file, type(self.file)(str(self.path))
+            self.file.set_offsets(parents_file.offsets)
+            yield from (self.read(indices, atoms) for indices in chunks)
+
+        try:
+            yield from isolated(read_anew())
+        except Crash:
+            raise UserError("is corrupt: a frame's coordinates cannot be decompressed") from None
 
     def times(self, indices: NDArray) -> NDArray:
         """From each frame's fourth word, so that frames out of range are never decompressed."""
@@ -123,16 +154,12 @@ class Dcd(FrameFile):
         self.file = DCDFile(str(path))
         self.header = self.file.header
         self.atom_count, self.frame_count = self.header["natoms"], len(self.file)
+        # A last frame that was cut short is counted, so that reading it reports the cut.
+        later_bytes = path.stat().st_size - self.file._header_size - self.file._firstframesize
+        self.frame_count += later_bytes % self.file._framesize > 0
 
     def read(self, indices: NDArray, atoms: NDArray) -> Frames:
-        frames, index = [], 0
-        try:
-            for index in indices.tolist():
-                if self.file.tell() != index:
-                    self.file.seek(index)
-                frames.append(self.file.read())
-        except (OSError, StopIteration):
-            raise _damaged(index) from None
+        frames = list(_each_frame(self.file, indices))
         xyz = _by_component(np.array([frame.xyz for frame in frames]), atoms)
         cells = np.array([frame.unitcell for frame in frames]) * self.header["is_periodic"]
         return Frames(indices, xyz, self._boxes(cells), self.times(indices))

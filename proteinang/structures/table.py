@@ -30,9 +30,13 @@ def without_unreliable(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def structure_rows(
-    polymers: Polymers, files: list[Contents], options: Reading, columns: Sequence[str]
+    polymers: Polymers,
+    files: list[Contents],
+    options: Reading,
+    columns: Sequence[str],
+    labels: dict[str, list[str]],
 ) -> pl.DataFrame:
-    """The rows of several files at once. The columns that name the files are left null."""
+    """The rows of several files at once. `labels` gives the columns that name each file."""
     count = len(polymers.residues)
     paths = find_paths(polymers, [name for name in ANGLES if name in columns])
     found = residue_columns(polymers)
@@ -41,6 +45,7 @@ def structure_rows(
         file.predicted if options.predicted is None else options.predicted for file in files
     ]
     found |= _quality_columns(polymers, paths, np.array(predicted), options.min_plddt)
+    found |= {name: pl.Series(text).gather(polymers.residues.file) for name, text in labels.items()}
     found["model"] = pl.Series(polymers.residues.model)
     if "backbone" in columns:
         found["backbone"] = backbone_column(polymers.xyz.take(backbone_atoms(polymers), axis=0))

@@ -13,7 +13,7 @@ from proteinang.errors import UserError
 from proteinang.geometry.periodic import make_whole
 from proteinang.store.schemas.extract import ANGLES
 from proteinang.structures.angles import AtomPath, find_paths, measure
-from proteinang.structures.atoms import Contents
+from proteinang.structures.atoms import MAX_COORDINATE, Contents, within_bounds
 from proteinang.structures.contents import read_topology
 from proteinang.structures.frames import FrameFile, Frames, open_frames
 from proteinang.structures.links import LONGEST_BOND, distance
@@ -41,8 +41,13 @@ class TrajectoryChunk:
 
 
 def trajectory_chunks(
-    path: Path, topology_path: Path, options: Reading, columns: Sequence[str]
+    path: Path,
+    topology_path: Path,
+    options: Reading,
+    columns: Sequence[str],
+    labels: dict[str, str],
 ) -> Iterator[TrajectoryChunk]:
+    """`labels` gives the columns that name the file."""
     topology = read_topology(topology_path)
     with open_frames(path) as file:
         if file.atom_count != topology.atom_count:
@@ -52,36 +57,48 @@ def trajectory_chunks(
             )
         has_clock = _has_clock(file)
         wanted = _choose_frames(file, options, has_clock)
-        polymers = _polymers_in_frames(file, wanted, topology, topology_path)
-        plan = Plan.of(polymers, columns)
-        size = max(1, min(ROWS_PER_CHUNK // plan.count, ATOMS_PER_CHUNK // file.atom_count))
+        # Reading the last frame first finds a truncated file before the long work.
+        last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
+        sample = np.unique([*wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
+        polymers = _polymers_in_frames(file, sample, topology, topology_path)
+        size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
+        size = max(1, min(size, len(wanted)))
+        plan = Plan.of(polymers, columns, labels, size)
         with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
-        for start in range(0, len(wanted), size):
-            indices = np.array(wanted[start : start + size])
-            frames, too_long = _read_whole(file, indices, plan.atoms)
+        chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
+        for frames in file.stream(chunks, plan.atoms):
+            too_long = _checked_and_rejoined(frames)
             if options.timestep_ps is not None:
                 frames.times = _regular_times(frames.indices, options.timestep_ps)
             elif not has_clock:
                 frames.times[:] = np.nan
             torn = bool(too_long[plan.joined].any())
             rows = plan.rows(frames, torn, with_backbone)
-            yield TrajectoryChunk(rows, len(indices) / len(wanted), torn)
+            yield TrajectoryChunk(rows, len(frames.indices) / len(wanted), torn)
 
 
 @dataclass
 class Plan:
     """What is the same in every frame. Atoms are renumbered to those that the columns need."""
 
-    columns: Sequence[str]
     count: int
-    constant: pl.DataFrame
+    template: pl.DataFrame  # a chunk's rows, with null in the columns that vary
     atoms: NDArray  # their indices in a frame
     joined: NDArray  # whether each atom and the next lie in one unbroken chain
     paths: dict[str, AtomPath]
     backbone: NDArray
 
     @classmethod
-    def of(cls, polymers: Polymers, columns: Sequence[str]) -> "Plan":
+    def of(
+        cls, polymers: Polymers, columns: Sequence[str], labels: dict[str, str], frames: int
+    ) -> "Plan":
+        count = len(polymers.residues)
+        constant = residue_columns(polymers) | {
+            k: pl.Series([v] * count) for k, v in labels.items()
+        }
+        constant["unreliable_angles"] = pl.Series(np.zeros(count, np.uint32))
+        each_frame = pl.Series(np.tile(np.arange(count, dtype=np.uint32), frames))
+        found = {name: constant[name].gather(each_frame) for name in constant if name in columns}
         paths = find_paths(polymers, [name for name in ANGLES if name in columns])
         backbone = backbone_atoms(polymers)
         # The whole backbone is always followed, so that each step along a chain is short.
@@ -91,9 +108,8 @@ class Plan:
         run = np.zeros(len(polymers.xyz), int)
         run[polymers.own_atoms()] = np.cumsum(~polymers.linked)
         return cls(
-            columns,
-            len(polymers.residues),
-            pl.DataFrame({k: v for k, v in residue_columns(polymers).items() if k in columns}),
+            count,
+            assemble(found, columns, len(each_frame)),
             polymers.atoms.index[used],
             (np.diff(run[used]) == 0) | (run[used][1:] * run[used][:-1] == 0),
             {name: AtomPath(p.rows, np.searchsorted(used, p.atoms)) for name, p in paths.items()},
@@ -101,20 +117,16 @@ class Plan:
         )
 
     def rows(self, frames: Frames, torn: bool, with_backbone: NDArray) -> pl.DataFrame:
-        total = len(frames.indices) * self.count
-        found = self.constant[np.tile(np.arange(self.count), len(frames.indices))].to_dict()
-        found |= angle_columns(self.paths, measure(self.paths, frames.xyz, not torn), self.count)
+        found = angle_columns(self.paths, measure(self.paths, frames.xyz, not torn), self.count)
         found["model"] = pl.Series(np.repeat(frames.indices.astype(np.int32) + 1, self.count))
         found["time_ps"] = pl.Series(np.repeat(frames.times, self.count), nan_to_null=True)
-        found["unreliable_angles"] = pl.Series(np.zeros(total, np.uint32))
-        shown = np.isin(frames.indices, with_backbone)
-        if "backbone" in self.columns and shown.any():
+        if "backbone" in self.template and (shown := np.isin(frames.indices, with_backbone)).any():
             xyz = frames.xyz[:, :, shown].T[:, self.backbone].astype(float)
             xyz[:, self.backbone < 0] = np.nan
             shown = np.repeat(shown, self.count)
             row = pl.Series(np.cumsum(shown) - 1).scatter(np.flatnonzero(~shown), None)
             found["backbone"] = backbone_column(xyz.round(4)).gather(row)
-        return assemble(found, self.columns, total)
+        return self.template.head(len(frames.indices) * self.count).with_columns(**found)
 
 
 def _regular_times(indices: NDArray, timestep_ps: float) -> NDArray:
@@ -149,23 +161,22 @@ def _choose_frames(file: FrameFile, options: Reading, has_clock: bool) -> range 
     return inside[:: options.stride]
 
 
-def _read_whole(file: FrameFile, indices: NDArray, atoms: NDArray) -> tuple[Frames, NDArray]:
-    frames = file.read(indices, atoms)
-    finite = (np.abs(frames.xyz) < 1e7).all(axis=(0, 1))
-    if not finite.all():
+def _checked_and_rejoined(frames: Frames) -> NDArray:
+    """Return which steps from atom to atom stay too long."""
+    if not within_bounds(frames.xyz):
+        finite = (np.abs(frames.xyz) < MAX_COORDINATE).all(axis=(0, 1))
         raise UserError(
             f"frame {frames.indices[~finite][0] + 1:,} has coordinates that are not finite"
         )
-    return frames, make_whole(frames.xyz, frames.boxes)
+    return make_whole(frames.xyz, frames.boxes)
 
 
 def _polymers_in_frames(
-    file: FrameFile, wanted: range | NDArray, topology: Contents, topology_path: Path
+    file: FrameFile, sample: NDArray, topology: Contents, topology_path: Path
 ) -> Polymers:
-    """Links come from the least torn of a few frames. Reading the last finds truncation early."""
-    picks = np.linspace(0, len(wanted) - 1, FRAMES_SAMPLED).astype(int)
-    sample = np.unique([0, *(wanted[pick] for pick in picks)])
-    frames, too_long = _read_whole(file, sample, topology.atoms.index)
+    """Links come from the least torn of a few frames."""
+    (frames,) = file.stream([sample], topology.atoms.index)
+    too_long = _checked_and_rejoined(frames)
     if not len(frames.indices):
         raise UserError("holds no coordinates")
     xyz = frames.xyz[:, :, too_long.sum(axis=0).argmin()].T.astype(float)
