@@ -93,7 +93,7 @@ class AlignedFamily:
     def backbone(self) -> pl.DataFrame:
         """Like `residues`, with keys and `backbone`, for the observations that have coordinates."""
         index = self.observations.select("member", "model").with_row_index("observation")
-        stored = pl.read_parquet(self.folder / BACKBONE, glob=False)
+        stored = BACKBONE.read(self.folder)
         return stored.join(index, on=["member", "model"], maintain_order="left")
 
     def thinned(self, most: int) -> "AlignedFamily":

@@ -151,7 +151,9 @@ def _grow(seed: str, sequences: list[str], polymer: str, evalue: float) -> Relat
     found = {seed: -np.inf}
     placer = Placer([seed], polymer, evalue)
     for _ in range(MOST_ROUNDS):
-        scored = {s: placer.profile.log_evalue(s) for s in sequences if s not in found}
+        scored = {
+            s: placer.profile.log_evalue(s, evalue * DECISIVE) for s in sequences if s not in found
+        }
         if not (hits := {s: log for s, log in scored.items() if log <= np.log(evalue * DECISIVE)}):
             break
         found |= hits

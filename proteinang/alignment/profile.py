@@ -77,8 +77,11 @@ class Profile:
         scaled = self.scoring.ungapped_lambda * LAMBDA_GRID[:, None, None] * self.scores
         return np.exp(scaled).mean(axis=1)
 
-    def log_evalue(self, sequence: str) -> float:
-        """The logarithm of the number of local alignments as good that chance would give."""
+    def log_evalue(self, sequence: str, enough: float = 0) -> float:
+        """The logarithm of the number of local alignments as good that chance would give.
+
+        If a short part of the sequence already gives an E-value below `enough`, that is returned.
+        """
         scoring, codes = self.scoring, self.scoring.encode(sequence)
         counts = np.bincount(codes, minlength=len(scoring.alphabet) + 1)[:-1]
         # λ solves E exp(λ score) = 1. Solving it for this sequence's own composition discounts
@@ -86,9 +89,14 @@ class Profile:
         letters = counts + scoring.shortest * scoring.background
         excess = np.log(self._mean_odds @ letters / letters.sum()) / LAMBDA_GRID
         scale = np.interp(0, excess, LAMBDA_GRID)
-        score = self._local.score(self._symbols, codes)
-        cells = len(self._symbols) * len(codes)
-        return float(np.log(scoring.gapped_k * cells) - scale * scoring.gapped_lambda * score)
+        size, middle = 3 * scoring.shortest, len(codes) // 2
+        parts = [codes[middle - size // 2 :][:size]] if enough and middle > size else []
+        for part in [*parts, codes]:
+            found = np.log(scoring.gapped_k * len(self._symbols) * len(codes))
+            found -= scale * scoring.gapped_lambda * self._local.score(self._symbols, part)
+            if np.exp(found) <= enough:
+                break
+        return float(found)
 
     def columns(self, sequence: str) -> np.ndarray:
         """The column of each residue, or −1, in the best alignment with free end gaps."""

@@ -1,100 +1,96 @@
-"""The batches' residue tables: a catalogue of them, and the members' rows copied out."""
+"""The members' rows, copied out of the batches' residue tables with their positions."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from proteinang import structures
+from proteinang.alignment.catalog import RESIDUE, scan_batch, with_repeat
 from proteinang.alignment.duplicates import COMPARED, originals
 from proteinang.alignment.members import Member
-from proteinang.store.listing import Candidate, batch_residues
 from proteinang.store.schemas.align import BACKBONE, TORSIONS
-from proteinang.store.tables import write_table
+from proteinang.structures.streaming import write_chunks
 
-MOLECULE = ["source", "chain", "molecule"]
-RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
-FINAL = [f"final_{name}" for name in COMPARED]
-WITH_BACKBONE = ["member", "structure", "model", "chain", "resnum", "icode", "resname", "position", "linked", "unreliable", "backbone"]  # fmt: skip
-# Tells apart residues of one molecule that have the same number.
-REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
-
-
-def _scan(folder: Path, batch: str | None) -> pl.LazyFrame:
-    return pl.scan_parquet(batch_residues(folder, str(batch)), glob=False)
-
-
-def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
-    """Every chain's first model, with its reliable torsions there and in its final model."""
-    parts = []
-    for batch in sorted({candidate.batch for candidate in candidates if candidate.batch}):
-        scan, model = _scan(folder, batch), pl.col("model")
-        spans = (
-            scan.group_by(MOLECULE)
-            .agg(first=model.min(), final=model.max())
-            .collect(engine="streaming")
-        )
-        ends = sorted({*spans["first"], *spans["final"]})
-        table = scan.filter(model.is_in(ends)).drop("backbone").collect(engine="streaming")
-        table = structures.without_unreliable(table).with_columns(REPEAT)
-        table = table.join(spans, on=MOLECULE, maintain_order="left")
-        later = table.filter(model == pl.col("final"), model > pl.col("first"))
-        later = later.select(*RESIDUE, pl.col(COMPARED).name.prefix("final_"))
-        kept = [*RESIDUE, "model", "final", "polymer", "code", "label_seq", "linked", *COMPARED]
-        table = table.filter(model == pl.col("first")).select(kept)
-        table = table.join(later, on=RESIDUE, how="left", maintain_order="left")
-        table = table.with_columns(batch=pl.lit(batch), is_repeated=pl.col("repeat").max() > 0)
-        parts.append(table.cast(dict.fromkeys([*COMPARED, *FINAL], pl.Float32)))
-    return pl.concat(parts, rechunk=True) if parts else pl.DataFrame()
+CHUNK_ROWS = 250_000
 
 
 def write_residues(
     folder: Path, members: list[Member], columns: list[np.ndarray], catalog: pl.DataFrame
 ) -> int:
     """Write the members' rows, in their order. Returns how many repeated models were dropped."""
-    sizes = [len(own) for own in columns]
-    rows = np.concatenate([member.chain.rows for member in members])
-    index = np.repeat(np.arange(len(members)), sizes)
-    places = catalog.select(*RESIDUE, "batch", "is_repeated")[rows].with_columns(
-        member_index=index,
-        structure=pl.Series([member.candidate.structure for member in members])[index],
-        member=pl.Series([member.name for member in members])[index],
-        position=pl.Series(np.concatenate(columns) + 1, dtype=pl.Int32).replace(0, None),
-        follows=(np.diff(rows, prepend=-2) == 1) & (np.diff(index, prepend=-1) == 0),
-    )
-    static = sorted({m.candidate.batch for m in members if m.candidate.topology is None}, key=str)
-    parts, repeated = [], 0
-    if static:
-        table = pl.concat(_placed(folder, batch, places).collect() for batch in static)
-        table = table.sort("member_index", "model", maintain_order=True)
-        table, repeated = _without_repeated_models(table)
-        parts.append(table.lazy())
-    for number, member in enumerate(members):
-        if member.candidate.topology is not None:  # streamed, since it may not fit in memory
-            own = places.filter(member_index=number)
-            parts.append(_placed(folder, member.candidate.batch, own))
+    by_batch, simulated = defaultdict(list), []
+    for index, member in enumerate(members):
+        (simulated if member.candidate.topology else by_batch[member.candidate.batch]).append(index)
 
-    everything = pl.concat(parts).with_columns(pl.col("linked") & pl.col("follows"))
-    write_table(everything.select(list(TORSIONS.columns)), folder / TORSIONS.file)
-    with_backbone = everything.filter(pl.col("backbone").is_not_null())
-    write_table(with_backbone.select(WITH_BACKBONE), folder / BACKBONE)
+    def places(indices: list[int]) -> pl.DataFrame:
+        rows = np.concatenate([members[index].chain.rows for index in indices])
+        owner = np.repeat(range(len(indices)), [len(columns[index]) for index in indices])
+        position = np.concatenate([columns[index] for index in indices]) + 1
+        return catalog.select(RESIDUE)[rows].with_columns(
+            member_index=np.array(indices)[owner],
+            structure=pl.Series([members[index].candidate.structure for index in indices])[owner],
+            member=pl.Series([members[index].name for index in indices])[owner],
+            position=pl.Series(position, dtype=pl.Int32).replace(0, None),
+            follows=(np.diff(rows, prepend=-2) == 1) & (np.diff(owner, prepend=-1) == 0),
+        )
+
+    static = [_structure_rows(scan_batch(folder, b), places(own)) for b, own in by_batch.items()]
+    repeated = sum(count for _, count in static)
+    backbones = []
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        if static:
+            yield from _in_member_order([rows for rows, _ in static])
+        for index in simulated:
+            source = members[index].candidate
+            frame = catalog.select(pl.arg_where(pl.col("source") == source.path)).to_series()
+            rows = members[index].chain.rows - frame[0]
+            yield from _frames(scan_batch(folder, source.batch), len(frame), rows, places([index]))
+
+    def torsion_rows(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.with_columns(pl.col("linked") & pl.col("follows"))
+        backbones.append(rows.select(list(BACKBONE.columns)).drop_nulls("backbone"))
+        return rows.select(list(TORSIONS.columns))
+
+    write_chunks(map(torsion_rows, chunks()), TORSIONS.empty(), folder / TORSIONS.file)
+    write_chunks(iter(backbones), BACKBONE.empty(), folder / BACKBONE.file)
     return repeated
 
 
-def _placed(folder: Path, batch: str | None, places: pl.DataFrame) -> pl.LazyFrame:
-    """The batch's rows that are members' residues, with their members and positions."""
-    own = places.filter(batch=batch)
-    repeat = REPEAT if own["is_repeated"].any() else pl.lit(0, pl.Int32)
-    table = _scan(folder, batch).drop("structure").with_columns(repeat=repeat)
-    return table.join(own.lazy(), on=RESIDUE, maintain_order="left")
-
-
-def _without_repeated_models(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """Drop models that repeat an earlier one of their member, as in a biological assembly."""
+def _structure_rows(scan: pl.LazyFrame, places: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The members' rows, less the models that repeat an earlier one, as an assembly's do."""
+    table = with_repeat(scan.drop("structure", "label_seq").collect())
+    table = table.join(places, on=RESIDUE, maintain_order="left").drop("source", "repeat")
+    if table["model"].n_unique() == 1:
+        return table, 0
+    table = table.sort("member_index", "model", maintain_order=True)
     runs = table.select(pl.struct("member_index", "model").rle()).to_series().struct.unnest()
     owners, sizes = runs["value"].struct["member_index"], runs["len"].to_numpy()
-    if owners.is_unique().all():
-        return table, 0
     torsions = np.split(table.select(COMPARED).to_numpy(), np.cumsum(sizes)[:-1])
     kept = originals(owners.to_list(), torsions) == np.arange(len(sizes))
     return table.filter(np.repeat(kept, sizes)), int(np.sum(~kept))
+
+
+def _in_member_order(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Sort a chunk at a time, which spares a second copy of a large family."""
+    table = pl.concat(parts, rechunk=False)
+    order = np.argsort(table["member_index"].to_numpy(), kind="stable")
+    for start in range(0, len(order), CHUNK_ROWS):
+        yield table[order[start : start + CHUNK_ROWS]]
+
+
+def _frames(
+    scan: pl.LazyFrame, length: int, rows: np.ndarray, places: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
+    """Stream one member of a trajectory, which is the same `rows` of each frame's `length`."""
+    frames = max(CHUNK_ROWS // length, 1)
+    wanted = (length * np.arange(frames)[:, None] + rows).ravel()
+    labels = places.drop(RESIDUE)[np.tile(np.arange(len(rows)), frames)]
+    total = scan.select(pl.len()).collect().item()
+    for start in range(0, total, frames * length):
+        chunk = scan.drop("structure", "source").slice(start, frames * length).collect()
+        if len(rows) < length:
+            chunk = chunk[wanted[wanted < chunk.height]]
+        yield chunk.hstack(labels.head(chunk.height))

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES
+from proteinang.alignment.catalog import read_catalog
 from proteinang.alignment.columns import aligned_letters, column_table, member_columns
-from proteinang.alignment.duplicates import COMPARED, originals
+from proteinang.alignment.duplicates import originals
 from proteinang.alignment.identity import pairwise_identity, strings
 from proteinang.alignment.members import Member, gather_members, name_members, refuse_name_clashes
 from proteinang.alignment.membership import choose_members, choose_polymer
 from proteinang.alignment.names import members_called, reference_choices
-from proteinang.alignment.residues import FINAL, read_catalog, write_residues
+from proteinang.alignment.residues import write_residues
 from proteinang.alignment.supplied import SuppliedAlignment
 from proteinang.alignment.units import list_observations, with_units
 from proteinang.alignment.weights import member_weights
@@ -95,7 +96,7 @@ def _exclude_unusable(
     """Exclude chains without torsions, and copies. Returns the original of each copy."""
     if not (members := [member for member in members if member.included]):
         return {}
-    values = catalog.select(*COMPARED, *FINAL).to_numpy(order="c")
+    values = catalog.select(pl.col(pl.Float32)).to_numpy(order="c")
     for member in members:
         if np.isnan(values[member.chain.rows]).all():
             member.exclude("it has no torsion between observed, reliable atoms")

@@ -124,7 +124,7 @@ def _pairwise(
     usable = ~np.isnan(deviations[:, first]) & ~np.isnan(deviations[:, second])
     usable &= (first // p == second // p) | (previous[:, second // p] == first // p)
     p_value, count, n_eff = pairwise_tests(evidence, first, second, usable)
-    kept = (count >= FEWEST_UNITS) & (n_eff > 2)
+    kept = (count >= FEWEST_UNITS) & (n_eff > 3)
     first, second, used = first[kept], second[kept], (weights[:, None] * usable[:, kept]).T
 
     sin, cos = sin_cos(np.stack([deviations.T[first], deviations.T[second]], axis=-1))

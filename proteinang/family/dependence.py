@@ -81,9 +81,10 @@ def pairwise_tests(
     correlation = (a * b).sum(axis=0) / np.maximum(spread, 1e-12)
     # Bartlett's variance of a correlation, 1 + 2Σρ₁ρ₂, is at most the faster series' own time.
     n_eff = count * np.maximum(evidence.worth[first], evidence.worth[second])
-    # No order of n ranks is rarer than 1 in n!, whatever the t distribution says.
+    # The t distribution is a little bold far out, so it gives up one more degree of freedom; and
+    # whatever it says, no order of n ranks is rarer than 1 in n!.
     floor = np.minimum(2 * np.exp(-gammaln(n_eff + 1)), 1)
-    return np.maximum(_correlation_p(correlation, n_eff - 2), floor), count, n_eff
+    return np.maximum(_correlation_p(correlation, n_eff - 3), floor), count, n_eff
 
 
 def conditional_tests(evidence: Evidence, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

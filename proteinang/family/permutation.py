@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_PERMUTATIONS = 2500
+MOST_ENUMERATED = 2500
+RANDOM_PERMUTATIONS = 1000
 PRIOR_UNITS = 2  # the typical position's variance counts as this many units at every position
 CHUNK_VALUES = 1_000_000
 
@@ -31,7 +32,7 @@ class Permuted(NamedTuple):
 
 def permutation_test(cells: Cells) -> Permuted:
     labels, floor = relabellings(cells.unit, cells.is_first)
-    tested = (cells.units_seen(cells.is_first) > 0) & (cells.units_seen(~cells.is_first) > 0)
+    tested = cells.units_seen(np.ones_like(cells.is_first)) > 1
     ratios = _variance_ratios(cells, labels)[:, tested]
     p = np.full(len(tested), np.nan)
     if not tested.any():
@@ -58,7 +59,7 @@ def relabellings(unit: np.ndarray, is_first: np.ndarray) -> tuple[np.ndarray, fl
     single, pair_of = np.flatnonzero(~paired), np.unique(unit[paired], return_inverse=True)[1]
     size, n_pairs = int(is_first[single].sum()), int(paired.sum()) // 2
     total = comb(len(single), size) * 2**n_pairs
-    if total <= MOST_PERMUTATIONS:
+    if total <= MOST_ENUMERATED:
         choices = list(product(combinations(single, size), product([0, 1], repeat=n_pairs)))
         labels = np.zeros((total, len(unit)), bool)
         labels[np.arange(total)[:, None], np.array([first for first, _ in choices], int)] = True
@@ -67,7 +68,7 @@ def relabellings(unit: np.ndarray, is_first: np.ndarray) -> tuple[np.ndarray, fl
         labels = np.vstack([is_first, labels[(labels != is_first).any(axis=1)]])
     else:
         rng = np.random.default_rng(0)
-        labels = np.tile(is_first, (MOST_PERMUTATIONS, 1))
+        labels = np.tile(is_first, (RANDOM_PERMUTATIONS, 1))
         labels[1:, single] = rng.permuted(labels[1:, single], axis=1)
         labels[1:, paired] ^= (rng.random((len(labels) - 1, n_pairs)) < 0.5)[:, pair_of]
     mirrored = 2 * size == len(single)  # then exchanging the groups' names changes nothing

@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from proteinang.store.schemas.extract import RESIDUE_COLUMNS, TORSION_COLUMNS
+from proteinang.store.schemas.extract import RESIDUE_COLUMNS, RESIDUE_KEYS, TORSION_COLUMNS
 from proteinang.store.tables import Table
 
 ALIGNMENT = "alignment.fasta"
-BACKBONE = "work/backbone.parquet"
 
 TORSIONS = Table(
     "torsions.parquet",
@@ -16,6 +15,15 @@ TORSIONS = Table(
         "member": (pl.String, "The member."),
         "position": (pl.Int32, "Alignment column, from 1; null if the residue lies in none."),
         **{name: RESIDUE_COLUMNS[name] for name in ("code", "linked", "unreliable_angles")},
+    },
+)
+BACKBONE = Table(
+    "work/backbone.parquet",
+    "The rows of `torsions.parquet` that have coordinates, with those coordinates.",
+    {
+        **RESIDUE_KEYS,
+        **{name: TORSIONS.columns[name] for name in ("member", "position", "resname", "linked")},
+        **{name: RESIDUE_COLUMNS[name] for name in ("unreliable", "backbone")},
     },
 )
 MEMBERS = Table(
@@ -63,4 +71,4 @@ COLUMNS = Table(
     },
 )
 
-TABLES = [MEMBERS, TORSIONS, OBSERVATIONS, COLUMNS]
+TABLES = [MEMBERS, TORSIONS, BACKBONE, OBSERVATIONS, COLUMNS]

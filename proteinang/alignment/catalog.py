@@ -1,0 +1,52 @@
+"""What membership and alignment need from the batches' residue tables."""
+
+from pathlib import Path
+
+import polars as pl
+
+from proteinang import structures
+from proteinang.alignment.duplicates import COMPARED
+from proteinang.store.listing import Candidate, batch_residues
+
+MOLECULE = ["source", "chain", "molecule"]
+RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
+# Tells apart residues of one molecule that have the same number.
+REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
+DESCRIBING = ["model", "polymer", "code", "label_seq", "linked"]
+
+
+def scan_batch(folder: Path, batch: str | None) -> pl.LazyFrame:
+    return pl.scan_parquet(batch_residues(folder, str(batch)), glob=False)
+
+
+def with_repeat(table: pl.DataFrame) -> pl.DataFrame:
+    repeats = table.select(pl.struct(*RESIDUE[:-1], "model").n_unique() < pl.len()).item()
+    return table.with_columns(REPEAT if repeats else pl.lit(0, pl.Int32).alias("repeat"))
+
+
+def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
+    """Every chain's first model, with its reliable torsions there and in its `final` model.
+
+    The latter are named `final_…`. Torsion columns that would be empty are left out.
+    """
+    batches = sorted({candidate.batch for candidate in candidates if candidate.batch})
+    parts = [_batch_catalog(scan_batch(folder, batch)) for batch in batches]
+    return pl.concat(parts, how="diagonal", rechunk=True) if parts else pl.DataFrame()
+
+
+def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
+    model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
+    spans = scan.group_by(MOLECULE).agg(first=model.min(), final=model.max())
+    spans = spans.collect(engine="streaming")
+    scan = scan.select(*RESIDUE[:-1], *DESCRIBING, *COMPARED, "unreliable_angles")
+    ends = scan.filter(model.is_in(sorted({*spans["first"], *spans["final"]})))
+    table = with_repeat(structures.without_unreliable(ends.collect(engine="streaming")))
+    angles = [name for name in COMPARED if table[name].count()] or COMPARED[:1]
+    table = table.join(spans, on=MOLECULE, maintain_order="left")
+    table = table.cast(dict.fromkeys(angles, pl.Float32))
+    later = table.filter(model == final, model > first)
+    table = table.filter(model == first).select(*RESIDUE, *DESCRIBING, "final", *angles)
+    if later.is_empty():
+        return table
+    later = later.select(*RESIDUE, pl.col(angles).name.prefix("final_"))
+    return table.join(later, on=RESIDUE, how="left", maintain_order="left")
