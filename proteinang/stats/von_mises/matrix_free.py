@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 from proteinang.stats.uncertainty import cluster_codes
 from proteinang.stats.von_mises import sparse
 from proteinang.stats.von_mises.conjugate_gradients import (
+    Preconditioner,
     conjugate_gradients,
     from_precision,
-    lyapunov_solver,
 )
 from proteinang.stats.von_mises.system import score, with_diagonal, wrapped_normal_moments
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 
-TOLERANCE = 1e-7
+TOLERANCE = 1e-6
 ROWS_AT_ONCE = 2048
 
 
-def row_blocks(n: int) -> list[slice]:
-    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, n, ROWS_AT_ONCE)]
+def row_blocks(n: int, size: int = ROWS_AT_ONCE) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n, size)]
 
 
 def apply_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -63,19 +63,28 @@ def solve_many(
     cov = None if prior_variance is None else as_covariance(prior_variance)
     if mask is not None:
         return *sparse.SparseSystem(s, c, weights, mask, cov, prior_weight).solve(), True
+    # Single precision has little range, so weights are scaled to sum to 1.
+    weights, prior_weight = weights / weights.sum(), float(prior_weight / weights.sum())
     sines, square_cosines = weighted_sines(s, weights), np.einsum("n,nj,nj->j", weights, c, c)
-    right, total = 2 * with_diagonal(-sines, weights @ c), weights.sum()
+    right = 2 * with_diagonal(-sines, weights @ c)
+    mixed = sum(
+        (s[rows] * c[rows] * weights[rows, None]).T @ s[rows] for rows in row_blocks(len(s))
+    )
     prior = None if cov is None else SmaSystem(cov)
     if prior is not None:
         sines, right = sines + prior_weight * prior.sines, right + prior_weight * prior.d
+        mixed += prior_weight * prior.mixed
         square_cosines += prior_weight * prior.cosines.diagonal()
-        total += prior_weight
 
     def apply(matrix: np.ndarray) -> np.ndarray:
-        image = apply_w(s, c, weights, matrix)
+        image = apply_w(*data[matrix.dtype.type], matrix)
         return image if prior is None else image + prior_weight * prior.apply(matrix)
 
-    precondition = lyapunov_solver(sines, square_cosines / total + 1e-12)
+    precondition = Preconditioner(sines, square_cosines / (1 + prior_weight) + 1e-12, mixed)
+    data = {
+        dtype: [part.astype(dtype, copy=False) for part in (s, c, weights)]
+        for dtype in (np.float64, precondition.dtype)
+    }
     matrix, converged = conjugate_gradients(apply, precondition, right, TOLERANCE)
     return *from_precision(matrix), converged
 

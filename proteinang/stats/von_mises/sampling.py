@@ -4,11 +4,13 @@ import numpy as np
 
 from proteinang.stats.angles import wrap
 from proteinang.stats.von_mises.bessel import log_i0
-from proteinang.stats.von_mises.importance import Target, conditional_draw
+from proteinang.stats.von_mises.importance import PILOT_DRAWS, Target, conditional_draw
 from proteinang.stats.von_mises.quadrature import marginal_window
 
 STEPS = 256
-ROUNDS = 8
+ANGLES_AT_ONCE = 1 << 18
+MAX_ROUNDS = 30
+UNMIXED = 1e-3  # the share of the distribution that jumps alone may leave unreached
 
 
 def sample_first_angle(
@@ -61,6 +63,15 @@ def gibbs_sweep(theta: np.ndarray, target: Target, rng: np.random.Generator) -> 
     return theta.T
 
 
+def rounds_needed(log_weights: np.ndarray) -> int:
+    """From the importance weights of proposal draws, the jumps after which chains have mixed."""
+    weights = np.sort(np.exp(log_weights - log_weights.max())) + 1e-300
+    # A chain at weight w stays put with probability E max(1 − w′/w, 0).
+    stay = (np.arange(1, len(weights) + 1) - weights.cumsum() / weights) / len(weights)
+    unmixed = stay ** np.arange(2, MAX_ROUNDS + 1)[:, None] @ weights / weights.sum()
+    return max(1 + int((unmixed > UNMIXED).sum()), 2)
+
+
 def sample_chains(target: Target, n: int, rng: np.random.Generator) -> np.ndarray:
     """The ends of n independent chains.
 
@@ -68,12 +79,17 @@ def sample_chains(target: Target, n: int, rng: np.random.Generator) -> np.ndarra
     follows a Metropolis jump to a fresh draw from the importance proposal.
     """
     proposal = target.proposal(rng)
+
+    def weigh(theta: np.ndarray) -> np.ndarray:
+        return target.log_weights(np.sin(theta), np.cos(theta), proposal)
+
+    rounds = rounds_needed(weigh(proposal.sample(PILOT_DRAWS, rng)))
     theta = proposal.sample(n, rng)
-    for _ in range(ROUNDS):
-        fresh = proposal.sample(n, rng)
-        old, new = (target.log_weights(np.sin(x), np.cos(x), proposal) for x in (theta, fresh))
-        jump = -rng.exponential(size=n) < new - old
-        theta = gibbs_sweep(np.where(jump[:, None], fresh, theta), target, rng)
+    for chains in np.array_split(theta, 1 + theta.size // ANGLES_AT_ONCE):
+        for _ in range(rounds):
+            fresh = proposal.sample(len(chains), rng)
+            jump = -rng.standard_exponential(len(chains)) < weigh(fresh) - weigh(chains)
+            chains[:] = gibbs_sweep(np.where(jump[:, None], fresh, chains), target, rng)
     return theta
 
 

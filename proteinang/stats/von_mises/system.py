@@ -22,7 +22,11 @@ def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def with_diagonal(matrix: np.ndarray, values: np.ndarray | float) -> np.ndarray:
-    return np.where(np.eye(matrix.shape[-1], dtype=bool), np.asarray(values)[..., None], matrix)
+    shape = np.broadcast_shapes(matrix.shape, (*np.shape(values), 1))
+    result = np.empty(shape, np.result_type(matrix, values))
+    result[...] = matrix
+    np.einsum("...jj->...j", result)[...] = values
+    return result
 
 
 @cache

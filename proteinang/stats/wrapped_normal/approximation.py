@@ -4,9 +4,9 @@ import numpy as np
 
 from proteinang.errors import UserError
 from proteinang.stats.von_mises.conjugate_gradients import (
+    Preconditioner,
     conjugate_gradients,
     from_precision,
-    lyapunov_solver,
 )
 from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.von_mises.system import (
@@ -22,6 +22,7 @@ from proteinang.stats.wrapped_normal.operator import SmaSystem
 __all__ = ["inverse_sma", "inverse_sma_parameters", "moment_covariance", "sma", "sma_parameters"]
 
 DENSE_ANGLES = 24
+TOLERANCE = 1e-9
 
 
 def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +32,8 @@ def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kappa, lam = np.empty(cov.shape[:-1]), np.empty(cov.shape)
     for i in np.ndindex(cov.shape[:-2]):
         system = SmaSystem(cov[i])
-        precondition = lyapunov_solver(system.sines, system.cosines.diagonal())
-        matrix, converged = conjugate_gradients(system.apply, precondition, system.d, 1e-10)
+        precondition = Preconditioner(system.sines, system.cosines.diagonal(), system.mixed)
+        matrix, converged = conjugate_gradients(system.apply, precondition, system.d, TOLERANCE)
         if not converged:
             raise UserError("the SMA did not converge: cov is both very broad and nearly singular")
         kappa[i], lam[i] = from_precision(matrix)

@@ -7,7 +7,7 @@ wrapped normals. We start from independent angles and follow the root as Λ is t
 import numpy as np
 
 from proteinang.stats.score_matching import solve
-from proteinang.stats.von_mises.conjugate_gradients import lyapunov_solver, precision_matrix
+from proteinang.stats.von_mises.conjugate_gradients import Lyapunov, precision_matrix
 from proteinang.stats.von_mises.system import diagonal, outer, pack, parameter_index
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT
 from proteinang.stats.wrapped_normal.operator import SmaSystem
@@ -49,7 +49,7 @@ def krylov_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
     residual = SmaSystem(cov).residual(matrix)
     # As S → 0 the residual is PS + SP − 2I, and P is S⁻¹.
-    precondition = lyapunov_solver(np.linalg.inv(cov), np.ones(len(cov)))
+    precondition = Lyapunov(np.linalg.inv(cov), np.ones(len(cov)))
     scale = scales(cov)
 
     def derivative(flat: np.ndarray) -> np.ndarray:

@@ -1,7 +1,10 @@
 """The SMA's system as a function of P = diag κ − Λ, in three matrix products."""
 
+from functools import cached_property
+
 import numpy as np
 
+from proteinang.stats.von_mises.conjugate_gradients import flushed
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 
@@ -12,6 +15,8 @@ class SmaSystem:
     """
 
     def __init__(self, cov: np.ndarray) -> None:
+        self.cov = cov
+        self.independent = np.count_nonzero(cov) == cov.size // cov.shape[-1]
         cosines = np.exp(-diagonal(cov) / 2)
         sinh = np.sinh(cov)
         cosh = np.sqrt(1 + sinh**2)
@@ -22,13 +27,25 @@ class SmaSystem:
         self.mixed = with_diagonal(self.fourth * cosines[..., None, :] * self.sinh2 / 2, 0)
         self.d = 2 * with_diagonal(-self.sines, cosines)
 
+    @cached_property
+    def single(self) -> "SmaSystem":
+        return SmaSystem(flushed(self.cov, np.float32))
+
     def apply(self, matrix: np.ndarray) -> np.ndarray:
+        if matrix.dtype == np.float32 and self.cov.dtype != np.float32:
+            return self.single.apply(matrix)
         kappa, off = diagonal(matrix), with_diagonal(matrix, 0)
-        doubled = self.cosh2 * ((self.cosh2 * off) @ self.sines)
-        doubled -= self.sinh2 * ((self.sinh2 * off) @ self.cosines)
-        half = (off @ self.sines + self.fourth * doubled) / 2 + self.mixed * kappa[..., None]
+        if self.independent:
+            half = off * outer(diagonal(self.cosines), diagonal(self.sines))
+        else:
+            half = self.cosh2 * ((self.cosh2 * off) @ self.sines)
+            half -= self.sinh2 * ((self.sinh2 * off) @ self.cosines)
+            half *= self.fourth
+            half += off @ self.sines
+            half /= 2
+            half += self.mixed * kappa[..., None]
         own = diagonal(self.sines) * kappa + np.einsum("...jk,...jk->...j", self.mixed, off)
-        half = with_diagonal(half, own)
+        np.einsum("...jj->...j", half)[...] = own
         return half + half.mT
 
     def residual(self, matrix: np.ndarray) -> np.ndarray:

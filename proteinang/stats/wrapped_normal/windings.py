@@ -103,16 +103,6 @@ def windings(delta: np.ndarray, cov: np.ndarray) -> Windings:
     )
 
 
-def winding_terms(delta: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`windings` as arrays (n, K, p) and (n, K), padded with terms whose log is −∞."""
-    terms = windings(delta, cov)
-    rank = np.arange(len(terms.point)) - terms.starts[terms.point]
-    unwrapped = np.zeros((len(delta), rank.max(initial=0) + 1, delta.shape[1]))
-    log_normal = np.full(unwrapped.shape[:2], -np.inf)
-    unwrapped[terms.point, rank], log_normal[terms.point, rank] = terms[1:]
-    return unwrapped, log_normal
-
-
 def chunks(delta: np.ndarray, cov: np.ndarray) -> list[np.ndarray]:
     """`delta` in pieces whose windings fit in memory."""
     per_point = windings(delta[:1], cov).unwrapped.size

@@ -14,7 +14,7 @@ from proteinang.stats.von_mises.fitting import cumulants
 from proteinang.stats.von_mises.fitting.composite import CompositeLikelihood
 from proteinang.stats.von_mises.fitting.sample import Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching
-from proteinang.stats.von_mises.fitting.totals import harmonics, rotation
+from proteinang.stats.von_mises.fitting.totals import rotation
 from proteinang.stats.von_mises.system import (
     diagonal,
     keep_unimodal,
@@ -28,12 +28,6 @@ Cumulants = Callable[[np.ndarray], Derivatives]
 DIFFUSE = 0.85  # below this mean resultant, the likelihood may have several maxima in μ
 MONTE_CARLO_ROUNDS = 40
 FINAL_DRAWS = 60_000, 250_000  # the least and most; between them, 20 for each observation
-
-
-def second_moments(sample: Sample) -> np.ndarray:
-    """About the sample's mean, where small spreads keep their digits."""
-    z = harmonics(*sample.centred)
-    return (z * sample.weights) @ z.T / sample.total_weight
 
 
 def log_likelihood(
@@ -83,7 +77,7 @@ class Likelihood:
 
     def objective(self, sample: Sample) -> Cumulants:
         normalise = self.draws or cumulants.deterministic
-        return partial(log_likelihood, second_moments(sample), sample.mean, normalise)
+        return partial(log_likelihood, sample.second_moments, sample.mean, normalise)
 
     def estimate(self, sample: Sample, start: np.ndarray | None) -> tuple[np.ndarray, bool]:
         p = len(sample.mean)

@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from proteinang.stats.angles import rotate, sin_cos
-from proteinang.stats.von_mises.fitting.totals import Totals
+from proteinang.stats.von_mises.fitting.totals import Totals, harmonics
+from proteinang.stats.von_mises.matrix_free import row_blocks
 from proteinang.stats.von_mises.system import unpack
 
 
@@ -55,6 +56,15 @@ class Sample:
     @cached_property
     def centred(self) -> tuple[np.ndarray, np.ndarray]:
         return rotate(self.s, self.c, self.mean)
+
+    @cached_property
+    def second_moments(self) -> np.ndarray:
+        """Of (1, cos, sin) about the mean, where small spreads keep their digits."""
+        total = np.zeros((2 * len(self.mean) + 1,) * 2)
+        for rows in row_blocks(len(self.s), 1 << 13):
+            z = harmonics(*rotate(self.s[rows], self.c[rows], self.mean))
+            total += (z * self.weights[rows]) @ z.T
+        return total / self.weights.sum()
 
     def about(self, mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return rotate(self.s, self.c, mu)

@@ -29,8 +29,7 @@ class ScoreMatching:
     prior_weight: float = 0.0
 
     def is_dense(self, sample: Sample) -> bool:
-        few = sample.s.shape[1] <= DENSE_ANGLES
-        return sample.totals is not None or few
+        return sample.totals is not None or sample.s.shape[1] <= DENSE_ANGLES
 
     def free(self, p: int) -> np.ndarray:
         """Which of κ and Λ's upper triangle are estimated."""
