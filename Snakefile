@@ -1,0 +1,26 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    """A report for each family, and their index."""
+    input:
+        RESULTS / "index.html",
+    default_target: True
+
+
+include: "workflow/rules/sources.smk"
+include: "workflow/rules/analysis.smk"
+include: "workflow/rules/reports.smk"
+
+
+onstart:
+    RUN.begin(families_with_jobs())
+
+
+onerror:
+    RUN.fail()

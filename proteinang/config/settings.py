@@ -1,0 +1,87 @@
+"""The whole config, and the share of it that belongs to one family."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from proteinang.config.align import Align
+from proteinang.config.diffuse import Diffuse
+from proteinang.config.downloads import Downloads
+from proteinang.config.extract import Extract
+from proteinang.config.family import Family
+from proteinang.config.fit import Fit
+from proteinang.config.form import Form
+from proteinang.config.report import Report
+from proteinang.config.section import Section
+
+# A name becomes a folder, a link and a job's label on a cluster.
+FAMILY_NAME = re.compile(r"(?!index\.)\w(?:[\w .+-]{0,78}[\w+-])?", re.IGNORECASE)
+
+
+class Fetch(Section):
+    batch_size: int = Field(200, ge=1, description="Most files that one `extract` job reads.")
+
+
+class Stages(Section):
+    fetch: Fetch = Field(default_factory=lambda: Fetch())
+    extract: Extract = Field(default_factory=lambda: Extract())
+    align: Align = Field(default_factory=lambda: Align())
+    form: Form = Field(default_factory=lambda: Form())
+    fit: Fit = Field(default_factory=lambda: Fit())
+    diffuse: Diffuse = Field(default_factory=lambda: Diffuse())
+    report: Report = Field(default_factory=lambda: Report())
+
+
+class FamilyWithStages(Family, Stages):
+    """A family may repeat any stage's section, to override the options given for all."""
+
+
+class Settings(Stages):
+    output: str = Field("results", min_length=1, description="Folder for the results.")
+    downloads: Downloads = Field(default_factory=lambda: Downloads())
+    families: dict[str, FamilyWithStages] = Field(
+        min_length=1, description="The families to analyse, by name."
+    )
+
+    @field_validator("output")
+    @classmethod
+    def _is_a_plain_path(cls, output: str) -> str:
+        if re.search(r"[{}\x00-\x1f]", output):
+            raise ValueError("Snakemake cannot write to a path with braces or control characters")
+        return str(Path(output).expanduser())
+
+    @field_validator("families", mode="before")
+    @classmethod
+    def _names_are_safe(cls, families: Any) -> Any:
+        names = [str(name) for name in families] if isinstance(families, dict) else []
+        folded = Counter(name.casefold() for name in names)
+        for name in names:
+            if not FAMILY_NAME.fullmatch(name):
+                raise ValueError(
+                    f"{name!r} cannot name a family: use up to 80 letters, digits, spaces and "
+                    "_ . + -, begin with a letter or digit, and do not begin with 'index.'"
+                )
+            if folded[name.casefold()] > 1:
+                raise ValueError(f"{name!r} differs from another family's name only in case")
+        return families
+
+    @model_validator(mode="after")
+    def _families_inherit_options(self) -> "Settings":
+        for name, family in self.families.items():
+            inherited = {}
+            for stage in Stages.model_fields:
+                shared, own = getattr(self, stage), getattr(family, stage)
+                inherited[stage] = shared.model_validate(
+                    shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
+                )
+            self.families[name] = family.model_copy(update=inherited)
+        return self
+
+    def of_family(self, name: str) -> dict[str, Any]:
+        """Everything that one family's stages read, as plain data, a section per stage."""
+        source = self.families[name].model_dump(mode="json")
+        stages = {stage: source.pop(stage) for stage in Stages.model_fields}
+        return {"family": source, "downloads": self.downloads.model_dump(mode="json"), **stages}

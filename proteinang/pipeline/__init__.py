@@ -1,0 +1,1 @@
+"""What the Snakemake workflow needs from Python, beside the stages themselves."""

@@ -1,0 +1,171 @@
+"""What was found, in sentences that need no statistics to read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+from markupsafe import Markup
+
+from proteinang.report.coverage import well_covered
+from proteinang.report.results import Results
+from proteinang.report.wording import GREEK, counted, listed, rounded
+from proteinang.store.schemas.comparisons import CONTRASTS, COUPLINGS
+from proteinang.store.schemas.diffuse import DIVERGENCE, RELAXATION
+from proteinang.store.schemas.fit import MEMBER_SCORES, MODES, POSITIONS, STATES
+
+DISCOVERY_Q = 0.05
+UNUSUAL_MEMBER = 3  # times the share of unusual residues that is expected by chance
+Finding = tuple[str, str]  # a topic, and a sentence that is escaped unless it is Markup
+
+
+@dataclass
+class Findings:
+    results: Results
+    top: int
+
+    def __iter__(self) -> Iterator[Finding]:
+        if not self.results.align["is_one_family"]:
+            yield "Not one family", "The sequences are not all related, so results are pooled."
+            return
+        yield from self.variation()
+        yield from self.states()
+        yield from self.groups()
+        yield from self.unusual_members()
+        yield from self.couplings()
+        yield from self.rates()
+
+    def links(self, rows: pl.DataFrame, detail: pl.Expr | None = None) -> Markup:
+        """The first rows' positions, each a link to its plot, with a detail in brackets."""
+        shown = rows.head(self.top).with_columns(detail=detail)
+        link = Markup('<a href="#position" data-position="{}">{}</a>{}')
+        return listed(
+            (
+                link.format(position, self.results.labels[position], f" ({text})" if text else "")
+                for position, text in shown.select("position", "detail").iter_rows()
+            ),
+            rows.height,
+        )
+
+    def variation(self) -> Iterator[Finding]:
+        judged = well_covered(self.results[POSITIONS])
+        if judged.is_empty():
+            yield "Variation", "Too few structures to say which positions vary."
+            return
+        rigid, flexible, switching = (
+            judged.filter(behaviour=kind) for kind in ("rigid", "flexible", "several states")
+        )
+        yield (
+            "Overall",
+            f"Of the {counted(judged.height, 'position')} seen in at least half of the data: "
+            f"{rigid.height:,} rigid, {flexible.height:,} flexible, "
+            f"{switching.height:,} with several states.",
+        )
+        ranked = judged.drop_nulls("variation").sort("variation", "position", descending=True)
+        if not ranked.is_empty():
+            yield (
+                "Most variable",
+                Markup("{}. The median position varies by {:.0f}°.").format(
+                    self.links(ranked.head(self.top), _degrees("variation")),
+                    ranked["variation"].median(),
+                ),
+            )
+        if not switching.is_empty():
+            shares = (
+                self.results[MODES]
+                .join(switching, on="position", how="semi", maintain_order="left")
+                .group_by("position", maintain_order=True)
+                .agg(second=pl.col("population").slice(1).max(), shares=_percent("population"))
+                .sort("second", descending=True, nulls_last=True, maintain_order=True)
+            )
+            sentence = Markup("{}, with the share of each state.")
+            yield (
+                "Switching",
+                sentence.format(self.links(shares, pl.col("shares").list.join(" / "))),
+            )
+
+    def states(self) -> Iterator[Finding]:
+        states = self.results[STATES].sort("population", descending=True, maintain_order=True)
+        for topic, state, sentence in (
+            ("Cis peptides", "cis", "The bond is cis before {}."),
+            ("Sugar puckers", "C2'-endo", "The sugar is C2′-endo at {}."),
+        ):
+            if not (rows := states.filter(state=state)).is_empty():
+                yield topic, Markup(sentence).format(self.links(rows, _percent("population")))
+
+    def groups(self) -> Iterator[Finding]:
+        contrasts = self.results[CONTRASTS].drop_nulls("distance")
+        pairs = contrasts.partition_by("group_1", "group_2", as_dict=True)
+        for (first, second), rows in list(pairs.items())[: self.top]:
+            rows = rows.sort("distance", descending=True, maintain_order=True)
+            if not (found := rows.filter(pl.col("q") < DISCOVERY_Q)).is_empty():
+                sentence = "<b>{}</b> and <b>{}</b> differ at {} (false discovery rate 5%)."
+            else:
+                found = rows.head(self.top)
+                sentence = (
+                    "No difference between <b>{}</b> and <b>{}</b> is beyond chance. "
+                    "The largest, which more entries might confirm, are at {}."
+                )
+            links = self.links(found, _degrees("distance"))
+            yield "Groups", Markup(sentence).format(first, second, links)
+
+    def unusual_members(self) -> Iterator[Finding]:
+        scores, expected = self.results[MEMBER_SCORES], self.results.fit["outlier_p"]
+        if scores.height < 2:
+            return
+        unusual = scores.filter(pl.col("share") > UNUSUAL_MEMBER * expected, pl.col("unusual") > 1)
+        rows = unusual.head(self.top).select("member", "unusual", "residues").iter_rows()
+        names = listed((f"{name} ({odd:,} of {n:,})" for name, odd, n in rows), unusual.height)
+        sentence = Markup(
+            "{}: more than {} times the {:g}% of unusual residues that is expected by chance."
+        )
+        yield "Unusual members", sentence.format(names or "None", UNUSUAL_MEMBER, 100 * expected)
+
+    def couplings(self) -> Iterator[Finding]:
+        tested = self.results[COUPLINGS].filter(kind="pairwise").drop_nulls("q")
+        if tested.is_empty():
+            return
+        found = tested.filter(pl.col("q") < DISCOVERY_Q)
+        sentence = f"{found.height:,} of {counted(tested.height, 'pair')} of nearby torsions "
+        sentence += "move together (false discovery rate 5%)."
+        kinds = found.group_by(
+            "angle_1", "angle_2", next=pl.col("position_1") != pl.col("position_2")
+        ).agg(pl.len(), opposite=(pl.col("lambda") < 0).sum())
+        if not kinds.is_empty():
+            commonest = kinds.sort("len", "angle_1", "angle_2", "next").row(-1)
+            first, second, is_next, count, opposite = commonest
+            sentence += (
+                f" Most often it is {GREEK[first]} with the {'next' if is_next else 'same'} "
+                f"residue's {GREEK[second]}: {count:,}, of which {opposite:,} turn in opposite ways."
+            )
+        yield "Couplings", sentence
+
+    def rates(self) -> Iterator[Finding]:
+        verdicts = self.results[RELAXATION].filter(mode=0, rank=1)
+        if not verdicts.is_empty():
+            established = verdicts.filter(status="established").sort("time_ps", descending=True)
+            times = pl.Series(
+                [f"{rounded(time)} ps" for time in established["time_ps"][: self.top]]
+            )
+            sentence = Markup("A single relaxation time is established for {} of {}").format(
+                established.height, counted(verdicts.height, "residue")
+            )
+            if not established.is_empty():
+                sentence += ": " + self.links(established, pl.lit(times))
+            failed = verdicts.filter(pl.col("status") != "established")["status"].value_counts()
+            reasons = listed(f"{status} ({n:,})" for status, n in sorted(failed.iter_rows()))
+            yield "Relaxation", sentence + (". Elsewhere: " + reasons if reasons else "") + "."
+        for rate, change in (("jump", "jump to another shape"), ("drift", "drift within a shape")):
+            rows = self.results[DIVERGENCE].filter(pl.col(f"{rate}_verdict") == "faster")
+            if not rows.is_empty():
+                sentence = Markup("As sequences diverge, torsions {} fastest at {}.")
+                fastest = rows.sort(rate, descending=True, maintain_order=True)
+                yield "Evolution", sentence.format(change, self.links(fastest))
+
+
+def _degrees(column: str) -> pl.Expr:
+    return pl.format("{}°", pl.col(column).round().cast(pl.Int32))
+
+
+def _percent(column: str) -> pl.Expr:
+    percent = (100 * pl.col(column)).round().cast(pl.Int32)
+    return pl.when(percent == 0).then(pl.lit("<1%")).otherwise(pl.format("{}%", percent))

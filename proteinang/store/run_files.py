@@ -1,0 +1,20 @@
+"""The files that say what a run was asked to do and how it ended."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+REPORT = "report.html"
+INDEX = "index.html"
+FAMILY_NAMES = "index.json"  # in the results folder: the families that the config names
+SETTINGS = "settings.json"  # in a family's folder: its resolved config
+FAILURE = "work/failure.json"  # the stage that last failed, and its message
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / SETTINGS).read_bytes())
+
+
+def read_failure(folder: Path) -> dict[str, Any] | None:
+    path = folder / FAILURE
+    return json.loads(path.read_bytes()) if path.exists() else None

@@ -1,0 +1,101 @@
+"""A rerun does only what changed."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.workflow.project import LOOPS, Project, differences
+
+PAGES = {"report": 1, "index": 1}
+FROM_FIT = {"fit": 1, "diffuse": 1, **PAGES}
+FROM_ALIGN = {"align": 1, "form": 1, **FROM_FIT}
+ONE_BATCH = {"members": 1, "fetch": 1, "extract": 1, **FROM_ALIGN}
+
+
+def test_options_and_families(project):
+    project.add_family("loops", LOOPS[:5])
+    assert project.run() == ONE_BATCH
+    assert project.run() == {}
+
+    project.config["report"] = {"title": "Five loops"}
+    assert project.run() == PAGES
+    assert "Five loops" in (project.results / "loops/report.html").read_text()
+
+    project.add_family("more", LOOPS[5:9])
+    assert project.run() == ONE_BATCH
+
+    project.config["families"]["more"]["fit"] = {"outlier_p": 0.05}
+    assert project.run() == FROM_FIT
+
+    del project.config["families"]["more"]
+    assert project.run() == {"index": 1}
+    assert "more/report.html" not in (project.results / "index.html").read_text()
+
+
+def test_members_added_edited_and_removed(project):
+    project.add_family("loops", LOOPS[:10])
+    project.config["fetch"] = {"batch_size": 4}
+    batches = project.run()["extract"]
+    assert batches >= 3
+
+    added = shutil.copy(LOOPS[10], project.folder / "loops")
+    jobs = project.run()
+    assert jobs["extract"] in (1, 2)  # a full batch splits in two
+    assert jobs | {"extract": 1} == ONE_BATCH
+    assert LOOPS[10].name[:14] in (project.results / "loops/members.tsv").read_text()
+
+    # Restored from a backup: other contents, and an older date.
+    shutil.copy(LOOPS[11], added)
+    os.utime(added, (1e9, 1e9))
+    assert project.run() == ONE_BATCH
+
+    os.remove(added)  # noqa: PTH107
+    assert project.run() | {"extract": 1} == ONE_BATCH
+    assert LOOPS[10].name[:14] not in (project.results / "loops/members.tsv").read_text()
+
+
+def test_new_code_reruns_its_stage(project, tmp_path):
+    checkout = tmp_path / "checkout"
+    for name in ("proteinang", "workflow", "profiles"):
+        shutil.copytree(ROOT / name, checkout / name)
+    shutil.copy(ROOT / "Snakefile", checkout)
+    elsewhere = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}}
+    project.add_family("loops", LOOPS[:5])
+    project.run(**elsewhere)
+
+    with (checkout / "proteinang/dynamics/stage.py").open("a") as code:
+        code.write("EDITED = True\n")
+    assert project.run(**elsewhere) == {"diffuse": 1, **PAGES}
+
+
+@pytest.mark.parametrize("log", ["extract", "fit.log"])
+def test_a_killed_run_resumes_to_the_same_results(tmp_path, built_once, log):
+    def finish(folder):
+        whole = Project(folder)
+        whole.add_family("loops", LOOPS[:6])
+        whole.run()
+
+    project = Project(tmp_path)
+    project.add_family("loops", LOOPS[:5])
+    project.run()
+    shutil.copy(LOOPS[5], project.folder / "loops")
+    shutil.rmtree(project.results / "loops/logs")
+
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    run = subprocess.Popen(project.command(), cwd=ROOT, start_new_session=True, **quiet)
+    while not (project.results / "loops/logs" / log).exists():
+        assert run.poll() is None
+        time.sleep(0.02)
+    os.killpg(run.pid, signal.SIGKILL)
+    run.wait()
+    assert not list(project.results.rglob("*.html"))
+
+    project.run()
+    assert (project.results / "loops/report.html").exists()
+    assert not list(project.results.rglob(".partial-*"))
+    assert differences(project.results, built_once("six loops", finish) / "results") == []

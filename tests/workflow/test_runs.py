@@ -1,0 +1,118 @@
+"""Whole runs, as a user meets them."""
+
+import gzip
+import random
+import shutil
+
+import polars as pl
+import pytest
+from filelock import FileLock
+
+from proteinang.store.schemas.align import MEMBERS
+from proteinang.store.schemas.comparisons import CONTRASTS
+from tests.workflow.project import LOOPS, PROTEASES, differences
+
+
+def test_the_example_runs_to_reports(example_run):
+    results = example_run / "results"
+    included = {}
+    for report in results.glob("*/report.html"):
+        assert f"{report.parent.name}/report.html" in (results / "index.html").read_text()
+        included[report.parent.name] = (MEMBERS.read(report.parent)["status"] == "included").sum()
+    assert included == {"serine_proteases": 24, "tetraloops": 18, "mir20b_nmr": 1, "peptide": 2}
+    found = CONTRASTS.read(results / "serine_proteases").filter(pl.col("q") < 0.05)
+    assert 194 in found["resnum"]
+
+
+def test_the_example_is_under_three_megabytes(example_data):
+    assert sum(path.stat().st_size for path in example_data.rglob("*") if path.is_file()) < 3e6
+
+
+def test_cores_batches_and_order_change_nothing(project, example_run):
+    shutil.copytree(example_run / "config", project.folder / "config")
+    sheet = project.folder / "config/example/serine_proteases/members.tsv"
+    header, *rows = sheet.read_text().splitlines()
+    random.Random(1).shuffle(rows)
+    sheet.write_text("\n".join([header, *rows]))
+    project.config = {
+        "fetch": {"batch_size": 10},
+        "families": {"serine_proteases": {"members": str(sheet), "reference": "1A0J_A"}},
+    }
+    project.run("--cores", 1)
+    assert [path.name for path in project.results.iterdir() if path.is_dir()] == [
+        "serine_proteases"
+    ]
+    family = "results/serine_proteases"
+    assert differences(project.folder / family, example_run / family) == []
+
+
+def test_bad_members_are_excluded_and_a_failed_family_stops_no_other(project):
+    project.add_family("protéase set", PROTEASES[:4])
+    folder = project.folder / "protéase set"
+    (folder / "empty.pdb").touch()
+    (folder / "cut.pdb.gz").write_bytes(PROTEASES[5].read_bytes()[:5000])
+    (folder / "page.cif").write_text("<html><body>Not found</body></html>")
+    (folder / "it's $(touch owned); `x` {a}.pdb").write_bytes(
+        gzip.decompress(PROTEASES[6].read_bytes())
+    )
+    project.add_family("useless", [folder / "empty.pdb", folder / "page.cif"])
+    project.config["families"]["mistyped"] = {"structures": ["nowhere/*.pdb"]}
+    project.config["output"] = "my results"
+    project.run(status=2)
+
+    results = project.folder / "my results"
+    members = MEMBERS.read(results / "protéase set")
+    excluded = members.filter(status="excluded")
+    assert sorted(excluded["structure"]) == ["cut", "empty", "page"]
+    assert members.height == 8
+    report = (results / "protéase set/report.html").read_text()
+    assert all(reason.split(":")[-1][:20] in report for reason in excluded["reason"])
+    assert not list(project.folder.rglob("owned"))
+
+    assert "Traceback" not in project.output
+    assert project.output.count("useless: ") == project.output.count("mistyped: ") == 1
+    index = (results / "index.html").read_text()
+    assert index.count("Failed at") == 2
+    assert "nowhere/*.pdb" in index
+
+
+def test_a_family_that_starts_failing_loses_its_report(project):
+    project.add_family("loops", LOOPS[:3])
+    project.run()
+    project.config["families"]["loops"]["alignment"] = "missing.fasta"
+    project.run(status=2)
+    assert "missing.fasta" in project.output
+    assert not (project.results / "loops/report.html").exists()
+
+
+def test_a_misspelt_key_stops_the_run_before_any_job(project):
+    project.config["families"]["loops"] = {"structure": ["a.pdb"]}
+    project.run(status=2)
+    assert "families.loops: unknown key 'structure'; did you mean 'structures'?" in project.output
+    assert not project.results.exists()
+
+
+def test_two_runs_cannot_write_the_same_results(project):
+    project.add_family("loops", LOOPS[:3])
+    with FileLock(project.results / ".lock"):
+        assert project.run(status=2) == {}
+    assert "another run" in project.output
+
+
+def test_init_overwrites_nothing(tmp_path, proteinang_command):
+    (tmp_path / "Snakefile").write_text("mine")
+    assert "already exists" in proteinang_command("init", tmp_path, status=2).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.slurm
+def test_slurm_gives_the_same_tables(project):
+    project.add_family("six loops", LOOPS[:6])
+    project.add_family("proteases", PROTEASES[:6])
+    project.run("--config", "output=local")
+    without_accounting = "--slurm-no-account --slurm-status-command squeue"
+    impatient = "--slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
+    profile = f"--profile workflow/profiles/slurm {without_accounting} {impatient}"
+    project.run(*profile.split())
+    assert project.output.count("has been submitted with SLURM jobid") == 2 * 6
+    assert differences(project.folder / "local", project.results) == []

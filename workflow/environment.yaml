@@ -1,0 +1,9 @@
+# An interpreter for machines whose own is too old:
+#   conda env create -f workflow/environment.yaml && conda activate proteinang && pip install .
+# Rules always run the installation of proteinang that started Snakemake.
+name: proteinang
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - pip

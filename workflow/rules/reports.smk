@@ -1,0 +1,42 @@
+"""From results to pages."""
+
+
+rule report:
+    """One page for a family."""
+    input:
+        rules.align.output,
+        rules.form.output,
+        rules.fit.output,
+        rules.diffuse.output,
+    output:
+        FAMILY / "report.html",
+    log:
+        FAMILY / "logs/report.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=MEMORY,
+        runtime=MINUTES,
+    params:
+        folder=folder,
+        depends_on=settings_and_code("report"),
+    shell:
+        "proteinang stage report -- {params.folder:q} > {log:q} 2>&1"
+
+
+rule index:
+    """The page that compares the families. After a failed job, `onerror` writes it."""
+    input:
+        expand(FAMILY / "report.html", family=RUN.families),
+    output:
+        RESULTS / "index.html",
+    log:
+        RESULTS / "index.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        folder=lambda wildcards: RESULTS,
+        depends_on=code_digest("index"),
+    shell:
+        "proteinang stage index -- {params.folder:q} > {log:q} 2>&1"
