@@ -29,7 +29,14 @@ def read_numbers(path: Path, columns: Sequence[str], labels: Collection[str] = (
         raise UserError(f"{path}: column {lists[0]} holds lists, where one value a row is needed")
     if table.schema[first := table.columns[1]] == pl.String:
         is_summary = pl.col(first).str.contains(SUMMARY_LABEL)
-        refuse(path, table, first, is_summary, "sums up other rows; delete that row")
+        # A label that recurs is a name, such as that of an average structure.
+        refuse(
+            path,
+            table.filter(is_summary),
+            first,
+            pl.col(first).is_unique(),
+            "sums up other rows; delete that row",
+        )
     return table.select(
         ROW,
         *(_numbers(path, table.select(ROW, name), name) for name in dict.fromkeys(columns)),

@@ -9,13 +9,13 @@ from scipy.special import chdtri
 
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.angles import TURN, checked_sample
-from proteinang.stats.mixture.model import Seed, VonMisesMixture
+from proteinang.stats.angles import TURN, Seed, checked_sample
+from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.mixture.observations import Sample
 from proteinang.stats.mixture.search import polish, search
-from proteinang.stats.mixture.selection import HeldOut, choose
+from proteinang.stats.mixture.selection import FOLDS, HeldOut, choose
 from proteinang.stats.mixture.standard_errors import MOST_PARAMETERS, standard_errors, unsupported
-from proteinang.stats.uncertainty import cluster_codes
+from proteinang.stats.uncertainty import cluster_codes, usable_sample
 
 MOST_COMPONENTS = 500
 MOST_ANGLES = 200
@@ -31,13 +31,9 @@ class MixtureFit(result.Fit[VonMisesMixture]):
     held_out: list[HeldOut] = field(default_factory=list)  # empty if the size was given
 
 
-def usable(theta: ArrayLike, weights: ArrayLike | None) -> tuple[np.ndarray, ...]:
-    """The angles and weights of the rows that say something, and a mask of those rows."""
-    theta, weights = checked_sample(theta, weights)
-    if theta.shape[1] > MOST_ANGLES:
-        raise UserError(f"a mixture takes up to {MOST_ANGLES} angles, not {theta.shape[1]}")
-    kept = (weights > 0) & (np.isnan(theta) @ np.ones(theta.shape[1]) < theta.shape[1])
-    return (theta, weights, kept) if kept.all() else (theta[kept], weights[kept], kept)
+def check_angles(p: int) -> None:
+    if p > MOST_ANGLES:
+        raise UserError(f"a mixture takes up to {MOST_ANGLES} angles (columns), not {p}")
 
 
 def uniform(p: int) -> VonMisesMixture:
@@ -51,7 +47,8 @@ def fit_fixed(
 
     There are never more components than distinct rows; without rows the model is uniform.
     """
-    theta, weights, _ = usable(theta, weights)
+    theta, weights, _ = usable_sample(theta, weights, None, time_series=False)
+    check_angles(theta.shape[1])
     if not len(theta):
         return uniform(theta.shape[1])
     sample = Sample.of(theta, weights, QUICK_ROWS)
@@ -66,6 +63,7 @@ def fit(
     rng: Seed,
     weights: ArrayLike | None,
     clusters: ArrayLike | None,
+    time_series: bool,
 ) -> MixtureFit:
     """See `VonMisesMixture.fit`."""
     if n_components is not None and not (
@@ -74,18 +72,22 @@ def fit(
         raise UserError(
             f"n_components must be a whole number from 1 to {MOST_COMPONENTS}, not {n_components!r}"
         )
-    theta, weights, kept = usable(theta, weights)
+    check_angles(checked_sample(theta)[0].shape[1])
+    theta, weights, labels = usable_sample(theta, weights, clusters, time_series)
     n, p = theta.shape
-    codes = None if clusters is None else cluster_codes(cluster_codes(clusters, len(kept))[kept], n)
+    codes = cluster_codes(labels, n) if clusters is not None or time_series else None
     if not n:
         return MixtureFit(uniform(p), unsupported(uniform(p).to_components()), result.TOO_FEW, 0)
     units = n if codes is None else int(codes.max()) + 1
     sample, rng = Sample.of(theta, weights), np.random.default_rng(0 if rng is None else rng)
     work = WORK * (1 if p <= 2 else min(p, 8) / 2)
 
+    shortage = result.shortage(units, time_series)
     held_out: list[HeldOut] = []
     if n_components is None and len(sample.theta) >= 10:
-        start, held_out = choose(theta, weights, codes if units > 1 else None, work / 4, rng)
+        # With too few units to hold any out, stretches of rows are the next best thing.
+        folds = np.arange(n) * FOLDS // n if shortage else codes
+        start, held_out = choose(theta, weights, folds, work / 4, rng)
         start = search(sample, start.mu.shape[1], work, rng, start)
     else:
         start = search(sample, min(n_components or 1, len(sample.theta)), work, rng)
@@ -94,7 +96,7 @@ def fit(
     model = VonMisesMixture.from_components(found.components)
 
     level = float(found.log_likelihood[0])
-    if status := degeneracy(sample, model, level, units, n_components or 1):
+    if status := shortage or degeneracy(sample, model, level, n_components or 1):
         return MixtureFit(model, unsupported(model.to_components()), status, units - 1, held_out)
     se = standard_errors(sample, theta, weights, codes, model.to_components())
     status = result.OK if np.isfinite(se.weights).all() else NOT_IDENTIFIED
@@ -103,16 +105,14 @@ def fit(
 
 
 def degeneracy(
-    sample: Sample, model: VonMisesMixture, log_likelihood: float, units: int, asked: int
+    sample: Sample, model: VonMisesMixture, log_likelihood: float, asked: int
 ) -> str | None:
     """Why the data support no standard errors, if they do not."""
     size, p = model.mu.shape
     parameters = size * (p + 1) * (p + 2) // 2 - 1
-    if units < 2 or size < asked:
-        return result.TOO_FEW
     if (np.fmax.reduce(sample.theta) == np.fmin.reduce(sample.theta)).any():
         return result.IDENTICAL
-    if sample.size <= size * (p + 2) or np.isnan(sample.theta).all(axis=0).any():
+    if size < asked or sample.size <= size * (p + 2) or np.isnan(sample.theta).all(axis=0).any():
         return result.TOO_FEW
     gain = log_likelihood + np.log(TURN) * sample.weights @ np.isfinite(sample.theta).sum(axis=1)
     if 2 * gain * sample.size < chdtri(parameters, 0.01):

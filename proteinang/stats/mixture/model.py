@@ -6,23 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import as_numbers, as_points, wrap
+from proteinang.stats.angles import Seed, as_numbers, as_points, checked_count, wrap
 from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate
 from proteinang.stats.mixture.observations import Rows
-from proteinang.stats.result import Fit
 from proteinang.stats.von_mises.density import log_density
 from proteinang.stats.von_mises.normalizer import log_normalizer
-from proteinang.stats.von_mises.system import diagonal, outer
+from proteinang.stats.von_mises.system import diagonal, with_positive_kappa
 
 if TYPE_CHECKING:
+    from proteinang.stats.mixture.fitting import MixtureFit
     from proteinang.stats.von_mises.model import MultivariateVonMises
 
 PARAMETERS = ("weights", "mu", "kappa", "lam")
 NEGLIGIBLE = 12.0  # nats below a row's best component
 ROWS_AT_ONCE = 1 << 14
-
-Seed = np.random.Generator | int | None
 
 
 class VonMisesMixture:
@@ -50,12 +48,11 @@ class VonMisesMixture:
 
     @classmethod
     def from_components(cls, components: Components) -> "VonMisesMixture":
-        """The first mixture, largest component first. κ < 0 is κ > 0 about the opposite mean."""
+        """The first mixture, largest component first."""
         first = components.normalised().take(0)
         log_weights, mu, kappa, lam = first.take(np.argsort(-first.log_weights, kind="stable"))
-        sign = np.where(kappa < 0, -1, 1)
-        mu = wrap(mu + np.pi * (kappa < 0))
-        return cls(np.exp(log_weights), mu, np.abs(kappa), lam * outer(sign, sign) + 0.0)
+        mu, kappa, lam = with_positive_kappa(mu, kappa, lam)
+        return cls(np.exp(log_weights), wrap(mu), kappa, lam + 0.0)
 
     def to_components(self) -> Components:
         log_weights = np.log(self.weights + 1e-300)
@@ -88,16 +85,19 @@ class VonMisesMixture:
         rng: Seed = None,
         weights: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
-    ) -> "Fit[VonMisesMixture]":
+        *,
+        time_series: bool = False,
+    ) -> "MixtureFit":
         """Maximum likelihood for `theta` (n, p), in radians with NaN for missing angles.
 
         Without `n_components` their number is chosen on held-out data. Rows that share a label
-        in `clusters` are held out together and count once in standard errors. Without `rng` the
+        in `clusters` are held out together and count once in standard errors. With
+        `time_series`, rows are frames in order and any clusters are replicas. Without `rng` the
         seed is 0.
         """
         from proteinang.stats.mixture.fitting import fit
 
-        return fit(theta, n_components, rng, weights, clusters)
+        return fit(theta, n_components, rng, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
         """Log densities of points (..., p). Missing angles are integrated out."""
@@ -110,10 +110,8 @@ class VonMisesMixture:
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
         from proteinang.stats.von_mises.sampling import sample
 
-        if n < 0:
-            raise UserError(f"cannot draw {n} samples")
         rng = np.random.default_rng(rng)
-        counts = rng.multinomial(n, self.weights / self.weights.sum())
+        counts = rng.multinomial(checked_count(n), self.weights / self.weights.sum())
         draws = [np.empty((0, self.mu.shape[1]))]
         for k in np.flatnonzero(counts):
             draws.append(sample(self.mu[k], self.kappa[k], self.lam[k], counts[k], rng))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from proteinang.stats.angles import wrap
+from proteinang.stats.canonical import effective_size
 from proteinang.stats.mixture.components import Components, amplitudes, harmonics
 from proteinang.stats.mixture.incomplete import Incomplete
 
@@ -21,11 +22,6 @@ def row_keys(theta: np.ndarray) -> np.ndarray:
     for j, column in enumerate(theta.T):
         keys += np.where(np.isnan(column), 7.0, column) / (1 + j * np.e)
     return keys
-
-
-def effective_size(weights: np.ndarray) -> float:
-    relative = weights / weights.max()
-    return float(relative.sum() ** 2 / (relative @ relative))
 
 
 class Rows:

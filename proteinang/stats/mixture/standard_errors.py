@@ -4,6 +4,8 @@ A component's parameters are its log weight, μ, κ and Λ. The weights are left
 is subtracted from the log density, which has the same maximum and needs no constraint.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from proteinang.stats.mixture.components import (
@@ -20,14 +22,20 @@ from proteinang.stats.mixture.components import (
 from proteinang.stats.mixture.em import expect, exponentiate
 from proteinang.stats.mixture.observations import Rows, Sample
 from proteinang.stats.result import StandardErrors
-from proteinang.stats.uncertainty import cluster_sums
+from proteinang.stats.uncertainty import cluster_sums, unit_blocks
 from proteinang.stats.von_mises.system import diagonal, outer, pack, unpack, with_diagonal
 
 MOST_PARAMETERS = 4000  # the information matrix is dense
 MOST_ROWS = 100_000  # for the curvature; every row enters the scatter
-UNITS_AT_ONCE = 10_000
+FEWEST_UNITS = 1.5  # effective clusters behind a component
 STEP = 1e-3
 PRECISION = 1e-7  # of the statistics that are differenced
+
+
+class Scatter(NamedTuple):
+    scores: np.ndarray  # Σ ssᵀ over the weighted scores s of rows or clusters
+    masses: np.ndarray  # Σ m² over their weights m in each component
+    log_density: np.ndarray  # of each row
 
 
 def unsupported(mixture: Components) -> StandardErrors:
@@ -52,30 +60,33 @@ def scatter(
     mixture: Components,
     expected: Expected,
     codes: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Σ ssᵀ of the weighted scores s of rows or clusters, and each row's log density."""
+) -> Scatter:
     matrix, offset = (part[0] for part in gradient_map(mixture, expected))
     turn = harmonics(np.exp(-1j * mixture.mu[0]))
     # Turning the map to each mean once spares turning every row.
     turned = np.ascontiguousarray(matrix.mT).view(complex) * turn.conj()[:, None]
     turned = np.concatenate([turned.view(float), offset[..., None]], axis=-1)
-    total, log_density = np.zeros((offset.size, offset.size)), np.empty(len(weights))
-    sums = np.zeros((0 if codes is None else codes.max() + 1, offset.size))
+    size, count = offset.shape
+    # One more column holds the units' weights.
+    total, log_density = np.zeros((size * count + 1,) * 2), np.empty(len(weights))
+    sums = np.zeros((0 if codes is None else codes.max() + 1, len(total)))
     for index, (terms,), held in rows.blocks(mixture, expected.log_z):
         if held.ndim == 2:
             scores = turned @ held.T
         else:
             scores = matrix.mT @ held[0].view(float).mT + offset[..., None]
         shares, log_density[index] = exponentiate(terms)
-        scores *= (terms / shares)[:, None]
-        scores[:, 0] -= np.exp(mixture.log_weights[0])[:, None]
-        scores = scores.reshape(offset.size, -1)
-        scores *= weights[index]
+        scores *= (terms * (weights[index] / shares))[:, None]
+        scores = np.vstack([scores.reshape(size * count, -1), weights[index]])
         if codes is None:
             total += scores @ scores.T
         else:
             sums[np.unique(codes[index])] += cluster_sums(scores.T, codes[index])
-    return total + sums.T @ sums, log_density
+    total += sums.T @ sums
+    less_weights = np.zeros(size * count)
+    less_weights[::count] = np.exp(mixture.log_weights[0])
+    cross = np.outer(less_weights, total[-1, :-1] - less_weights * total[-1, -1] / 2)
+    return Scatter(total[:-1, :-1] - cross - cross.T, total.diagonal()[:-1:count], log_density)
 
 
 def own_curvature(
@@ -119,7 +130,7 @@ def standard_errors(
     size, p = mixture.mu.shape[1:]
     share, observations = np.exp(mixture.log_weights[0]), sample.size
     sample, expected = sample.thinned(MOST_ROWS), tractable(mixture)[1]
-    information, log_density = scatter(sample, np.sqrt(sample.weights), mixture, expected)
+    information, _, log_density = scatter(sample, np.sqrt(sample.weights), mixture, expected)
     blocks, smooth = own_curvature(sample, mixture, expected, log_density)
     count, each = blocks.shape[-1], np.arange(size)
     information.reshape(size, count, size, count)[each, :, each] -= blocks
@@ -128,15 +139,17 @@ def standard_errors(
     inverse, fixed = _invert(information, smooth & (share * observations > p + 2))
     inverse[::count] = (np.diag(share) - np.outer(share, share)) @ inverse[::count]
 
-    weights, units = weights / weights.sum(), len(theta) if codes is None else codes.max() + 1
-    batches = np.arange(units) if codes is None else codes
-    meat = np.zeros_like(inverse)
-    for first in range(0, units, UNITS_AT_ONCE):
-        rows = np.flatnonzero((batches >= first) & (batches < first + UNITS_AT_ONCE))
-        own = None if codes is None else codes[rows] - first
-        meat += scatter(Rows(theta[rows]), weights[rows], mixture, expected, own)[0]
-    variance = ((inverse @ meat) * inverse).sum(axis=1).clip(0) * units / (units - 1)
-    se = np.where(fixed[:, None], np.sqrt(variance).reshape(size, count), np.inf)
+    weights, meat, squares = weights / weights.sum(), np.zeros_like(inverse), np.zeros(size)
+    units = np.arange(len(theta)) if codes is None else codes
+    for rows in unit_blocks(units, len(inverse) // 8 + 1):
+        own = None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+        part = scatter(Rows(theta[rows]), weights[rows], mixture, expected, own)
+        meat, squares = meat + part.scores, squares + part.masses
+    # A component that lies within one cluster has no scatter to be judged by.
+    holders = share**2 / (squares + 1e-300)
+    variance = ((inverse @ meat) * inverse).sum(axis=1).clip(0).reshape(size, count)
+    variance *= (holders / np.maximum(holders - 1, 0.1))[:, None]
+    se = np.where((fixed & (holders > FEWEST_UNITS))[:, None], np.sqrt(variance), np.inf)
     kappa, lam = unpack(se[:, p + 1 :])
     return StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam)
 

@@ -7,10 +7,9 @@ The statistics are spherical harmonics, so each Laplacian is a multiple of the s
 import numpy as np
 
 from proteinang.stats.angles import weighted_sum
+from proteinang.stats.canonical import Terms
 from proteinang.stats.score_matching import solve, system
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
-
-Terms = tuple[np.ndarray, np.ndarray]  # gradients (..., n, m, q) and Laplacians (..., n, m)
 
 
 def polar(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,10 +43,10 @@ def quadratic_terms(x: np.ndarray) -> Terms:
 
 
 def all_terms(x: np.ndarray) -> Terms:
-    linear, quadratic = linear_terms(x, np.eye(x.shape[-1])), quadratic_terms(x)
-    return np.concatenate([linear[0], quadratic[0]], -2), np.concatenate(
-        [linear[1], quadratic[1]], -1
+    gradients, laplacians = zip(
+        linear_terms(x, np.eye(x.shape[-1])), quadratic_terms(x), strict=True
     )
+    return np.concatenate(gradients, axis=-2), np.concatenate(laplacians, axis=-1)
 
 
 def von_mises_fisher_sme(

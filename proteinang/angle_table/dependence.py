@@ -1,0 +1,72 @@
+"""Which rows of a table are not independent, as far as its columns tell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from proteinang.stats.uncertainty import MIN_BLOCKS, independent_units
+
+ENTRY_COLUMNS = ("entry", "structure", "pdb_id", "pdb", "pdbid")
+RESIDUE_COLUMNS = ("resnum", "icode", "resname")
+LABELS = (*ENTRY_COLUMNS, *RESIDUE_COLUMNS, "model", "chain", "molecule", "time_ps")
+MOST_NMR_MODELS = 100  # a structure with more is taken for a trajectory
+
+
+@dataclass(frozen=True)
+class Dependence:
+    unit: str  # what counts as independent, in the plural
+    clusters: np.ndarray | None = None
+    weights: np.ndarray | float = 1.0
+    too_short: bool = False
+
+
+def codes(table: pl.DataFrame, columns: list[str]) -> np.ndarray:
+    """A number from 0 for each combination of values, whatever the order of the rows."""
+    if not columns:
+        return np.zeros(len(table), dtype=int)
+    key = pl.concat_str(pl.col(columns).cast(pl.String).fill_null(""), separator="\t")
+    return table.select(key.rank("dense") - 1).to_series().to_numpy().astype(int)
+
+
+def present(table: pl.DataFrame, *columns: str) -> list[str]:
+    return [name for name in columns if name in table and table[name].count()]
+
+
+def find_dependence(table: pl.DataFrame, theta: np.ndarray) -> Dependence:
+    """Structures are independent; within one, residues are; in a trajectory, blocks of time."""
+    entry, residue = present(table, *ENTRY_COLUMNS)[:1], present(table, *RESIDUE_COLUMNS)
+    entries = codes(table, entry)
+    for clock in present(table, "time_ps", "model"):
+        times = table[clock].cast(pl.Float64, strict=False).to_numpy()
+        if np.isfinite(times).all() and (clock == "time_ps" or len(set(times)) > MOST_NMR_MODELS):
+            place = codes(table, present(table, "chain", "molecule") + residue)
+            replicas = codes(table, present(table, "structure") or entry)
+            if blocks := blocks_of_time(theta, replicas, times, place):
+                return blocks
+    weights: np.ndarray | float = 1.0
+    if "resnum" in residue:
+        # The models and chains that repeat a residue share one observation's weight.
+        copies = codes(table, entry + residue)
+        weights = 1 / np.bincount(copies)[copies]
+    if entries.max() > 0:
+        return Dependence(f"values of {entry[0]}", entries, weights)
+    if "resnum" in residue:
+        return Dependence("residues", copies, weights)
+    return Dependence("rows")
+
+
+def blocks_of_time(
+    theta: np.ndarray, replicas: np.ndarray, times: np.ndarray, place: np.ndarray
+) -> Dependence | None:
+    """None unless the frames hold the same residues, as those of one system do."""
+    moments, moment = np.unique(times, return_inverse=True)
+    frames, frame = np.unique(replicas * len(moments) + moment, return_inverse=True)
+    if len(frames) * (place.max() + 1) > 2 * len(theta):
+        return None
+    series = np.full((len(frames), place.max() + 1, theta.shape[1]), np.nan)
+    series[frame, place] = theta
+    units = independent_units(series.reshape(len(frames), -1), frames // len(moments), True)
+    if units.max() + 1 < MIN_BLOCKS:
+        return Dependence("fifths of the run", frame * MIN_BLOCKS // len(frames), too_short=True)
+    return Dependence("blocks of time", units[frame])

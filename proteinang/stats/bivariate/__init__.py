@@ -1,0 +1,1 @@
+"""The general von Mises family, with the full and cosine bivariate models."""

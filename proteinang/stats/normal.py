@@ -1,0 +1,81 @@
+"""The normal distribution, for which score matching is maximum likelihood (Mardia's section 2)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.errors import UserError
+from proteinang.stats import result
+from proteinang.stats.angles import (
+    TURN,
+    Seed,
+    as_points,
+    checked_count,
+    checked_symmetric,
+    checked_vector,
+)
+from proteinang.stats.canonical import Terms, check_size, complete_rows, degeneracy, fit_canonical
+from proteinang.stats.result import Fit, StandardErrors
+from proteinang.stats.von_mises.system import parameter_index
+
+SINGULAR = 1e-8  # the least eigenvalue of a correlation matrix that is told from 0
+
+
+def normal_terms(x: np.ndarray) -> Terms:
+    """For the statistics x_i, −x_i²/2 and −x_i x_j, whose parameters are Σ⁻¹μ and Σ⁻¹."""
+    n, p = x.shape
+    each = np.arange(p)
+    gradients = np.zeros((n, p * (p + 3) // 2, p))
+    gradients[:, each, each] = 1
+    gradients[:, p + parameter_index(p), each[:, None]] = -x[:, None, :]
+    laplacians = np.zeros(gradients.shape[:2])
+    laplacians[:, p : 2 * p] = -1
+    return gradients, laplacians
+
+
+class Normal:
+    """The normal distribution on p real variables."""
+
+    def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
+        self.mu = checked_vector(mu, "mu")
+        self.cov = checked_symmetric(cov, "cov", len(self.mu))
+        try:
+            self._root = np.linalg.cholesky(self.cov)
+        except np.linalg.LinAlgError:
+            raise UserError("cov must be positive definite") from None
+
+    def __repr__(self) -> str:
+        return f"Normal(mu={self.mu!r}, cov={self.cov!r})"
+
+    @staticmethod
+    def fit(
+        x: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
+    ) -> Fit["Normal"]:
+        """Score matching on the complete rows of `x` (n, p)."""
+        points, mass, units = complete_rows(x, weights, clusters)
+        n, p = points.shape
+        check_size(n, p * (p + 3) // 2, p)
+        # Standardising leaves the estimate as it is, and keeps W well conditioned.
+        centre = np.average(points, axis=0, weights=mass)
+        scale = np.sqrt(np.average((points - centre) ** 2, axis=0, weights=mass))
+        scale = np.maximum(scale, 1e-8 * np.abs(centre) + 1e-100)
+        scaled, scales = (points - centre) / scale, np.outer(scale, scale)
+        correlation = (scaled.T * mass) @ scaled / mass.sum()
+        if np.linalg.eigvalsh(correlation)[0] < SINGULAR:
+            model = Normal(centre, (correlation + SINGULAR * np.eye(p)) * scales)
+            se = StandardErrors(mu=np.full(p, np.inf), cov=np.full((p, p), np.inf))
+            return Fit(model, se, degeneracy(scaled, p + 1) or result.COLLINEAR, 0)
+
+        def parameters(natural: np.ndarray) -> dict[str, np.ndarray]:
+            cov = np.linalg.inv(natural[p + parameter_index(p)])
+            return {"mu": centre + scale * (cov @ natural[:p]), "cov": (cov + cov.T) / 2 * scales}
+
+        return fit_canonical(Normal, parameters, normal_terms(scaled), mass, units, None)
+
+    def logpdf(self, x: ArrayLike) -> np.ndarray:
+        whitened = (as_points(x, len(self.mu)) - self.mu) @ np.linalg.inv(self._root).T
+        log_z = np.log(np.sqrt(TURN) * self._root.diagonal()).sum()
+        return -(whitened**2).sum(axis=-1) / 2 - log_z
+
+    def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        noise = np.random.default_rng(rng).standard_normal((checked_count(n), len(self.mu)))
+        return self.mu + noise @ self._root.T
