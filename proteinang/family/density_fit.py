@@ -14,7 +14,7 @@ from proteinang.family.torsions import Torsions
 
 SCALES = np.array([2.5, 1, 0.4, 0.15, 0.04])
 MOST_COMPONENTS = 8
-ROUNDS, DEEP_ROUNDS, DEEP = 2, 4, 150  # only deep columns can use the finer fit
+ROUNDS = 2
 SHAPE_WORTH, BREADTH_WORTH, RARE_BREADTH = 10, 3, 3
 KIND_WORTH = 15  # residues by which a component's classes lean towards those of its region
 SHIFT_WORTH = 8  # residues by which a class's shift leans towards none
@@ -62,7 +62,7 @@ def _fit_columns(
     parts, tallies = [], []
     for start, each in zip(seeds, weights, strict=True):
         if len(start.rows):
-            fit = estimate(start, each, prior, DEEP_ROUNDS if each.shape[1] >= DEEP else ROUNDS)
+            fit = estimate(start, each, prior, ROUNDS)
             # A new residue also differs from the fitted mean by that mean's own error.
             found, shrink = fit.components, 1 / (1 + 1 / np.maximum(fit.count, 1))[:, None]
             parts.append(

@@ -76,7 +76,7 @@ def estimate(start: Grouping, weights: np.ndarray, prior: Prior, rounds: int) ->
         if rounds_left:
             in_tail = np.maximum(count - inner.sum(axis=1), 0) / (1 - TAIL_PRECISION)
             tail = (in_tail + prior.tail_share * TAIL_WORTH) / (count + TAIL_WORTH)
-            share, core = _reassign(components, tail, s, c, known)
+            share, core = _reassign(components, tail, s, c, start)
     return Estimate(components, count, s, Grouping(block, rows, share, core))
 
 
@@ -107,24 +107,27 @@ def _solve(
 
 
 def _reassign(
-    components: Components, tail: np.ndarray, s: np.ndarray, c: np.ndarray, known: np.ndarray
+    components: Components, tail: np.ndarray, s: np.ndarray, c: np.ndarray, start: Grouping
 ) -> tuple[np.ndarray, np.ndarray]:
     """Responsibilities among each column's groups and a uniform remainder."""
     kappa, lam, population = components.kappa, components.lam, components.population
-    drop = system.exponent(
-        s.mT, (c - known).mT, kappa.astype(np.float32), lam.astype(np.float32)
-    )  # log density below the peak
+    known = start.arrays[2]
+    drop = np.einsum("mjn,mjn->mn", (lam / 2).astype(np.float32) @ s, s)  # the log density's
+    drop += np.einsum("mj,mjn->mn", kappa.astype(np.float32), c - known)  # fall from its peak
 
-    def relative_density(scale: float, weight: np.ndarray) -> np.ndarray:
-        peaks = (rough_log_peaks(kappa, lam, scale) + np.log(2 * np.pi)).astype(np.float32)
-        height = (peaks[:, None] @ known)[:, 0] + np.float32(scale) * drop
-        return np.exp(np.maximum(height, -40)) * weight.astype(np.float32)[:, None]
+    def relative_to_uniform(scale: float, weight: np.ndarray) -> np.ndarray:
+        peaks = rough_log_peaks(kappa, lam, scale) + np.log(2 * np.pi)
+        height = np.einsum("mj,mjn->mn", peaks.astype(np.float32), known)
+        height += np.float32(scale) * drop
+        np.exp(np.maximum(height, -40, out=height), out=height)  # subnormal numbers are slow
+        return height * weight.astype(np.float32)[:, None]
 
-    inside = relative_density(1, population * (1 - tail))
-    outside = relative_density(TAIL_PRECISION, population * tail)
+    inside = relative_to_uniform(1, population * (1 - tail))
+    outside = relative_to_uniform(TAIL_PRECISION, population * tail)
     both = inside + outside
-    is_first = np.diff(components.column, prepend=-1) > 0
-    starts = np.flatnonzero(is_first)
-    remainder = np.maximum(1 - np.add.reduceat(population, starts), 1e-6).astype(np.float32)
-    scale = (1 / (np.add.reduceat(both, starts) + remainder[:, None]))[np.cumsum(is_first) - 1]
+    remainder = np.maximum(1 - np.bincount(start.rows, population), 1e-6).astype(np.float32)
+    total = np.repeat(remainder[:, None], both.shape[1], axis=1)
+    for layer in start.layers:
+        total[start.rows[layer]] += both[layer]
+    scale = (1 / total)[start.rows]
     return both * scale, (inside + np.float32(TAIL_PRECISION) * outside) * scale

@@ -120,7 +120,10 @@ def _supported(fit: Estimate, weights: np.ndarray, units: np.ndarray, most: int)
     highest = np.where(members, units[rows], -1).max(axis=1)
     in_two_units = (members & (units[rows] != highest[:, None])).any(axis=1)
     common = fit.count >= LEAST_POPULATION * weights.sum(axis=1)[rows]
-    sound = common & (in_two_units | (members.sum(axis=1) >= FEWEST_MODELS))
+    count = members.sum(axis=1)
+    # Two strays are merged when they are merely near; to be a state they must be neighbours.
+    agree = np.einsum("mjn,mjn,mn->m", fit.sines, fit.sines, members) < fit.grouping.block.reach
+    sound = common & ((in_two_units & (agree | (count > 2))) | (count >= FEWEST_MODELS))
     order = np.lexsort((-fit.count, ~sound, rows))
     rank = fit.components[order].rank()
     return np.sort(order[(rank == 0) | (sound[order] & (rank < most))])
@@ -136,7 +139,7 @@ def _leave_out(
     """μ, log κ, log spread and Λ without each group. Residues are reassigned every time, since
     holding the robust weights fixed would understate the errors."""
     fits = [
-        estimate(fit.grouping, weights * (groups != group), prior, rounds=2).components
+        estimate(fit.grouping, weights * (groups != group), prior, rounds=1).components
         for group in range(count)
     ]
     return [

@@ -65,7 +65,7 @@ def position_tables(
     return [
         (schemas.POSITIONS, _positions(family, torsions, tally, found)),
         (schemas.MODES, found),
-        (schemas.STATES, pl.concat(rows).sort(order)),
+        (schemas.STATES, pl.concat(rows).sort(order) if rows else schemas.STATES.empty()),
         (schemas.ASSIGNMENTS, pl.concat(members)),
     ]
 

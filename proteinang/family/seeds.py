@@ -30,6 +30,12 @@ class Grouping:
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.block.sin[self.rows], self.block.cos[self.rows], self.block.known[self.rows]
 
+    @cached_property
+    def layers(self) -> list[np.ndarray]:
+        """Every column's first group, then every second one, and so on."""
+        rank = np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows)
+        return [np.flatnonzero(rank == layer) for layer in range(rank.max() + 1)]
+
 
 def centre(
     sin: np.ndarray, cos: np.ndarray, weights: np.ndarray
@@ -37,7 +43,10 @@ def centre(
     """Circular means (M, p), and the sines and cosines (M, p, n) about them."""
     mu = np.arctan2(sin @ weights[..., None], cos @ weights[..., None])
     sin_mu, cos_mu = np.sin(mu), np.cos(mu)
-    return mu[..., 0].astype(float), sin * cos_mu - cos * sin_mu, cos * cos_mu + sin * sin_mu
+    s, c = sin * cos_mu, cos * cos_mu
+    s -= cos * sin_mu
+    c += sin * sin_mu
+    return mu[..., 0].astype(float), s, c
 
 
 def find_seeds(block: Block, weights: np.ndarray, most: int) -> Grouping:
