@@ -14,7 +14,7 @@ from proteinang.stats.mixture.model import VonMisesMixture
 
 UNIFORM_SHARE = 1e-3
 KIND_PRIOR_WORTH = 40  # residues by which each class's weights lean towards the pooled ones
-MOST_RESIDUES = 20_000
+MOST_RESIDUES = 10_000
 CHUNK = 1 << 13
 
 

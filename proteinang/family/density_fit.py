@@ -14,7 +14,7 @@ from proteinang.family.torsions import Torsions
 
 SCALES = np.array([2.5, 1, 0.4, 0.15, 0.04])
 MOST_COMPONENTS = 8
-ROUNDS = 2
+SMALL = 50_000  # residues × angles²; a second round gains 0.003 nats, worth it only when cheap
 SHAPE_WORTH, BREADTH_WORTH, RARE_BREADTH = 10, 3, 3
 KIND_WORTH = 15  # residues by which a component's classes lean towards those of its region
 SHIFT_WORTH = 8  # residues by which a class's shift leans towards none
@@ -59,10 +59,11 @@ def _fit_columns(
         for block, each in zip(torsions.blocks, weights, strict=True)
     ]
     prior = Prior(typical_covariance(seeds, weights), SHAPE_WORTH, BREADTH_WORTH, RARE_BREADTH)
+    rounds = 2 if torsions.theta.size * torsions.theta.shape[1] < SMALL else 1
     parts, tallies = [], []
     for start, each in zip(seeds, weights, strict=True):
         if len(start.rows):
-            fit = estimate(start, each, prior, ROUNDS)
+            fit = estimate(start, each, prior, rounds)
             # A new residue also differs from the fitted mean by that mean's own error.
             found, shrink = fit.components, 1 / (1 + 1 / np.maximum(fit.count, 1))[:, None]
             parts.append(

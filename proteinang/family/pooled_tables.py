@@ -8,9 +8,11 @@ import polars as pl
 from proteinang.family.position_tables import by_angle, spread_in_degrees
 from proteinang.stats.angles import wrap
 from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.von_mises.bessel import inverse_mean_resultant
+from proteinang.stats.von_mises.normalizer import expected_statistics
 
 EDGES = np.linspace(-np.pi, np.pi, 37)
-DRAWS = 20_000
+STEPS = 40  # to a bin
 
 
 def pooled_table(pooled: VonMisesMixture, names: Sequence[str]) -> pl.DataFrame:
@@ -29,9 +31,8 @@ def pooled_table(pooled: VonMisesMixture, names: Sequence[str]) -> pl.DataFrame:
 def pooled_check(
     pooled: VonMisesMixture, theta: np.ndarray, weights: np.ndarray, names: Sequence[str]
 ) -> pl.DataFrame:
-    """The mixture's histograms are those of seeded draws from it."""
-    draws, tables = pooled.sample(DRAWS, 0), []
-    for name, values, drawn in zip(names, theta.T, draws.T, strict=True):
+    tables = []
+    for name, values, expected in zip(names, theta.T, _histograms(pooled), strict=True):
         known = np.isfinite(values)
         if known.any():
             observed = np.histogram(wrap(values[known]), EDGES, weights=weights[known])[0]
@@ -39,10 +40,19 @@ def pooled_check(
                 "angle": name,
                 "degrees": np.degrees(EDGES[1:] + EDGES[:-1]).round() / 2,
                 "observed": observed / observed.sum(),
-                "expected": np.histogram(wrap(drawn), EDGES)[0] / DRAWS,
+                "expected": expected,
             }
             tables.append(pl.DataFrame(table))
     return pl.concat(tables)
+
+
+def _histograms(pooled: VonMisesMixture) -> np.ndarray:
+    """(p, bins). A component's marginal is taken as the von Mises law with the same E cos."""
+    kappa = inverse_mean_resultant(expected_statistics(pooled.kappa, pooled.lam)[1])
+    grid = EDGES[:-1, None] + np.diff(EDGES)[:, None] * (np.arange(STEPS) + 0.5) / STEPS
+    heights = np.exp(kappa[..., None, None] * (np.cos(grid - pooled.mu[..., None, None]) - 1))
+    bins = heights.sum(axis=-1)
+    return np.tensordot(pooled.weights, bins / bins.sum(axis=-1, keepdims=True), 1)
 
 
 def misfit(check: pl.DataFrame) -> dict[str, float]:
