@@ -31,6 +31,12 @@ PATH = click.Path(path_type=Path, readable=False)
     show_default=True,
     help="What a structure's B-factors hold. Surprise is −log10 p: above 2 where p < 0.01.",
 )
+@click.option(
+    "--given",
+    metavar="MEMBER",
+    help="Score against this homologue's torsions, allowing for the sequences' divergence, "
+    "instead of against the whole family. Needs the divergence clock.",
+)
 @click.option("--topology", type=PATH, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …")
 @click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory.")
 @click.option(
@@ -44,6 +50,7 @@ def command(
     files: tuple[Path, ...],
     outputs: tuple[Path, ...],
     b_factor: str,
+    given: str | None,
     topology: Path | None,
     stride: int,
     min_plddt: float,
@@ -79,11 +86,18 @@ def command(
     residues = scoring.read_residues(model, files, topology, reading, _remark)
     scored = scoring.with_scores(model, scoring.place_residues(model, residues, _remark))
     scored = scoring.with_members_left_out(model, scored, folder, _remark)
+    if given is not None:
+        from proteinang.dynamics.given import Homologue, with_scores_given
+
+        scored = with_scores_given(model, scored, Homologue.load(folder, model, given), _remark)
     for caveat in scoring.caveats(model, scored):
         _remark(caveat)
 
+    table = scoring.score_table(scored)
+    if given is not None:
+        table = table.with_columns(scored.drop_nulls("kind")["divergence"])
     for path in tables:
-        write_table(scoring.score_table(scored), path)
+        write_table(table, path)
     for path in structures:
         from proteinang.family.painting import paint
         from proteinang.structures import read_structure, write_structure
