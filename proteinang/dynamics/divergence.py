@@ -14,7 +14,6 @@ from proteinang.dynamics.homologues import (
     distinct_homologues,
 )
 from proteinang.dynamics.rows import Findings, NoClock, bounded, matrix_rows
-from proteinang.family.model import FamilyModel
 from proteinang.stats.diffusion.jump_fitting import JumpFit, fit_jumps
 from proteinang.stats.diffusion.jumps import Basins
 from proteinang.store.schemas.diffuse import DIFFUSION, DIVERGENCE
@@ -24,7 +23,7 @@ FEWEST_AT_POSITION = 4
 
 
 def add_homologue_rates(
-    findings: Findings, family: AlignedFamily, model: FamilyModel, fewest: int, most: int
+    findings: Findings, family: AlignedFamily, fewest: int, most: int
 ) -> dict[str, Any]:
     """Returns what `score` needs to condition on a homologue."""
     if not family.is_one_family:
@@ -34,7 +33,7 @@ def add_homologue_rates(
     complete = np.isfinite(angles).all(axis=2)
     if (complete[pairs[:, 0]] & complete[pairs[:, 1]]).any(axis=1).sum() < len(members):
         raise NoClock("The homologues share too few residues for the divergence clock.")
-    basins = Basins.from_von_mises(model.pooled)
+    basins = Basins.fit(angles[complete])
     fit = fit_jumps(basins, angles, pairs, times)
 
     _add_basins(findings, basins, fit, family.angle_names)
@@ -113,7 +112,7 @@ def _notes(summary: dict[str, Any]) -> list[str]:
         f"The clock is sequence divergence, −log(identity), over {summary['pairs']:,} pairs of "
         f"{summary['homologues']} distinct homologues. The rates hold between {farthest:.0%} and "
         f"{closest:.0%} identity only. Intervals allow for pairs that share a member, but not for "
-        "the family's tree.",
+        "the family's tree or for the choice of basins, against whose widths drift is measured.",
         f"Knowing the divergence changes held-out prediction by {gain['value']:+.3f} nats per "
         f"residue ({gain['low']:+.3f} to {gain['high']:+.3f})."
         + (f" {meaning}" if gain["low"] <= 0 else ""),

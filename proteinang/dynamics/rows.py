@@ -42,7 +42,8 @@ class Findings:
             for name, dtype in numbered.schema.items()
             if dtype == pl.Float64
         ]
-        return numbered.with_columns(finite).select(rows.columns)
+        ordered = numbered.sort("position", nulls_last=True, maintain_order=True)
+        return ordered.with_columns(finite).select(rows.columns)
 
 
 def bounded(name: str, value: Any, interval: tuple[Any, Any]) -> dict[str, Any]:

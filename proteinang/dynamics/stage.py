@@ -24,22 +24,18 @@ def run(folder: Path, options: Diffuse) -> None:
     clock = options.clock
     if clock == "auto":
         clock = "time" if family.observations["time_ps"].count() else "divergence"
-    if clock == "time":
-        try:
+    try:
+        if clock == "time":
             add_trajectory_rates(findings, family)
-        except NoClock as reason:
-            clock, findings.notes = "none", [str(reason)]
-    if clock != "time":
-        model = FamilyModel.load(folder)
-        add_stationary_laws(findings, folder, model)
-    if clock == "divergence":
-        limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
-        try:
-            homologue_model = add_homologue_rates(findings, family, model, *limits)
-        except NoClock as reason:
-            clock, findings.notes = "none", [str(reason), *findings.notes]
+        elif clock == "divergence":
+            limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
+            homologue_model = add_homologue_rates(findings, family, *limits)
+    except NoClock as reason:
+        clock, findings.notes = "none", [str(reason)]
     if clock == "none" and family.is_one_family:
         findings.notes.insert(0, NO_RATES)
+    if clock != "time":
+        add_stationary_laws(findings, folder, FamilyModel.load(folder))
 
     for table in TABLES:
         rows = findings.table(table, family.positions)

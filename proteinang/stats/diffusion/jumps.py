@@ -15,12 +15,15 @@ import numpy as np
 
 from proteinang.stats.angles import TURN, wrap
 from proteinang.stats.mixture.em import exponentiate
-from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.mixture.fitting import fit_fixed
 from proteinang.stats.mixture.starts import draw
 from proteinang.stats.von_mises.system import keep_unimodal
 from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 from proteinang.stats.wrapped_normal.windings import log_density
 
+# Drift is measured against the basins' widths, so their number is the same for every family.
+BASINS = 8
+MOST_RESIDUES = 5000
 UNIFORM_SHARE = 1e-3  # of π, so that no angle is impossible
 SMALLEST_SHARE = 0.005  # responsibilities below this are dropped, and the rest rescaled
 NARROW = 0.6  # at this variance 5e-5 of the mass wraps, where other basins outweigh it
@@ -48,8 +51,9 @@ class Basins:
     cov: np.ndarray
 
     @classmethod
-    def from_von_mises(cls, mixture: VonMisesMixture) -> "Basins":
-        """By the inverse SMA. A component too strongly coupled to have one is loosened."""
+    def fit(cls, theta: np.ndarray) -> "Basins":
+        """The inverse SMA of a von Mises mixture. A component that has none is loosened."""
+        mixture = fit_fixed(np.random.default_rng(0).permutation(theta)[:MOST_RESIDUES], BASINS)
         cov, found = inverse_sma_parameters(mixture.kappa, mixture.lam)
         for limit in 0.7, 0.0:
             loosened = keep_unimodal(mixture.kappa[~found], mixture.lam[~found], limit)
