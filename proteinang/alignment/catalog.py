@@ -36,8 +36,8 @@ def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
 
 def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
     model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
-    spans = scan.group_by(MOLECULE).agg(first=model.min(), final=model.max())
-    spans = spans.collect(engine="streaming")
+    models = scan.group_by(MOLECULE).agg(first=model.min(), final=model.max())
+    spans = models.collect(engine="streaming")
     scan = scan.select(*RESIDUE[:-1], *DESCRIBING, *COMPARED, "unreliable_angles")
     ends = scan.filter(model.is_in(sorted({*spans["first"], *spans["final"]})))
     table = with_repeat(structures.without_unreliable(ends.collect(engine="streaming")))

@@ -30,7 +30,7 @@ class Chain:
 
     @property
     def spaced(self) -> str:
-        """The sequence with unknown letters for missing loops, which keep their ends in register."""
+        """The sequence with unknown letters for missing loops, to keep their ends in register."""
         letters = np.full(self.slots[-1] + 1, ord(UNKNOWN[self.polymer]), np.uint8)
         letters[self.slots] = np.frombuffer(self.sequence.encode(), np.uint8)
         return letters.tobytes().decode()

@@ -7,7 +7,8 @@ import numpy as np
 
 # Moving a structure and rounding it to 0.001 Å again changes no torsion by this many degrees.
 TOLERANCE = 0.3
-COMPARED = ["phi", "psi", "omega", "chi1", "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]  # fmt: skip
+COMPARED = ["phi", "psi", "omega", "chi1"]
+COMPARED += ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
 SCREEN = 16
 
 

@@ -72,7 +72,7 @@ def gather_members(
         if isinstance(selected, str):
             members.append(Member(candidate, reason=selected))
         else:
-            # Other molecules with a named chain's id, such as bound peptides, must prove themselves.
+            # Other molecules with a named chain's id, such as ligands, must prove themselves.
             main = max(selected, key=lambda chain: len(chain.sequence))
             is_named = candidate.chain is not None
             members += [Member(candidate, c, is_named and c is main) for c in selected]

@@ -18,7 +18,7 @@ def name_words(name: str) -> list[str]:
 
 
 def spellings(member: Member) -> list[str]:
-    """What the member may be called, from the most exact to the loosest, with words run together."""
+    """What the member may be called, from the most exact to the loosest, without separators."""
     structure = name_words(member.candidate.structure)
     chain = name_words(member.chain_id or "")
     words = [name_words(member.name), structure + chain, structure, name_words(member.entry)]

@@ -20,7 +20,7 @@ def column_scores(codes: np.ndarray, scoring: Scoring) -> tuple[np.ndarray, np.n
         totals = np.bincount(cells.ravel(), (weights * known).ravel(), length * (size + 1))
         return totals.reshape(length, size + 1)
 
-    # Henikoff weights: a column is shared equally among its letters, and each letter among its rows.
+    # Henikoff weights: a column is shared equally among its letters, a letter among its rows.
     counts = tally(np.ones(1))
     kinds = np.count_nonzero(counts, axis=1)
     shares = known / np.maximum(kinds * counts.ravel()[cells], 1)

@@ -20,7 +20,8 @@ def write_residues(
     folder: Path, members: list[Member], columns: list[np.ndarray], catalog: pl.DataFrame
 ) -> int:
     """Write the members' rows, in their order. Returns how many repeated models were dropped."""
-    by_batch, simulated = defaultdict(list), []
+    by_batch: dict[str | None, list[int]] = defaultdict(list)
+    simulated: list[int] = []
     for index, member in enumerate(members):
         (simulated if member.candidate.topology else by_batch[member.candidate.batch]).append(index)
 

@@ -62,9 +62,8 @@ def run(folder: Path, options: Align, alignment: Path | None, reference: str | N
     OBSERVATIONS.write(observations.select(list(OBSERVATIONS.schema)), folder)
     numbers = catalog.select("resnum", "icode")[members[chosen].chain.rows]
     COLUMNS.write(column_table(sequences, weights, numbers, columns[chosen]), folder)
-    fasta = zip(
-        (" ".join(member.name.split()) for member in members), strings(sequences), strict=True
-    )
+    headers = [" ".join(member.name.split()) for member in members]
+    fasta = zip(headers, strings(sequences), strict=True)
     write_text("".join(f">{name}\n{row}\n" for name, row in fasta), folder / ALIGNMENT)
     identity = pairwise_identity(sequences, sequences[[chosen]])[:, 0] if is_one_family else None
     MEMBERS.write(_member_table(everyone, observations, identity), folder)
@@ -120,12 +119,9 @@ def _included(members: list[Member], folder: Path) -> list[Member]:
     if included := [member for member in members if member.included]:
         return included
     commonest = Counter(member.reason for member in members).most_common(3)
-    examples = [
-        next(f"{m.name}: {why}" for m in members if m.reason == why) for why, _ in commonest
-    ]
-    raise UserError(
-        f"family '{folder.name}' has no usable member among its {len(members)} ({'; '.join(examples)})"
-    )
+    example = {member.reason: member.name for member in reversed(members)}
+    reasons = "; ".join(f"{example[reason]}: {reason}" for reason, _ in commonest)
+    raise UserError(f"family '{folder.name}' has no usable member. {reasons}")
 
 
 def _member_table(

@@ -11,7 +11,7 @@ from proteinang.store.schemas.align import TORSIONS
 
 LARGEST_ENSEMBLE = 100  # a file with more models is taken for a simulation
 MOST_BLOCKS = 100
-TIMED_ANGLES = 48
+TIMED_POSITIONS = 20
 SLOW_QUANTILE = 0.9
 
 
@@ -40,57 +40,47 @@ def with_units(
     angles: tuple[str, ...],
     is_simulation: bool,
 ) -> tuple[pl.DataFrame, str, list[str]]:
-    """Add `unit` and `weight`, given the members' `weights`. Also returns the units' kind, and notes."""
-    weight = pl.lit(pl.Series(weights)).gather("member_index") / pl.len().over("member")
+    """Add `unit` and `weight`, given the members' `weights`. Returns the units' kind, and notes."""
     frame = pl.struct("structure", "model").rank("dense") - 1
+    weight = pl.Series(weights)[observations["member_index"]]
     observations = observations.with_columns(weight=weight, unit=frame)
-    frames = observations["unit"].n_unique()
+    frames, weight_column = observations["unit"].n_unique(), pl.col("weight")
     if observations["entry"].n_unique() > 1 or frames == 1:
-        return observations.with_columns(unit=pl.col("entry").rank("dense") - 1), "entry", []
+        entry = pl.col("entry").rank("dense") - 1
+        shared = weight_column / pl.len().over("member")
+        return observations.with_columns(shared, unit=entry), "entry", []
 
     # Within one entry every model or frame counts alike, however long its replica.
-    share = observations.select(pl.col("weight") * pl.len().over("member")).to_series()
-    observations = observations.with_columns(share).with_columns(
-        pl.col("weight") / pl.sum("weight").over("unit")
-    )
-    lengths = (
-        observations.group_by("structure")
-        .agg(pl.col("model").n_unique())
-        .sort("structure")["model"]
-        .to_list()
-    )
-    if not is_simulation and max(lengths) <= LARGEST_ENSEMBLE:
-        return (
-            observations,
-            "model",
-            [
-                f"There is only one entry, so its {frames} models stand in for independent "
-                "observations. Intervals describe this ensemble, not another experiment."
-            ],
+    observations = observations.with_columns(weight_column / weight_column.sum().over("unit"))
+    replicas = observations.group_by("structure").agg(pl.n_unique("model")).sort("structure")
+    if not is_simulation and max(replicas["model"]) <= LARGEST_ENSEMBLE:
+        note = (
+            f"There is only one entry, so its {frames} models stand in for independent "
+            "observations. Intervals describe this ensemble, not another experiment."
         )
-
-    from proteinang.stats.uncertainty import time_blocks
+        return observations, "model", [note]
 
     typical, slow = _autocorrelation_times(folder, observations, angles)
-    blocks: list[np.ndarray] = []
-    for length in lengths:
-        own = time_blocks(length, slow)
-        own //= -(-(own[-1] + 1) // max(MOST_BLOCKS * length // frames, 1))
-        blocks.append(own + (blocks[-1][-1] + 1 if blocks else 0))
-    count = blocks[-1][-1] + 1
+    blocks = _blocks(replicas["model"].to_list(), slow)
+    count = blocks[-1] + 1
     effective = max(frames / typical, count)
-    observations = observations.with_columns(
-        pl.col("weight") * effective / frames, unit=np.concatenate(blocks)[observations["unit"]]
+    note = (
+        f"There is only one entry, so {count} block(s) of time stand in for independent "
+        f"observations. A typical torsion forgets itself in {typical:.3g} frame(s) and a slow one "
+        f"in {slow:.3g}; the {frames:,} frames are worth about {effective:,.0f} independent ones."
     )
-    return (
-        observations,
-        "block",
-        [
-            f"There is only one entry, so {count} block(s) of time stand in for independent "
-            f"observations. A typical torsion forgets itself in {typical:.3g} frame(s) and a slow one in "
-            f"{slow:.3g}; the {frames:,} frames are worth about {effective:,.0f} independent ones."
-        ],
-    )
+    unit = blocks[observations["unit"]]
+    return observations.with_columns(weight_column * effective / frames, unit=unit), "block", [note]
+
+
+def _blocks(lengths: list[int], time: float) -> np.ndarray:
+    """A label per frame of replicas laid end to end. No block spans two replicas."""
+    from proteinang.stats.uncertainty import BLOCK_TIMES, time_blocks
+
+    time = max(time, sum(lengths) / (MOST_BLOCKS * BLOCK_TIMES))
+    blocks = [time_blocks(length, time) for length in lengths]
+    counts = [own[-1] + 1 for own in blocks]
+    return np.concatenate(blocks) + np.repeat(np.cumsum(counts) - counts, lengths)
 
 
 def _autocorrelation_times(
@@ -99,27 +89,17 @@ def _autocorrelation_times(
     """Frames per independent observation, for the median torsion and for a slow one."""
     from proteinang.stats.uncertainty import angular_autocorrelation_time
 
-    scan = pl.scan_parquet(folder / TORSIONS.file, glob=False)
-    present = (
-        scan.head(observations["rows"][0]).select("position").collect().to_series().drop_nulls()
-    )
-    chosen = present[evenly_spaced(len(present), max(TIMED_ANGLES // len(angles), 12))]
-    series = (
-        scan.filter(pl.col("position").is_in(chosen.implode()))
-        .select("member", "position", *angles)
-        .collect(engine="streaming")
-    )
-    timed = []
-    for own in series.partition_by("member", "position"):
-        theta = np.radians(own.select(angles).to_numpy())
-        defined = ~np.isnan(theta).all(axis=0)
-        for name, time in zip(
-            np.compress(defined, angles),
-            angular_autocorrelation_time(theta[:, defined]),
-            strict=True,
-        ):
-            timed.append((own["position"][0], name, time * len(theta), len(theta)))
-    table = pl.DataFrame(timed, ["position", "angle", "total", "frames"], orient="row")
-    times = table.group_by("position", "angle").agg(pl.sum("total") / pl.sum("frames"))["total"]
-    typical, slow = np.quantile(times, [0.5, SLOW_QUANTILE]) if len(times) else (1, 1)
+    scan = pl.scan_parquet(folder / TORSIONS.file, glob=False).select("member", "position", *angles)
+    present = scan.head(observations["rows"][0]).collect()["position"].drop_nulls()
+    chosen = present[evenly_spaced(len(present), TIMED_POSITIONS)]
+    series = scan.filter(pl.col("position").is_in(chosen.implode())).collect(engine="streaming")
+    times = []
+    for position in series.partition_by("position"):
+        runs = [
+            np.radians(own.select(angles).to_numpy()) for own in position.partition_by("member")
+        ]
+        each = [angular_autocorrelation_time(run) for run in runs]
+        defined = [position[name].count() > 0 for name in angles]
+        times += np.average(each, axis=0, weights=list(map(len, runs)))[defined].tolist()
+    typical, slow = np.quantile(times or [1], [0.5, SLOW_QUANTILE])
     return float(typical), float(slow)

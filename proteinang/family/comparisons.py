@@ -19,7 +19,8 @@ def write_comparisons(folder: Path, family: AlignedFamily, mode_of: np.ndarray) 
 
     `mode_of` (observations, positions) numbers each residue's mode from 0, and is −1 for none.
     """
-    couplings, contrasts, notes, sampling = COUPLINGS.empty(), CONTRASTS.empty(), [], None
+    couplings, contrasts, sampling = COUPLINGS.empty(), CONTRASTS.empty(), None
+    notes: list[str] = []
     if family.is_one_family:
         modelled = list(family.angle_names)
         names = modelled + ["omega"] * (family.polymer == "protein")

@@ -33,22 +33,12 @@ def contrast_table(
     notes, pairs = [], list(combinations(groups, 2))
     if len(groups) > MOST_PAIRED_GROUPS:
         pairs = [(name, OTHERS) for name in groups]
-        notes.append(
-            f"Of {sizes.height} groups, the {len(groups)} largest are each contrasted with all others."
-        )
+        notes.append(f"Each of the {len(groups)} largest groups is contrasted with all the others.")
 
     tables = []
     for first, second in pairs:
-        used = (
-            group.is_not_null() if second == OTHERS else group.is_in([first, second])
-        ).fill_null(False)
-        own = observations.filter(used)
-        cells = group_cells(
-            theta[used.to_numpy()],
-            own["unit"].to_numpy(),
-            (own["group"] == first).to_numpy(),
-            own["weight"].to_numpy(),
-        )
+        used = group.is_not_null() & (group.is_in([first, second]) | (second == OTHERS))
+        cells = _group_cells(theta[used.to_numpy()], observations.filter(used), first)
         test = permutation_test(cells)
         floor = test.floor * len(pairs)
         tables.append(
@@ -77,10 +67,10 @@ def contrast_table(
     return table.select(list(CONTRASTS.schema)), notes
 
 
-def group_cells(
-    theta: np.ndarray, unit: np.ndarray, is_first: np.ndarray, weights: np.ndarray
-) -> Cells:
+def _group_cells(theta: np.ndarray, observations: pl.DataFrame, first: str) -> Cells:
     """Average the observations of each unit within each group."""
+    unit, weights = observations["unit"].to_numpy(), observations["weight"].to_numpy()
+    is_first = (observations["group"] == first).to_numpy()
     keys, cell = np.unique(2 * unit + is_first, return_inverse=True)
     sin, cos = sin_cos(theta.mT)
     seen = weights[:, None, None] * ~np.isnan(theta.mT)

@@ -87,10 +87,8 @@ def _variance_ratios(cells: Cells, labels: np.ndarray) -> np.ndarray:
     constant = PRIOR_UNITS * max(typical, np.radians(1) ** 2)
 
     parts = np.stack([weight, weight * deviation.real, weight * deviation.imag], axis=1)
-    flat, present = (
-        parts.reshape(len(parts), -1).astype(np.float32),
-        seen.any(axis=1).astype(np.float32),
-    )
+    flat = parts.reshape(len(parts), -1).astype(np.float32)
+    present = seen.any(axis=1).astype(np.float32)
     # One unit cannot show whether a group agrees with itself, unless it is the whole group.
     fewest = min(2, cells.is_first.sum(), (~cells.is_first).sum())
     count, total = count.astype(np.float32), total.astype(np.float32)
@@ -98,9 +96,8 @@ def _variance_ratios(cells: Cells, labels: np.ndarray) -> np.ndarray:
     for chunk in np.array_split(labels, 1 + len(labels) * flat.shape[1] // CHUNK_VALUES):
         chunk = chunk.astype(np.float32)
         first, cos, sin = (chunk @ flat).reshape(len(chunk), *parts.shape[1:]).swapaxes(0, 1)
-        between = ((cos**2 + sin**2) * count / np.maximum(first * (count - first), 1e-2)).sum(
-            axis=1
-        )
+        balance = np.maximum(first * (count - first), 1e-2) / np.maximum(count, 1)
+        between = ((cos**2 + sin**2) / balance).sum(axis=1)
         units = chunk @ present
         enough = np.minimum(units, present.sum(axis=0) - units) >= fewest
         within = np.maximum(total - between, 0) + np.float32(constant)

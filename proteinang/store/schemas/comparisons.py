@@ -30,7 +30,7 @@ COUPLINGS = Table(
 )
 CONTRASTS = Table(
     "contrasts.tsv",
-    "Differences between groups at each position; the best supported, then the largest, come first.",
+    "Differences between groups at each position: the best supported first, then the largest.",
     {
         "position": (pl.Int32, "Alignment column, from 1."),
         "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),

@@ -1,0 +1,72 @@
+"""λ for pairs of torsions by score matching: two at a time, or all in one network."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.family.dependence import Evidence, conditional_tests, pairwise_tests
+from proteinang.stats.angles import sin_cos
+from proteinang.stats.uncertainty import MIN_BLOCKS, jackknife_se
+from proteinang.stats.von_mises import system
+
+FEWEST_UNITS = 5
+PRIOR_WEIGHT = 1.0  # observations of uncoupled angles, which keep λ finite
+LEAST_VARIANCE = np.radians(0.1) ** 2
+
+
+def fit_pairs(
+    deviations: np.ndarray,
+    weights: np.ndarray,
+    evidence: Evidence,
+    pairs: np.ndarray,
+    adjacent: np.ndarray,
+) -> pl.DataFrame:
+    """The sine model of each pair (pairs, 2) of columns, over the observations in `adjacent`."""
+    usable = adjacent & ~np.isnan(deviations[:, pairs[:, 0]] + deviations[:, pairs[:, 1]])
+    p, count, n_eff = pairwise_tests(evidence, *pairs.T, usable)
+    kept = (count >= FEWEST_UNITS) & (n_eff > 3)
+    pairs, used = pairs[kept], weights * usable[:, kept].T
+
+    sin, cos = sin_cos(deviations.T[pairs].mT)
+    variance = (used[:, None] @ sin**2)[:, 0] / used.sum(axis=1, keepdims=True)
+    uncoupled = np.maximum(variance, LEAST_VARIANCE)[:, None] * np.eye(2)
+    prior_w, prior_d = system.wrapped_normal_system(uncoupled)
+    groups = [evidence.clusters == label for label in np.unique(evidence.clusters)]
+    w = np.array([system.sample_w(sin[:, g], cos[:, g], used[:, g]) for g in groups])
+    d = np.array([system.sample_d(sin[:, g], cos[:, g], used[:, g]) for g in groups])
+    whole_w = w.sum(axis=0) + PRIOR_WEIGHT * prior_w
+    whole_d = d.sum(axis=0) + PRIOR_WEIGHT * prior_d
+    kappa, lam = system.solve_system(whole_w, whole_d)
+    se = jackknife_se(system.solve_system(whole_w - w, whole_d - d)[1][..., 0, 1])
+    se[np.count_nonzero(d[..., 0], axis=0) < MIN_BLOCKS] = np.nan
+    rows = _rows(pairs, kappa, lam[:, 0, 1])
+    return rows.with_columns(se=se, p=p[kept], n_eff=n_eff[kept], kind=pl.lit("pairwise"))
+
+
+def fit_network(
+    deviations: np.ndarray, weights: np.ndarray, evidence: Evidence, nodes: np.ndarray
+) -> pl.DataFrame:
+    """One multivariate von Mises model of the columns `nodes`, fitted without forming W."""
+    from proteinang.stats.von_mises.matrix_free import coupling_errors, solve_many
+
+    sin, cos = sin_cos(deviations[:, nodes])
+    variance = np.maximum(weights @ sin**2 / (weights @ (cos != 0)), LEAST_VARIANCE)
+    prior: dict[str, Any] = {"prior_variance": variance, "prior_weight": PRIOR_WEIGHT}
+    kappa, lam, _ = solve_many(sin, cos, weights, **prior)
+    se = coupling_errors(sin, cos, weights, kappa, lam, evidence.clusters, **prior)
+    if evidence.clusters.max() + 1 < MIN_BLOCKS:
+        se[:] = np.nan
+    p, n_eff = conditional_tests(evidence, nodes)
+    upper = np.triu_indices(len(nodes), 1)
+    pairs = np.column_stack(upper)
+    rows = _rows(nodes[pairs], kappa[pairs], lam[upper])
+    return rows.with_columns(
+        se=se[upper], p=p[upper], n_eff=n_eff[upper], kind=pl.lit("conditional")
+    )
+
+
+def _rows(pairs: np.ndarray, kappa: np.ndarray, lam: np.ndarray) -> pl.DataFrame:
+    scale = np.sqrt(np.where(kappa > 0, kappa, np.nan).prod(axis=1))
+    values = {"lambda": lam, "correlation": np.clip(lam / scale, -1, 1)}
+    return pl.DataFrame({"first": pairs[:, 0], "second": pairs[:, 1], **values})

@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.aligned_families import align_family
+from proteinang.config.fit import Fit
+from proteinang.errors import UserError
+from proteinang.family import stage
+from proteinang.family.model import FamilyModel
+from proteinang.family.rebuilding import backbone_atoms
+from proteinang.family.sampling import sample_torsions
+from proteinang.geometry.torsions import dihedral
+from proteinang.stats.angles import wrap
+from proteinang.stats.von_mises.model import MultivariateVonMises
+from proteinang.structures import torsions
+
+
+def fitted(folder, **keys):
+    align_family(folder, **keys)
+    stage.run(folder, Fit())
+    return folder
+
+
+@pytest.fixture(scope="module")
+def protein(tmp_path_factory, example_data):
+    files = sorted(example_data.glob("serine_proteases/*.gz"))
+    return fitted(
+        tmp_path_factory.mktemp("protein"), structures=[f"{f}::16-60,180-230" for f in files]
+    )
+
+
+@pytest.fixture(scope="module")
+def rna(tmp_path_factory, example_data):
+    return fitted(tmp_path_factory.mktemp("rna"), structures=[example_data / "tetraloops"])
+
+
+def test_each_position_keeps_its_own_model(protein):
+    model, rng = FamilyModel.load(protein), np.random.default_rng(0)
+    drawn, modes = sample_torsions(model, 6000), model.modes
+    for index, position in list(enumerate(drawn.residues["position"]))[1::3]:
+        own = modes[modes.column == position - 1]
+        shares = np.bincount(drawn.modes[:, index], minlength=len(own)) / 6000
+        np.testing.assert_allclose(shares, own.population / own.population.sum(), atol=0.03)
+        exact = MultivariateVonMises(own.mu[0], own.kappa[0], own.lam[0]).sample(6000, rng)
+        ours = drawn.angles[drawn.modes[:, index] == 0, index, :2]
+        found, expected = (
+            np.sin(x - own.mu[0]).T @ np.sin(x - own.mu[0]) / len(x) for x in (ours, exact)
+        )
+        np.testing.assert_allclose(found, expected, atol=0.15 * expected.max())
+
+
+def test_neighbours_counter_rotate_and_switch_together(protein):
+    model = FamilyModel.load(protein)
+    drawn = sample_torsions(model, 3000)
+    stored, correlations, agreement = np.array(model.sampling["mode_pairs"]), [], []
+    for j in np.flatnonzero(drawn.residues["linked"]):
+        major = drawn.modes[:, j - 1 : j + 1] == 0
+        pair = drawn.angles[major.all(axis=1)][:, [j - 1, j], [1, 0]]
+        correlations.append(np.corrcoef(wrap(pair - pair[0]).T)[0, 1])
+        seen = stored[j]
+        if seen[1:, 1:].sum() > 2 * (seen[0, 1:].sum() + seen[1:, 0].sum()) + 1:
+            agreement.append(np.corrcoef(major.T)[0, 1])
+    assert np.median(correlations) < -0.35
+    assert len(agreement) > 2 and np.mean(agreement) > 0.6
+
+
+@pytest.mark.parametrize(("family", "suffix"), [("protein", ".pdb"), ("rna", ".cif.gz")])
+def test_the_structure_has_the_tables_torsions(
+    request, proteinang_command, tmp_path, family, suffix
+):
+    folder, structure = request.getfixturevalue(family), tmp_path / f"drawn{suffix}"
+    for output in (structure, tmp_path / "drawn.parquet"):
+        proteinang_command("sample", folder, "-n", 5, "-o", output, "--seed", 3)
+    table, measured = pl.read_parquet(tmp_path / "drawn.parquet"), torsions(structure)
+    keys = ["model", "resnum", "icode", "resname"]
+    assert table[keys].equals(measured[keys]) and table["model"].max() == 5
+    for name in {*table.columns[table.columns.index("mode") + 1 :]} - {"chi"}:
+        error = ((table[name] - measured[name] + 180) % 360 - 180).abs()
+        assert error.max() < 0.3 and error.count() > 0.8 * table.height
+
+
+def test_rebuilt_residues_are_sound(protein):
+    drawn = sample_torsions(FamilyModel.load(protein), 20)
+    n, ca, c, o, cb = np.moveaxis(backbone_atoms(drawn), 2, 0)
+    linked = drawn.residues["linked"].to_numpy()[1:]
+    assert (np.isnan(cb[0, :, 0]) == (drawn.residues["resname"] == "GLY").to_numpy()).all()
+    assert np.nanmedian(np.degrees(dihedral(c, n, ca, cb))) == pytest.approx(-122, abs=3)
+    across = np.linalg.norm(o[:, :-1] - n[:, 1:], axis=-1)
+    assert np.abs(across[:, linked] - 2.25).max() < 0.15
+    assert across[:, ~linked].min() > 3
+    first = slice(np.argmin(linked) + 1)
+    centres = ca[:, first].mean(axis=1) - drawn.template[first, 1].mean(axis=0)
+    assert np.linalg.norm(centres, axis=1).max() < 0.5
+
+
+def test_the_seed_decides(rna):
+    first, again, other = (
+        sample_torsions(FamilyModel.load(rna), 4, seed).table() for seed in (1, 1, 2)
+    )
+    assert first.equals(again) and not first.equals(other)
+
+
+def test_mistakes_get_a_message(proteinang_command, rna, tmp_path):
+    def refusal(*args):
+        return proteinang_command("sample", *args, status=2, cwd=tmp_path).stderr
+
+    assert "drawn.xyz: the name must end in" in refusal(rna, "-o", "drawn.xyz")
+    assert "9,999 models" in refusal(rna, "-n", 10_000, "-o", "drawn.pdb")
+    assert "model.json does not exist" in refusal(tmp_path, "-o", "drawn.tsv")
+    with pytest.raises(UserError, match="over the limit"):
+        sample_torsions(FamilyModel.load(rna), 10**9)
+    with pytest.raises(UserError, match="not one family"):
+        sample_torsions(replace(FamilyModel.load(rna), sampling=None), 1)
