@@ -7,10 +7,10 @@ include: "workflow/rules/common.smk"
 
 
 rule all:
+    default_target: True
     """A report for each family, and their index."""
     input:
         RESULTS / "index.html",
-    default_target: True
 
 
 include: "workflow/rules/sources.smk"

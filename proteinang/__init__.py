@@ -5,10 +5,15 @@ from proteinang.lazy import lazy_exports
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
+        "geometry.bat": ["atoms_from_bat", "bat_coordinates"],
+        "geometry.bookstein": ["bookstein_coordinates"],
         "structures": ["torsions"],
+        "angle_table": ["load_mixture"],
+        "family.model": ["FamilyModel"],
         "stats": [
             "MatrixFisher",
             "MultivariateVonMises",
+            "VonMisesDiffusion",
             "VonMisesMixture",
             "WrappedNormal",
             "WrappedNormalDiffusion",

@@ -24,6 +24,6 @@ def command(name: str, folder: Path, batch: str | None) -> None:
         raise UserError("--batch goes with the extract stage, and only with it")
     try:
         run_stage(name, folder, given | ({"batch": batch} if batch else {}))
-    except UserError as error:
+    except (UserError, OSError) as error:
         write_json({"stage": name, "message": str(error)}, folder / run_files.FAILURE)
         raise

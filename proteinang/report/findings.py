@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import polars as pl
 from markupsafe import Markup
 
-from proteinang.report.coverage import well_covered
+from proteinang.report.coverage import judged_positions, on_tracks
 from proteinang.report.results import Results
 from proteinang.report.wording import GREEK, counted, listed, rounded
 from proteinang.store.schemas.comparisons import CONTRASTS, COUPLINGS
 from proteinang.store.schemas.diffuse import DIVERGENCE, RELAXATION
 from proteinang.store.schemas.fit import MEMBER_SCORES, MODES, POSITIONS, STATES
+from proteinang.store.tables import Table
 
 DISCOVERY_Q = 0.05
 UNUSUAL_MEMBER = 3  # times the share of unusual residues that is expected by chance
@@ -46,8 +47,12 @@ class Findings:
             rows.height,
         )
 
+    def prominent(self, table: Table) -> pl.DataFrame:
+        shown = on_tracks(self.results[POSITIONS])
+        return self.results[table].filter(pl.col("position").is_in(shown.implode()))
+
     def variation(self) -> Iterator[Finding]:
-        judged = well_covered(self.results[POSITIONS])
+        judged = judged_positions(self.results[POSITIONS])
         if judged.is_empty():
             yield "Variation", "Too few structures to say which positions vary."
             return
@@ -65,7 +70,9 @@ class Findings:
             yield (
                 "Most variable",
                 Markup("{}. The median position varies by {:.0f}°.").format(
-                    self.links(ranked.head(self.top), _degrees("variation")),
+                    self.links(
+                        ranked.head(min(self.top, -(-ranked.height // 3))), _degrees("variation")
+                    ),
                     ranked["variation"].median(),
                 ),
             )
@@ -84,7 +91,7 @@ class Findings:
             )
 
     def states(self) -> Iterator[Finding]:
-        states = self.results[STATES].sort("population", descending=True, maintain_order=True)
+        states = self.prominent(STATES).sort("population", descending=True, maintain_order=True)
         for topic, state, sentence in (
             ("Cis peptides", "cis", "The bond is cis before {}."),
             ("Sugar puckers", "C2'-endo", "The sugar is C2′-endo at {}."),
@@ -93,7 +100,7 @@ class Findings:
                 yield topic, Markup(sentence).format(self.links(rows, _percent("population")))
 
     def groups(self) -> Iterator[Finding]:
-        contrasts = self.results[CONTRASTS].drop_nulls("distance")
+        contrasts = self.prominent(CONTRASTS).drop_nulls("distance")
         pairs = contrasts.partition_by("group_1", "group_2", as_dict=True)
         for (first, second), rows in list(pairs.items())[: self.top]:
             rows = rows.sort("distance", descending=True, maintain_order=True)
@@ -116,9 +123,9 @@ class Findings:
         rows = unusual.head(self.top).select("member", "unusual", "residues").iter_rows()
         names = listed((f"{name} ({odd:,} of {n:,})" for name, odd, n in rows), unusual.height)
         sentence = Markup(
-            "{}: more than {} times the {:g}% of unusual residues that is expected by chance."
-        )
-        yield "Unusual members", sentence.format(names or "None", UNUSUAL_MEMBER, 100 * expected)
+            "{}: over {} times the {:g}% of unusual residues that chance gives."
+        ).format(names, UNUSUAL_MEMBER, 100 * expected)
+        yield "Unusual members", sentence if names else "None stands out."
 
     def couplings(self) -> Iterator[Finding]:
         tested = self.results[COUPLINGS].filter(kind="pairwise").drop_nulls("q")
@@ -130,7 +137,7 @@ class Findings:
         kinds = found.group_by(
             "angle_1", "angle_2", next=pl.col("position_1") != pl.col("position_2")
         ).agg(pl.len(), opposite=(pl.col("lambda") < 0).sum())
-        if not kinds.is_empty():
+        if not (kinds := kinds.filter(pl.col("len") >= 5)).is_empty():
             commonest = kinds.sort("len", "angle_1", "angle_2", "next").row(-1)
             first, second, is_next, count, opposite = commonest
             sentence += (
@@ -154,12 +161,12 @@ class Findings:
             failed = verdicts.filter(pl.col("status") != "established")["status"].value_counts()
             reasons = listed(f"{status} ({n:,})" for status, n in sorted(failed.iter_rows()))
             yield "Relaxation", sentence + (". Elsewhere: " + reasons if reasons else "") + "."
-        for rate, change in (("jump", "jump to another shape"), ("drift", "drift within a shape")):
-            rows = self.results[DIVERGENCE].filter(pl.col(f"{rate}_verdict") == "faster")
+        for rate, change in (("jump", "in shape"), ("drift", "within one shape")):
+            rows = self.prominent(DIVERGENCE).filter(pl.col(f"{rate}_verdict") == "faster")
             if not rows.is_empty():
-                sentence = Markup("As sequences diverge, torsions {} fastest at {}.")
+                sentence = Markup("Homologues differ most {} at {}.")
                 fastest = rows.sort(rate, descending=True, maintain_order=True)
-                yield "Evolution", sentence.format(change, self.links(fastest))
+                yield f"Evolution: {rate}", sentence.format(change, self.links(fastest))
 
 
 def _degrees(column: str) -> pl.Expr:

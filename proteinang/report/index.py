@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from proteinang.report.coverage import well_covered
+from proteinang.report.coverage import judged_positions
 from proteinang.report.pages import script, write_page
 from proteinang.store.run_files import FAMILY_NAMES, INDEX, REPORT, read_failure
 from proteinang.store.schemas.fit import POSITIONS
@@ -26,7 +26,7 @@ def run(folder: Path) -> None:
 
 def _headlines(folder: Path) -> dict[str, Any]:
     held_out = read_summary(folder, "fit")["held_out"]
-    judged = well_covered(POSITIONS.read(folder))
+    judged = judged_positions(POSITIONS.read(folder))
     return {
         **read_summary(folder, "align"),
         "variation": judged["variation"].median(),

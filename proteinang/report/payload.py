@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
+from proteinang.report.coverage import on_tracks
 from proteinang.report.densities import outlines_by_row, pooled_contours
 from proteinang.report.findings import DISCOVERY_Q
 from proteinang.report.observations import observations
@@ -46,6 +47,7 @@ def payload(results: Results) -> str:
         "angles": results.angle_names,
         "symbols": GREEK,
         "labels": results.labels,
+        "track": on_tracks(results[fit.POSITIONS]).to_list(),
         "discoveryQ": DISCOVERY_Q,
         "formulaStart": FORMULA_START,
         "tables": {table.file: _embedded(table, results) for table in TABLES},

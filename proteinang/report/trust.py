@@ -29,5 +29,5 @@ def trust(results: Results) -> Iterator[tuple[str, str]]:
         "Prediction",
         f"The model predicts held-out data {verdict} a smoothed histogram does: "
         f"{held_out['model']:.2f} against {held_out['baseline']:.2f} nats per residue (higher is "
-        f"better; ignoring the position scores {held_out['pooled']:.2f}).",
+        f"better; ignoring the position scores {held_out['pooled']:.2f}).".replace(" -", " −"),
     )

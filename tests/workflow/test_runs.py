@@ -1,6 +1,7 @@
 """Whole runs, as a user meets them."""
 
 import gzip
+import html
 import random
 import shutil
 
@@ -65,8 +66,8 @@ def test_bad_members_are_excluded_and_a_failed_family_stops_no_other(project):
     excluded = members.filter(status="excluded")
     assert sorted(excluded["structure"]) == ["cut", "empty", "page"]
     assert members.height == 8
-    report = (results / "protéase set/report.html").read_text()
-    assert all(reason.split(":")[-1][:20] in report for reason in excluded["reason"])
+    report = html.unescape((results / "protéase set/report.html").read_text())
+    assert all(reason in report for reason in excluded["reason"])
     assert not list(project.folder.rglob("owned"))
 
     assert "Traceback" not in project.output

@@ -33,7 +33,7 @@ figures.network = {
     const colorbar = { title: { text: "Strength" }, thickness: 12, outlinewidth: 0 };
     const marker = { color: column(rows, "correlation"), cmin: -1, cmax: 1, colorscale: [[0, BLUE], [0.5, "#dddddd"], [1, RED]], colorbar, size: 8, line: { color: GREY, width: 0.5 } };
     const dots = {
-      x: column(rows, "position_1"), y: column(rows, "position_2"), mode: "markers", marker,
+      x: placesOf(rows, "position_1"), y: placesOf(rows, "position_2"), mode: "markers", marker,
       ...hover(rows, (row) => [`${name(row, 1)} with ${name(row, 2)}`, `strength ${brief(row.correlation, 2)}`, qValue(row)]),
     };
     return { traces: [dots], rows, layout: { xaxis: sequenceAxis(), yaxis: sequenceAxis() } };

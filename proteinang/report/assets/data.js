@@ -14,6 +14,7 @@ const bytesOf = (base64) => {
 async function unpack() {
   const packed = new Blob([bytesOf(document.getElementById("payload").textContent)]);
   data = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  data.places = new Map(data.track.map((position, i) => [position, i + 1]));
   const seen = data.observations;
   seen.tenths = new Int16Array(bytesOf(seen.tenths).buffer);
   seen.modes &&= new Int16Array(bytesOf(seen.modes).buffer);
@@ -47,7 +48,7 @@ const symbol = (angle) => data.symbols[angle] ?? { eta: "η", theta: "θ" }[angl
 const brief = (value, digits = 3) =>
   value == null ? "–" : String(Number(value.toPrecision(digits))).replace("-", "−");
 const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
-const degrees = (value) => (value == null ? "–" : `${brief(Number(value.toFixed(1)))}°`);
+const degrees = (value) => (value == null ? "–" : `${brief(Number(value.toFixed(Math.abs(value) < 10 ? 1 : 0)))}°`);
 
 /** `12 (9 to 15)` from a row's columns NAME, NAME_low and NAME_high. */
 function withInterval(row, name, format = brief) {

@@ -13,7 +13,7 @@ figures.lags = {
       marker: { color: colour(rank - 1), symbol: shape(rank - 1) },
       ...hover(times, (row) => [`${brief(row.time_ps)} ps at a lag of ${brief(row.lag_ps)} ps`]),
     }));
-    const logarithmic = { type: "log", minorloglabels: "complete", exponentformat: "none" };
+    const logarithmic = { type: "log", dtick: "D2", minorloglabels: "complete", exponentformat: "none" };
     return { traces, rows, layout: { xaxis: axis("Lag (ps)", logarithmic), yaxis: axis("Apparent time (ps)", logarithmic), showlegend: true } };
   },
 };
@@ -52,12 +52,12 @@ figures.stationary = {
   choices: angleChoices,
   draw(angle) {
     const width = (variance) => (variance == null ? null : (Math.sqrt(variance) * 180) / Math.PI);
-    const rows = rowsOf("diffusion.tsv")
-      .filter((row) => row.position != null && row.mode === 1 && row.angle_1 === angle && row.cov != null)
+    const rows = onTrack("diffusion.tsv")
+      .filter((row) => row.mode === 1 && row.angle_1 === angle && row.cov != null)
       .map((row) => ({ position: row.position, resnum: row.resnum, sd: width(row.cov), sd_low: width(row.cov_low), sd_high: width(row.cov_high), sma_error: row.sma_error }));
     if (!rows.length) return "A width needs more than one observation of a mode.";
     const describe = (row) => [withInterval(row, "sd", degrees), `error of the match: ${brief(row.sma_error, 2)} nats`];
     const traces = [alongSequence(rows, "sd", describe, { marker: { color: BLUE, size: 5 }, error_y: intervalBars(rows, "sd") })];
-    return { traces, rows, layout: trackLayout(`Width of ${symbol(angle)} (°)`, { range: [0, 1.4 * Math.max(...column(rows, "sd"))] }) };
+    return { traces, rows, layout: trackLayout(`Width of ${symbol(angle)} (°)`, { range: rangeFor(rows, "sd") }) };
   },
 };

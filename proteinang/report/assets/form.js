@@ -8,11 +8,11 @@ figures["form-spread"] = {
     ["Place, in Bookstein coordinates", ["spread", "Spread (Å)"]],
   ]),
   draw([name, title]) {
-    const rows = rowsOf("form.tsv").filter((row) => row[name] != null);
+    const rows = onTrack("form.tsv").filter((row) => row[name] != null);
     if (!rows.length) return "A spread needs more independent structures or models.";
     const more = { marker: { color: BLUE, size: 5 }, error_y: intervalBars(rows, name) };
     const traces = [alongSequence(rows, name, (row) => [withInterval(row, name)], more)];
-    return { traces, rows, layout: trackLayout(title, { range: [0, 1.3 * Math.max(...column(rows, name))] }) };
+    return { traces, rows, layout: trackLayout(title, { range: rangeFor(rows, name) }) };
   },
 };
 

@@ -31,23 +31,26 @@ const axis = (text, more) => ({
   ...more,
 });
 const angleAxis = (angle, more) =>
-  axis(`${symbol(angle)} (°)`, { range: [-180, 180], minallowed: -180, maxallowed: 180, ...more });
+  axis(`${symbol(angle)} (°)`, { range: [-180, 180], minallowed: -180, maxallowed: 180, ticks: "outside", tickcolor: GREY, ...more });
 const torusLayout = (x, y) => ({
   xaxis: angleAxis(x, { constrain: "domain", mirror: true }),
   yaxis: angleAxis(y, { constrain: "domain", mirror: true, scaleanchor: "x" }),
 });
 
-/** Alignment columns, labelled with the reference's numbers. */
+/** Where rows lie along a track, which leaves out rare insertions. */
+const placesOf = (rows, name = "position") => rows.map((row) => data.places.get(row[name]) ?? null);
+const onTrack = (file) => rowsOf(file).filter((row) => data.places.has(row.position));
+
+/** A track's positions, labelled with the reference's numbers. */
 function sequenceAxis(more) {
-  const labels = Object.entries(data.labels);
   const room = Math.min(20, Math.floor(document.querySelector("main").clientWidth / 70));
-  const step = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((n) => labels.length / n <= room) ?? 1000;
+  const step = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((n) => data.track.length / n <= room) ?? 1000;
   const ticks = rowsOf("positions.tsv").filter(
-    (row) => step === 1 || (row.resnum != null && !row.icode && row.resnum % step === 0),
+    (row) => data.places.has(row.position) && (step === 1 || (row.resnum != null && !row.icode && row.resnum % step === 0)),
   );
   return axis("Residue", {
-    range: [0.4, labels.length + 0.6],
-    tickvals: column(ticks, "position"),
+    range: [0.4, data.track.length + 0.6],
+    tickvals: placesOf(ticks),
     ticktext: ticks.map((row) => plain(step === 1 ? data.labels[row.position] : row.resnum)),
     showgrid: false,
     ticks: "outside",
@@ -62,7 +65,7 @@ const trackLayout = (text, more) => ({
 
 /** A trace of a column against position. Clicking it chooses the position. */
 const alongSequence = (rows, name, describe, more) => ({
-  x: column(rows, "position"),
+  x: placesOf(rows),
   y: column(rows, name),
   customdata: column(rows, "position"),
   mode: "markers",
@@ -70,10 +73,16 @@ const alongSequence = (rows, name, describe, more) => ({
   ...more,
 });
 
+/** From zero to above every estimate and most intervals: a few vast ones would flatten the rest. */
+function rangeFor(rows, name) {
+  const highs = rows.map((row) => row[`${name}_high`] ?? row[name]).sort((a, b) => a - b);
+  return [0, 1.08 * Math.max(highs[Math.floor(0.9 * highs.length)], ...column(rows, name))];
+}
+
 function intervalBars(rows, name) {
   const reach = (end) =>
     rows.map((row) => (row[`${name}_${end}`] == null ? null : Math.abs(row[`${name}_${end}`] - row[name])));
-  return { array: reach("high"), arrayminus: reach("low"), symmetric: false, width: 0, thickness: 1, color: "#1c253055" };
+  return { array: reach("high"), arrayminus: reach("low"), symmetric: false, width: 0, thickness: 1, color: "#1c253040" };
 }
 
 function setUpFigure(host) {
@@ -102,7 +111,7 @@ function setUpFigure(host) {
       const layout = {
         margin: { l: 56, r: 14, t: 30, b: 44 },
         font: { family: "system-ui, sans-serif", size: 12, color: "#1c2530" },
-        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
         hovermode: "closest",
         hoverlabel: { align: "left" },
         ...drawn.layout,

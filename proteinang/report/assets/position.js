@@ -48,7 +48,7 @@ function describeChosen() {
   document.getElementById("position-modes").replaceChildren(
     element("h3", {}, `${data.labels[chosen]}, alignment column ${chosen}`),
     element("p", { className: "help" }, verdict.replace(/^./, (letter) => letter.toUpperCase()),
-      `${row.n} observed${row.status === "ok" ? "" : ` (${row.status})`}. Ranges are 95% intervals.${thinned}`),
+      `${row.n} observed${row.status === "ok" ? "" : ` (${row.status})`}. Ranges and ± are 95% intervals.${thinned}`),
     ...atChosen("modes.tsv").map(describeMode),
     ...states,
   );
@@ -61,8 +61,8 @@ function describeMode(mode) {
   const block = element("div", { className: "mode" },
     element("p", {}, element("b", {}, `Mode ${mode.mode}: `), `${withInterval(mode, "population", percent)}, ${mode.n} observed`),
     plainTable(["", ...data.angles.map(symbol)], [
-      ["Mean", ...data.angles.map((angle) => meanWithMargin(mode, angle))],
-      ["Spread", ...data.angles.map((angle) => degrees(mode[`spread_${angle}`]))],
+      ...[["Mean", "mu"], ["±", "margin_mu"], ["Spread", "spread"]].map(([label, name]) =>
+        [label, ...data.angles.map((angle) => degrees(mode[`${name}_${angle}`]))]),
     ]),
     element("p", { className: "help" }, members.slice(0, 30).join(", ") + more));
   block.style.borderColor = colour(mode.mode - 1);
@@ -116,7 +116,8 @@ figures.ramachandran = {
 figures["eta-theta"] = { follows: true, draw: () => torusFigure("eta", "theta", []) };
 
 const dial = (radialaxis) => ({
-  margin: { l: 44, r: 44, t: 44, b: 30 },
+  margin: { l: 44, r: 44, t: 26, b: 30 },
+  legend: { orientation: "h", x: 0, y: -0.06, yanchor: "top" },
   polar: {
     radialaxis: { showline: false, ticks: "", gridcolor: "#dde2e8", ...radialaxis },
     angularaxis: {
