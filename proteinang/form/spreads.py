@@ -41,11 +41,8 @@ class Sample:
     def mean(self) -> np.ndarray:
         return np.einsum("np,npk->pk", self.shares, self.values)
 
-    def spread(self, centre: np.ndarray, freedom: int) -> np.ndarray:
-        """The root-mean-square distance from the true centre, and its 95% interval: (3, positions).
-
-        `freedom` is the number of directions in which a value can stray.
-        """
+    def spread(self, centre: np.ndarray) -> np.ndarray:
+        """The RMS distance from the true centre, and its 95% interval: (3, positions)."""
         residuals = self.values - centre
         squares = self.shares * np.einsum("npk,npk->np", residuals, residuals)
         by_unit = cluster_sums(self.shares, self.unit)
@@ -57,11 +54,10 @@ class Sample:
         within = squares.sum(axis=0)
         variance = within + inflation * np.einsum("upk,upk->p", pulls, pulls)
 
-        # The error of log variance by a linearised jackknife over units. A few residuals understate
-        # it, so it is kept above that of a normal sample.
+        # The error of log variance, by a linearised jackknife over units. A few residuals
+        # understate it, so it is kept above that for as many normal points in a plane.
         influence = cluster_sums(squares, self.unit) / np.maximum(within, 1e-300) - by_unit
-        normal = 2 / freedom * (self.shares**2).sum(axis=0)
-        error = np.sqrt(inflation * np.maximum((influence**2).sum(axis=0), normal))
+        error = np.sqrt(inflation * np.maximum((influence**2).sum(axis=0), collision))
         margin = np.where(units >= FEWEST_UNITS, t_quantile(units - 1) * error, np.nan)
         limits = variance * np.exp([np.zeros_like(margin), -margin, margin])
         return np.where(self.n > 1, np.sqrt(limits), np.nan)
@@ -81,13 +77,13 @@ def mean_form(places: Sample) -> Columns:
 
 
 def place_spread(places: Sample, name: str) -> Columns:
-    return _with_interval(name, places.spread(places.mean, freedom=3))
+    return _with_interval(name, places.spread(places.mean))
 
 
 def orientations(frames: Sample) -> Columns:
     """The matrix Fisher fit by likelihood, which has the same mean and spread as the sample."""
     u, d, vt = proper_svd(frames.mean.reshape(-1, 3, 3))
-    chord = frames.spread((u @ vt).reshape(-1, 9), freedom=3) / np.sqrt(2)
+    chord = frames.spread((u @ vt).reshape(-1, 9)) / np.sqrt(2)
     turns = fitting.mean_turns(d)
     fitted = (frames.units >= FEWEST_UNITS) & (turns.min(axis=1) > fitting.SMALLEST_VARIANCE)
     s = np.full_like(d, np.nan)
@@ -98,7 +94,7 @@ def orientations(frames: Sample) -> Columns:
 
 def directions(unit_vectors: Sample) -> Columns:
     mu, kappa = von_mises_fisher_sme(unit_vectors.values.swapaxes(0, 1), unit_vectors.shares.T)
-    chord = unit_vectors.spread(mu, freedom=2)
+    chord = unit_vectors.spread(mu)
     fitted = (unit_vectors.units >= FEWEST_UNITS) & (chord[0] ** 2 > fitting.SMALLEST_VARIANCE)
     mu[unit_vectors.n == 0] = np.nan
     return {

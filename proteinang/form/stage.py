@@ -95,7 +95,7 @@ def _position_table(
 def _status(is_one_family: bool) -> pl.Expr:
     reasons = {
         "not one family": pl.lit(not is_one_family),
-        "no coordinates": pl.col("n") == 0,
+        "no reliable coordinates": pl.col("n") == 0,
         "one observation": pl.col("n") == 1,
         "too few shared positions": pl.col("superposed_spread").is_null(),
         "too few independent units": pl.col("units") < spreads.FEWEST_UNITS,

@@ -14,7 +14,7 @@ from proteinang.errors import UserError
 from proteinang.geometry.bookstein import bookstein_axes
 from proteinang.geometry.torsions import torsion_of_bonds
 
-PIECE = 8192  # atoms
+PIECE = 16384  # atoms
 
 
 class Bat(NamedTuple):

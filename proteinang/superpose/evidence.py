@@ -17,9 +17,10 @@ from proteinang.superpose.problem import Problem
 LEAST_NOISE = 0.15
 LOG_NOISE_RANGE = 8.0  # of the prior: from a thousandth of an ångström to a few
 PLACEMENTS = 8  # B's centre may lie anywhere that lets it touch A: about so many volumes
-# Molecules are not uniform points, so unrelated ones earn some evidence, in proportion to their size.
+# Molecules are not uniform points, so unrelated ones earn evidence in proportion to their size.
 CHANCE_EVIDENCE, CHANCE_EVIDENCE_PER_POINT = 10.0, 0.6
-CHANCE_TM_SCORE = 0.42
+HELIX_EVIDENCE = 40.0  # what a short chain earns by lying on some helix of a much longer one
+CHANCE_TM_SCORE = 0.4
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,7 @@ class Support:
 
     log_evidence: float
     tm_score: float | None  # None for points in no order
-    size: int  # of the smaller set
-
-    @property
-    def evidence_needed(self) -> float:
-        return CHANCE_EVIDENCE + CHANCE_EVIDENCE_PER_POINT * self.size
+    evidence_needed: float
 
     @property
     def strength(self) -> float:
@@ -45,6 +42,12 @@ class Support:
     @property
     def convincing(self) -> bool:
         return self.strength > 1
+
+
+def evidence_needed(problem: Problem) -> float:
+    small, large = sorted([len(problem.a), len(problem.b)])
+    helix = HELIX_EVIDENCE * (1 - small / large) if problem.linked else 0
+    return CHANCE_EVIDENCE + CHANCE_EVIDENCE_PER_POINT * small + helix
 
 
 def support(problem: Problem, chains: Chains) -> np.ndarray:
@@ -86,8 +89,8 @@ def log_evidence(problem: Problem, pairs: Pairs) -> np.ndarray:
 def tm_score(problem: Problem, partners: np.ndarray, distances: np.ndarray) -> float:
     """The TM-score (Zhang and Skolnick 2004) of the most pairs that keep the order of both chains.
 
-    `partners` are those of B's matched points, in order. The score is normalised by the geometric mean of their lengths, so that a helix found within a large
-    protein scores low.
+    `partners` are those of B's matched points, in order. The score is normalised by the geometric
+    mean of the lengths, so that a helix found within a large protein scores low.
     """
     closeness = 1 / (1 + (distances / problem.tm_distance) ** 2)
     ends: list[int] = []  # the lowest end of a rising run of each length, and that run's score

@@ -64,9 +64,19 @@ class Posterior:
         """Where each draw puts the centre of B, less where the estimate does."""
         return self.draws.move(self.b.mean(axis=0)[None])[..., 0, :] - self.moved.mean(axis=0)
 
+    @property
+    def rotation_radius(self) -> float:
+        """The rotation is within so many degrees of `rotation`, with 95% probability."""
+        return float(np.quantile(self.rotation_errors, 0.95))
+
+    @property
+    def centre_radius(self) -> float:
+        """The same for the place of B's centre, in the points' unit."""
+        return float(np.quantile(np.linalg.norm(self.centre_errors, axis=-1), 0.95))
+
     @cached_property
     def convergence(self) -> tuple[float, float]:
-        """The largest split R̂ and the smallest effective sample size, over pose, noise and count."""
+        """The worst split R-hat and effective sample size, over the pose, noise and count."""
         turn = self.draws.rotation @ self.rotation.T
         traces = [
             *np.moveaxis((turn - turn.mT)[..., [2, 0, 1], [1, 2, 0]], -1, 0),

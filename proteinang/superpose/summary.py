@@ -37,10 +37,8 @@ def of_posterior(posterior: Posterior, shown: bool) -> dict[str, Any]:
         "rmsd": float(np.sqrt(np.mean(distances**2))) if len(distances) else None,
         "matched_pairs": _interval(posterior.counts),
         "sigma": _interval(posterior.sigma),
-        "rotation_radius_95": float(np.quantile(posterior.rotation_errors, 0.95)),
-        "centre_radius_95": float(
-            np.quantile(np.linalg.norm(posterior.centre_errors, axis=-1), 0.95)
-        ),
+        "rotation_radius_95": posterior.rotation_radius,
+        "centre_radius_95": posterior.centre_radius,
     }
     r_hat, effective = posterior.convergence
     return {
@@ -79,13 +77,13 @@ def sentences(figures: dict[str, Any]) -> list[str]:
         f"the centre of B within {figures['centre_radius_95']:.2g} Å.",
         f"Noise σ per coordinate of each structure: {sigma['median']:.2g} Å "
         f"(95% interval {sigma['low']:.2g}–{sigma['high']:.2g}).",
-        f"{'Converged' if figures['converged'] else 'NOT converged; raise --draws'}: R-hat "
+        f"{'Converged' if figures['converged'] else 'NOT converged, so these figures are rough'}: R-hat "
         f"{figures['r_hat']:.3f} and {figures['effective_samples']:,} effective samples from "
         f"{figures['chains']} chain(s).",
     ]
     if rivals := figures.get("rival_poses"):
         notes.append(
-            f"At least {rivals} other pose(s) fit nearly as well, as under a symmetry. "
+            f"At least {rivals} other pose(s) fit nearly as well, as under a symmetry or a hinge. "
             "These figures hold for the best pose alone."
         )
     return notes
@@ -96,5 +94,5 @@ def _verdict(figures: dict[str, Any]) -> str:
         f"log evidence {figures['log_evidence']:.0f} (needs {figures['log_evidence_needed']:.0f})"
     )
     if figures["tm_score"] is not None:
-        reasons += f" or TM-score {figures['tm_score']:.2f} (needs {figures['tm_score_needed']})"
+        reasons += f", TM-score {figures['tm_score']:.2f} (needs {figures['tm_score_needed']}); either would do"
     return f"{'A convincing match' if figures['convincing'] else 'No convincing match'}: {reasons}."

@@ -13,7 +13,7 @@ from proteinang.errors import UserError
 from proteinang.stats.angles import Seed
 from proteinang.stats.matrix_fisher import sampling
 from proteinang.superpose import seeds
-from proteinang.superpose.evidence import Support, support
+from proteinang.superpose.evidence import Support, evidence_needed, support
 from proteinang.superpose.matching import UNMATCHED, Chains
 from proteinang.superpose.pose import Pose, as_points
 from proteinang.superpose.posterior import Posterior, mean_pose
@@ -99,10 +99,12 @@ def _try_out(
         pilots.sweep()
         if sweep >= PILOT_SWEEPS:
             figures.append(support(problem, pilots))
-    size = min(len(problem.a), len(problem.b))
     means = np.mean(figures, axis=0).tolist()
     return [
-        (pilots.pose[i], Support(evidence, score if problem.linked else None, size))
+        (
+            pilots.pose[i],
+            Support(evidence, score if problem.linked else None, evidence_needed(problem)),
+        )
         for i, (evidence, score) in enumerate(means)
     ]
 

@@ -10,7 +10,7 @@ SUMMARY = "summary.json"
 
 MATCHES = Table(
     "matches.tsv",
-    "Pairs with a probability of at least 0.01, in the order of A; none without a convincing match.",
+    "Pairs of probability 0.01 or more, in the order of A; none without a convincing match.",
     {
         "resnum_a": (pl.Int32, "The author's residue number in A."),
         "icode_a": (pl.String, "Its insertion code."),
