@@ -86,6 +86,7 @@ class Contents:
     atom_count: int  # of the first model, solvent included
     parents: dict[str, str] = field(default_factory=dict)  # of modified residues
     predicted: bool = False
+    long_names: dict[str, str] = field(default_factory=dict)  # by their stand-ins
 
 
 def changes(*columns: NDArray) -> NDArray[np.bool_]:

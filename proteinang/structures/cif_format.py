@@ -22,7 +22,7 @@ def read_mmcif(content: bytes, only_for_torsions: bool) -> gemmi.Structure:
     tables = _archive_tables(content)
     # A cut between two rows leaves valid CIF, but the archives close every table with a #.
     if tables and last_line.startswith((b"ATOM", b"HETATM")):
-        raise UserError("is truncated: it ends among the atoms, without the closing #")
+        raise UserError("is truncated: it ends among the atoms. If it is whole, add a line #")
     if only_for_torsions and "atom_site" in tables and last_line == b"#":
         needed = (tables[name] for name in TORSION_CATEGORIES.split() if name in tables)
         content = b"".join([b"data_structure", *needed])

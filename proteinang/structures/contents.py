@@ -2,6 +2,9 @@
 
 import re
 import warnings
+import zlib
+from base64 import b64encode
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,12 +28,13 @@ PREDICTOR_FILE = re.compile(r"^AF-\w+-F\d|relaxed_(rank|model)_\d|^ranked_\d+$")
 def read_contents(path: Path, purpose: Purpose, with_label_seq: bool) -> Contents:
     structure = read_structure(path, purpose)
     with naming(path):
-        contents = sift(_gemmi_sites(structure, purpose, with_label_seq))
+        flat, long_names = _flatten(structure)
+        contents = sift(_gemmi_sites(structure, flat, purpose, with_label_seq))
         parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
         if len(structure) == 1 and "_exptl.method" not in structure.info:
             _rejoin(contents.atoms.xyz, structure.cell)
         predicted = _is_prediction(structure, structure_name(path))
-    return replace(contents, parents=parents, predicted=predicted)
+    return replace(contents, parents=parents, predicted=predicted, long_names=long_names)
 
 
 def contents_or_fault(path: Path, with_label_seq: bool) -> Contents | UnusableFile:
@@ -54,11 +58,32 @@ def read_topology(path: Path) -> Contents:
         return sift(_mdanalysis_sites(path))
 
 
-def _gemmi_sites(structure: gemmi.Structure, purpose: Purpose, with_label_seq: bool) -> Sites:
-    try:
-        flat = gemmi.FlatStructure(structure)
-    except RuntimeError as error:
-        raise UserError(f"has a name longer than the limit of 7 characters ({error})") from None
+def _flatten(structure: gemmi.Structure) -> tuple[gemmi.FlatStructure, dict[str, str]]:
+    """gemmi's arrays hold names of up to 7 bytes. Longer ones get stand-ins, which are returned."""
+    with suppress(RuntimeError):
+        return gemmi.FlatStructure(structure), {}
+    long_names = {}
+
+    def short(name: str) -> str:
+        if len(name.encode()) <= 7:
+            return name
+        stand_in = f"~{b64encode(zlib.crc32(name.encode()).to_bytes(4)).decode()[:6]}"
+        long_names[stand_in] = name
+        return stand_in
+
+    for chain in (chain for model in structure for chain in model):
+        chain.name = short(chain.name)
+        for residue in chain:
+            residue.name, residue.subchain = short(residue.name), short(residue.subchain)
+            residue.entity_id = ""
+            for atom in residue:
+                atom.name = short(atom.name)
+    return gemmi.FlatStructure(structure), long_names
+
+
+def _gemmi_sites(
+    structure: gemmi.Structure, flat: gemmi.FlatStructure, purpose: Purpose, with_label_seq: bool
+) -> Sites:
     sizes = [[chain.count_atom_sites() for chain in model] for model in structure]
     model_sizes = [size for size in map(sum, sizes) if size]
     chain_sizes = [size for model in sizes for size in model]

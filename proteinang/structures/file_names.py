@@ -8,7 +8,7 @@ TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf")
 
 
 def _split(path: str | PurePath) -> tuple[str, str]:
-    name = (path if isinstance(path, PurePath) else PurePath(path)).name
+    name = str(path).rpartition("/")[2]
     if name.lower().endswith(COMPRESSION_SUFFIXES):
         name = name.rpartition(".")[0]
     stem, dot, suffix = name.rpartition(".")

@@ -11,6 +11,7 @@ import gemmi
 
 from proteinang.errors import UserError
 from proteinang.store.atomic import atomic_path
+from proteinang.structures.chemistry import FORCE_FIELD_KINDS
 from proteinang.structures.cif_format import read_binary_cif, read_mmcif
 from proteinang.structures.compression import read_bytes
 from proteinang.structures.file_names import format_suffix
@@ -39,6 +40,8 @@ def naming(path: Path) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise UnusableFile(path, "the file does not exist") from None
+    except UnicodeDecodeError:
+        raise UnusableFile(path, "holds text that is not UTF-8") from None
     except (UserError, OSError) as error:
         raise UnusableFile(path, getattr(error, "strerror", None) or str(error)) from None
 
@@ -90,14 +93,39 @@ def write_structure(structure: gemmi.Structure, path: Path) -> None:
     """Write atomically, as PDB or mmCIF by the suffix. `structure` is left as it is."""
     suffix = structure_format(path)
     structure = structure.clone()
-    structure.setup_entities()
+    _setup_entities(structure)
     if suffix == ".cif":
         text = structure.make_mmcif_document().as_string()
     else:
         if any(len(chain.name) > 2 for model in structure for chain in model):
             raise UserError(f"{path}: the chain ids are too long for the PDB format; write a .cif")
+        _shorten_residue_names(structure)
         text = structure.make_pdb_string()
     content = text.encode()
     with atomic_path(path) as scratch:
         zipped = path.suffix.lower() == ".gz"
         scratch.write_bytes(gzip.compress(content, mtime=0) if zipped else content)
+
+
+def _setup_entities(structure: gemmi.Structure) -> None:
+    """gemmi names subchains after chains, so those that share a name briefly get their own."""
+    renamed = []
+    for model in structure:
+        seen = set()
+        for index, chain in enumerate(model):
+            if chain.name in seen:
+                renamed.append((chain, chain.name))
+                chain.name = str(index)
+            else:
+                seen.add(chain.name)
+    structure.setup_entities()
+    for chain, name in renamed:
+        chain.name = name
+
+
+def _shorten_residue_names(structure: gemmi.Structure) -> None:
+    """The PDB format has three columns for them: LYSH becomes LYS."""
+    for residue in (r for model in structure for chain in model for r in chain if len(r.name) > 3):
+        if kind := FORCE_FIELD_KINDS.get(residue.name):
+            residue.name = gemmi.expand_one_letter(kind.code, gemmi.ResidueKind.AA)
+    structure.shorten_ccd_codes()

@@ -5,9 +5,10 @@ angles do, invent times that the file lacks and leave offset files beside their 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +36,12 @@ class FrameFile(ABC):
     frame_count: int
 
     @abstractmethod
-    def read(self, indices: NDArray, atoms: NDArray) -> Frames: ...
-
     def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
-        return (self.read(indices, atoms) for indices in chunks)
+        """Some atoms of each chunk of frames."""
 
     @abstractmethod
     def times(self, indices: NDArray) -> NDArray:
         """As the file states them; zero if it does not."""
-
-    @abstractmethod
-    def close(self) -> None: ...
 
 
 def _by_component(xyz: NDArray, atoms: NDArray) -> NDArray:
@@ -79,15 +75,36 @@ def _each_frame(file: Any, indices: NDArray) -> Iterator[Any]:
 
 
 class _Gromacs(FrameFile):
-    def __init__(self, path: Path, file: Any) -> None:
-        self.path, self.file = path, file
-        self.atom_count, self.frame_count = file.n_atoms, len(file)
+    """On damaged data the C library writes out of bounds, so it runs in a child process."""
 
-    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
-        frames = list(_each_frame(self.file, indices))
+    def __init__(self, path: Path, file_class: Any) -> None:
+        self.path, self.file_class = path, file_class
+        with file_class(str(path)) as file:
+            self.atom_count = file.n_atoms
+        (self.offsets,) = self._apart(lambda file: [file.offsets])
+        self.frame_count = len(self.offsets)
+
+    def _apart(self, work: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
+        def items() -> Iterator[Any]:
+            yield from work(self.file_class(str(self.path)))
+
+        try:
+            yield from isolated(items())
+        except Crash:
+            raise UserError("is corrupt: a frame cannot be decoded") from None
+
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        def work(file: Any) -> Iterator[Frames]:
+            file.set_offsets(self.offsets)
+            return (self._read(file, indices, atoms) for indices in chunks)
+
+        return self._apart(work)
+
+    def _read(self, file: Any, indices: NDArray, atoms: NDArray) -> Frames:
+        frames = list(_each_frame(file, indices))
         # Counting the frames stops, without a word, at the first damaged header.
         at_end = indices[-1] == self.frame_count - 1
-        if at_end and self.file._bytes_tell() != self.path.stat().st_size:
+        if at_end and file._bytes_tell() != self.path.stat().st_size:
             raise _damaged(self.frame_count)
         # A TRR frame may hold only velocities or forces.
         placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
@@ -99,21 +116,23 @@ class _Gromacs(FrameFile):
             return Frames(indices, xyz, boxes, times)
         return Frames(indices[placed], xyz[:, :, placed], boxes[placed], times[placed])
 
-    def close(self) -> None:
-        self.file.close()
-
 
 class Trr(_Gromacs):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
-        super().__init__(path, TRRFile(str(path)))
+        super().__init__(path, TRRFile)
 
     def times(self, indices: NDArray) -> NDArray:
-        times = np.full(len(indices), np.nan)
-        with suppress(UserError):  # a damaged frame matters only if it is wanted
-            for place, frame in enumerate(_each_frame(self.file, indices)):
-                times[place] = frame.time
+        def work(file: Any) -> Iterator[NDArray]:
+            file.set_offsets(self.offsets)
+            times = np.full(len(indices), np.nan)
+            with suppress(UserError):  # a damaged frame matters only if it is wanted
+                for place, frame in enumerate(_each_frame(file, indices)):
+                    times[place] = frame.time
+            yield times
+
+        (times,) = self._apart(work)
         return _as_written(times)
 
 
@@ -121,27 +140,13 @@ class Xtc(_Gromacs):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 
-        super().__init__(path, XTCFile(str(path)))
-
-    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
-        """Damaged compressed data makes the C library write out of bounds, so it runs apart."""
-
-        def read_anew() -> Iterator[Frames]:
-            # A handle of its own, as the parent's would share its place in the file.
-            parents_file, self.file = self.file, type(self.file)(str(self.path))
-            self.file.set_offsets(parents_file.offsets)
-            yield from (self.read(indices, atoms) for indices in chunks)
-
-        try:
-            yield from isolated(read_anew())
-        except Crash:
-            raise UserError("is corrupt: a frame's coordinates cannot be decompressed") from None
+        super().__init__(path, XTCFile)
 
     def times(self, indices: NDArray) -> NDArray:
         """From each frame's fourth word, so that frames out of range are never decompressed."""
         words = []
         with self.path.open("rb", buffering=0) as stream:
-            for offset in self.file.offsets[indices].tolist():
+            for offset in self.offsets[indices].tolist():
                 stream.seek(offset + 12)
                 words.append(stream.read(4))
         return _as_written(np.array(words, "S4").view(">f4"))
@@ -151,18 +156,21 @@ class Dcd(FrameFile):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libdcd import DCDFile
 
-        self.file = DCDFile(str(path))
-        self.header = self.file.header
-        self.atom_count, self.frame_count = self.header["natoms"], len(self.file)
-        # A last frame that was cut short is counted, so that reading it reports the cut.
-        later_bytes = path.stat().st_size - self.file._header_size - self.file._firstframesize
-        self.frame_count += later_bytes % self.file._framesize > 0
+        self.open = partial(DCDFile, str(path))
+        with self.open() as file:
+            self.header, self.atom_count = file.header, file.header["natoms"]
+            # A last frame that was cut short is counted, so that reading it reports the cut.
+            later_bytes = path.stat().st_size - file._header_size - file._firstframesize
+            self.frame_count = len(file) + (later_bytes % file._framesize > 0)
 
-    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
-        frames = list(_each_frame(self.file, indices))
-        xyz = _by_component(np.array([frame.xyz for frame in frames]), atoms)
-        cells = np.array([frame.unitcell for frame in frames]) * self.header["is_periodic"]
-        return Frames(indices, xyz, self._boxes(cells), self.times(indices))
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        with self.open() as file:
+            for indices in chunks:
+                # The library fills the same two arrays at every read.
+                frames = [(f.xyz.copy(), f.unitcell.copy()) for f in _each_frame(file, indices)]
+                xyz, cells = map(np.array, zip(*frames, strict=True))
+                boxes = self._boxes(cells * self.header["is_periodic"])
+                yield Frames(indices, _by_component(xyz, atoms), boxes, self.times(indices))
 
     @staticmethod
     def _boxes(cells: NDArray) -> NDArray:
@@ -181,9 +189,6 @@ class Dcd(FrameFile):
         return (first_step + steps * indices.astype(float)) * float(
             f"{step_akma * PS_PER_AKMA:.6g}"
         )
-
-    def close(self) -> None:
-        self.file.close()
 
 
 class NetCdf(FrameFile):
@@ -208,24 +213,21 @@ class NetCdf(FrameFile):
 
         return self._variables(scaled)
 
-    def read(self, indices: NDArray, atoms: NDArray) -> Frames:
-        xyz = _by_component(self._values("coordinates", indices), atoms)
-        cell = (self._values(name, indices, 3) for name in ("cell_lengths", "cell_angles"))
-        return Frames(indices, xyz, box_vectors(*cell), self.times(indices))
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        for indices in chunks:
+            xyz = _by_component(self._values("coordinates", indices), atoms)
+            cell = (self._values(name, indices, 3) for name in ("cell_lengths", "cell_angles"))
+            yield Frames(indices, xyz, box_vectors(*cell), self.times(indices))
 
     def times(self, indices: NDArray) -> NDArray:
         times = self._values("time", indices)
         return _as_written(np.where(times < 1e36, times, 0))  # NetCDF's filler for the unwritten
 
-    def close(self) -> None:
-        """Nothing stays open."""
-
 
 FORMATS = {".xtc": Xtc, ".trr": Trr, ".dcd": Dcd, ".nc": NetCdf, ".ncdf": NetCdf, ".netcdf": NetCdf}
 
 
-@contextmanager
-def open_frames(path: Path) -> Iterator[FrameFile]:
+def open_frames(path: Path) -> FrameFile:
     suffix = path.suffix.lower()
     if suffix not in FORMATS:
         raise UserError("a trajectory cannot be read while compressed; decompress it first")
@@ -233,10 +235,13 @@ def open_frames(path: Path) -> Iterator[FrameFile]:
         raise UserError("the file is empty")
     try:
         file = FORMATS[suffix](path)
+    except UserError:
+        raise
     except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
         kind = suffix[1:].upper()
-        raise UserError(f"is truncated, or not a trajectory in {kind} format ({error})") from None
-    with closing(file):
-        if not file.frame_count:
-            raise UserError("has no frames")
-        yield file
+        raise UserError(
+            f"is truncated or corrupt, or not a trajectory in {kind} format ({error})"
+        ) from None
+    if not file.frame_count:
+        raise UserError("has no frames")
+    return file

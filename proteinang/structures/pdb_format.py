@@ -31,6 +31,8 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
     atoms = np.flatnonzero(_is(records, b"ATOM", b"HETA"))
     if not len(atoms):
         raise UserError("has no ATOM or HETATM records")
+    if not content.isascii():  # gemmi could not hand such text to Python
+        lines[lines > 127] = ord("?")
     _refuse_truncated(content, records, atoms)
     _refuse_bad_coordinates(lines, atoms)
     _blank_false_charges(lines, atoms)
@@ -89,14 +91,14 @@ def _refuse_truncated(content: bytes, records: NDArray, atoms: NDArray) -> None:
     if _is(closing, b"END ", b"ENDM").any():
         return
     *earlier, last = content[-20 * WIDTH :].splitlines()
-    alike = [len(line.rstrip()) for line in earlier[1:] if line[:4] == last[:4]]
-    if not len(closing) and content[-1:] not in b"\r\n" and len(last) < min(alike, default=54):
+    usual = [len(line.rstrip()) for line in earlier[1:] if line.startswith(last[:4])]
+    among_atoms = any(record.startswith(last[:4]) for record in (b"ATOM", b"HETATM", b"ANISOU"))
+    if among_atoms and content[-1:] not in b"\r\n" and len(last) < min(usual, default=54):
         raise UserError("is truncated: it ends in the middle of an atom's line")
-    if _is(closing, b"TER ", b"CONE").any():
-        return
-    from_archive = _is(records, b"HEAD").any() and _is(records, b"SEQR").any()
-    if from_archive or _is(records, b"ENDM").any():
-        raise UserError("is truncated: it ends among the atoms, with no TER, ENDMDL or END record")
+    # An entry with its header always ends in END, and models are all closed alike.
+    is_entry = _is(records, b"HEAD").any() and _is(records, b"SEQR").any()
+    if (is_entry or _is(records, b"ENDM").any()) and not _is(closing, b"CONE", b"MAST").any():
+        raise UserError("is truncated: it ends among the atoms. If it is whole, add a line END")
 
 
 def _refuse_bad_coordinates(lines: Lines, atoms: NDArray) -> None:

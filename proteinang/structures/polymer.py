@@ -30,6 +30,7 @@ class Polymers:
     atom_of: dict[str, NDArray]  # by role; a neighbour's role starts with - or +
     atoms: Atoms
     xyz: NDArray
+    long_names: dict[str, str]
 
     def own_atoms(self) -> NDArray:
         """Each residue's atoms without its neighbours', shaped (roles, rows)."""
@@ -84,7 +85,9 @@ def find_polymers(files: list[Contents]) -> Polymers:
     strand = np.cumsum(changes(residues.file, residues.model, residues.chain, molecule))
     dna |= unclear & (np.bincount(strand, np.where(deoxy, 1, -1))[strand] > 0)
     code = np.where(code > 0, code, np.where(nucleic, ord("N"), ord("X"))).astype(np.uint8)
-    return Polymers(residues, nucleic * (1 + dna), code, molecule, linked, atom_of, atoms, xyz)
+    long_names = {short: name for file in files for short, name in file.long_names.items()}
+    polymer = nucleic * (1 + dna)
+    return Polymers(residues, polymer, code, molecule, linked, atom_of, atoms, xyz, long_names)
 
 
 def _residue_kinds(residues: Residues, files: list[Contents]) -> tuple[list[ResidueKind], NDArray]:

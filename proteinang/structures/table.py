@@ -66,10 +66,10 @@ def residue_columns(polymers: Polymers) -> dict[str, pl.Series]:
     """The columns that are the same in every frame of a trajectory."""
     residues = polymers.residues
     return {
-        "chain": _text(residues.chain),
+        "chain": _text(residues.chain, polymers.long_names),
         "resnum": _numbers(residues.number),
         "icode": CHARACTERS.gather(residues.icode),
-        "resname": _text(residues.name),
+        "resname": _text(residues.name, polymers.long_names),
         "polymer": pl.Series(POLYMERS).gather(polymers.polymer),
         "molecule": pl.Series(polymers.molecule),
         "code": CHARACTERS.gather(polymers.code),
@@ -102,9 +102,9 @@ def backbone_column(xyz: NDArray) -> pl.Series:
     return pl.Series(xyz.reshape(-1, 18), dtype=SCHEMA["backbone"])
 
 
-def _text(packed: NDArray) -> pl.Series:
+def _text(packed: NDArray, long_names: dict[str, str]) -> pl.Series:
     names, which = np.unique(packed, return_inverse=True)
-    return pl.Series(unpack(names), dtype=pl.String).gather(which)
+    return pl.Series([long_names.get(n, n) for n in unpack(names)], dtype=pl.String).gather(which)
 
 
 def _numbers(values: NDArray) -> pl.Series:

@@ -49,32 +49,32 @@ def trajectory_chunks(
 ) -> Iterator[TrajectoryChunk]:
     """`labels` gives the columns that name the file."""
     topology = read_topology(topology_path)
-    with open_frames(path) as file:
-        if file.atom_count != topology.atom_count:
-            raise UserError(
-                f"has {file.atom_count:,} atoms, but its topology {topology_path} has "
-                f"{topology.atom_count:,}; both must list the same atoms"
-            )
-        has_clock = _has_clock(file)
-        wanted = _choose_frames(file, options, has_clock)
-        # Reading the last frame first finds a truncated file before the long work.
-        last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
-        sample = np.unique([*wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
-        polymers = _polymers_in_frames(file, sample, topology, topology_path)
-        size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
-        size = max(1, min(size, len(wanted)))
-        plan = Plan.of(polymers, columns, labels, size)
-        with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
-        chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
-        for frames in file.stream(chunks, plan.atoms):
-            too_long = _checked_and_rejoined(frames)
-            if options.timestep_ps is not None:
-                frames.times = _regular_times(frames.indices, options.timestep_ps)
-            elif not has_clock:
-                frames.times[:] = np.nan
-            torn = bool(too_long[plan.joined].any())
-            rows = plan.rows(frames, torn, with_backbone)
-            yield TrajectoryChunk(rows, len(frames.indices) / len(wanted), torn)
+    file = open_frames(path)
+    if file.atom_count != topology.atom_count:
+        raise UserError(
+            f"has {file.atom_count:,} atoms, but its topology {topology_path} has "
+            f"{topology.atom_count:,}; both must list the same atoms"
+        )
+    has_clock = _has_clock(file)
+    wanted = _choose_frames(file, options, has_clock)
+    # Reading the last frame first finds a truncated file before the long work.
+    last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
+    sample = np.unique([*wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
+    polymers = _polymers_in_frames(file, sample, topology, topology_path)
+    size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
+    size = max(1, min(size, len(wanted)))
+    plan = Plan.of(polymers, columns, labels, size)
+    with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
+    chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
+    for frames in file.stream(chunks, plan.atoms):
+        too_long = _checked_and_rejoined(frames)
+        if options.timestep_ps is not None:
+            frames.times = _regular_times(frames.indices, options.timestep_ps)
+        elif not has_clock:
+            frames.times[:] = np.nan
+        torn = bool(too_long[plan.joined].any())
+        rows = plan.rows(frames, torn, with_backbone)
+        yield TrajectoryChunk(rows, len(frames.indices) / len(wanted), torn)
 
 
 @dataclass

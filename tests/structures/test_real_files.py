@@ -10,15 +10,10 @@ import pytest
 from proteinang import torsions
 from proteinang.store.schemas.extract import ANGLES, SUITE_ANGLES
 from proteinang.structures import residue_table, without_unreliable
+from tests.structures.samples import assert_same_angles
 
 NUCLEIC = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
 table_of = cache(residue_table)
-
-
-def assert_same_angles(ours, theirs, tolerance):
-    ours, theirs = (np.asarray(values, dtype=float) for values in (ours, theirs))
-    np.testing.assert_array_equal(np.isnan(ours), np.isnan(theirs))
-    assert np.nanmax(np.abs((ours - theirs + 180) % 360 - 180)) <= tolerance
 
 
 def test_every_expected_row_of_the_awkward_files(shared_data):

@@ -1,0 +1,254 @@
+import warnings
+
+import MDAnalysis
+import numpy as np
+import pytest
+from MDAnalysis.lib.distances import apply_PBC, calc_dihedrals
+from MDAnalysis.lib.formats.libdcd import DCDFile
+from MDAnalysis.lib.formats.libmdaxdr import TRRFile
+from scipy.spatial.transform import Rotation
+
+from proteinang import torsions
+from proteinang.config.extract import Extract
+from proteinang.errors import UserError
+from proteinang.store.schemas.extract import ANGLES
+from proteinang.structures import residue_table, trajectory
+from tests.structures.samples import (
+    PEPTIDE,
+    STRAND,
+    as_mmcif,
+    assert_same_angles,
+    edited,
+    moved,
+    name,
+    number,
+    placed,
+    put,
+    renumbered,
+    xyz,
+)
+
+FORMATS = ["xtc", "trr", "dcd", "ncdf"]
+# Water numbers repeat, as they do past 9,999, and come between the two polymers.
+WATER = [put(PEPTIDE[0], 12, f" OW  SOL W{n:4d}") for n in (1, 2, 1, 2)]
+CENTRED = [moved(lines, -xyz(lines).mean(axis=0).round()) for lines in (PEPTIDE, STRAND)]
+SYSTEM = CENTRED[0] + WATER + renumbered(edited(CENTRED[1], 21, "B"), lambda n: n + 20)
+FRAMES = (xyz(SYSTEM) + np.random.default_rng(0).normal(0, 0.04, (12, len(SYSTEM), 3))).round(2)
+CUBE, DODECAHEDRON = np.array([[40, 40, 40, 90, 90, 90], [40, 40, 40, 60, 60, 90]], float)
+TOLERANCE = 1.5  # XTC keeps 0.01 Å, which matters once a frame has been moved
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(trajectory, "ROWS_PER_CHUNK", 80)
+
+
+@pytest.fixture
+def topology(save):
+    return save(SYSTEM, "system.pdb")
+
+
+@pytest.fixture
+def record(tmp_path):
+    def write(suffix, frames=FRAMES, box=CUBE, dt=2.0, stem="run"):
+        path = tmp_path / f"{stem}.{suffix}"
+        universe = MDAnalysis.Universe.empty(frames.shape[1], trajectory=True)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            MDAnalysis.Writer(str(path), frames.shape[1], dt=dt) as writer,
+        ):
+            for index, frame in enumerate(frames):
+                universe.atoms.positions, universe.dimensions = frame, box
+                universe.trajectory.ts.frame, universe.trajectory.ts.time = index, index * dt
+                writer.write(universe.atoms)
+        return path
+
+    return write
+
+
+def angles(table):
+    return table[list(ANGLES)].to_numpy()
+
+
+@pytest.fixture
+def truth(read):
+    """The same frames read as the models of a PDB file."""
+    return angles(read([line for frame in FRAMES for line in (*placed(SYSTEM, frame), "ENDMDL")]))
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_frames_give_the_angles_of_models(record, topology, truth, suffix):
+    path = record(suffix)
+    files = set(path.parent.iterdir())
+    table = torsions(path, topology)
+    assert_same_angles(angles(table), truth, 0.01)
+    assert table["model"].to_list() == np.repeat(np.arange(1, 13), 16).tolist()
+    assert table["time_ps"].to_list() == np.repeat(np.arange(0, 24, 2), 16).tolist()
+    assert set(path.parent.iterdir()) == files
+
+
+def test_phi_agrees_with_mdanalysis(record, topology):
+    place = {(name(line), number(line)): k for k, line in enumerate(PEPTIDE)}
+    atoms = [FRAMES[:, place[key]] for key in (("C", 4), ("N", 5), ("CA", 5), ("C", 5))]
+    table = torsions(record("trr"), topology, angles=["phi"]).filter(resnum=5)
+    assert_same_angles(table["phi"], np.degrees(calc_dihedrals(*atoms)), 0.001)
+    assert "psi" not in table.columns
+
+
+@pytest.mark.parametrize("box", [CUBE, DODECAHEDRON, np.array([30, 35, 40, 70.5, 109.5, 70.5])])
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_split_molecule_is_made_whole(record, topology, truth, suffix, box):
+    wrapped = np.array([apply_PBC(frame, box) for frame in FRAMES])
+    assert np.abs(np.diff(wrapped[:, :70], axis=1)).max() > 20
+    table = residue_table(record(suffix, wrapped, box), topology=topology)
+    assert_same_angles(angles(table), truth, TOLERANCE if suffix == "xtc" else 0.01)
+    alpha_carbons = table["backbone"].to_numpy().reshape(12, 16, 6, 3)[:, :10, 1]
+    assert np.linalg.norm(np.diff(alpha_carbons, axis=1), axis=2).max() < 4.2
+
+
+@pytest.mark.parametrize("angle", ANGLES)
+def test_any_one_angle_survives_the_box(record, topology, truth, angle):
+    wrapped = np.array([apply_PBC(frame, DODECAHEDRON) for frame in FRAMES])
+    table = torsions(record("trr", wrapped, DODECAHEDRON), topology, angles=[angle])
+    assert_same_angles(table[angle], truth[:, list(ANGLES).index(angle)], 0.01)
+
+
+@pytest.mark.parametrize(
+    "box", [np.array([22, 22, 22, 60, 60, 90.0]), np.array([1, 1, 1, 90, 90, 90.0]), None]
+)
+def test_a_rotated_trajectory_ignores_its_stale_box(record, topology, truth, box):
+    turned = FRAMES @ Rotation.random(len(FRAMES), rng=0).as_matrix()
+    assert_same_angles(angles(torsions(record("trr", turned, box), topology)), truth, 0.01)
+
+
+def test_a_split_that_cannot_be_mended_gives_nulls_and_a_warning(record, topology, truth):
+    frames = FRAMES.copy()
+    frames[0] %= 40
+    with pytest.warns(UserWarning, match="split"):
+        found = angles(torsions(record("trr", frames, None), topology))
+    assert np.isnan(found[:16]).sum() > np.isnan(truth[:16]).sum()
+    assert_same_angles(found[16:], truth[16:], 0.01)
+    assert_same_angles(found, np.where(np.isnan(found), np.nan, truth), 0.01)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_stride_counts_from_the_start_of_the_time_range(record, topology, truth, suffix):
+    table = torsions(record(suffix, dt=0.1), topology, stride=3, start_ps=0.2, stop_ps=0.8)
+    assert table["model"].unique().to_list() == [3, 6, 9]
+    assert table["time_ps"].unique().sort().to_list() == pytest.approx([0.2, 0.5, 0.8], abs=1e-12)
+    assert_same_angles(angles(table), truth.reshape(12, 16, -1)[2:9:3].reshape(48, -1), 0.01)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_zero_times_are_no_clock(record, topology, suffix):
+    path = record(suffix, dt=0.0)
+    assert torsions(path, topology)["time_ps"].count() == 0
+    with pytest.raises(UserError, match="stores no times"):
+        torsions(path, topology, start_ps=5)
+    timed = torsions(path, topology, timestep_ps=5, start_ps=50)
+    assert timed["time_ps"].unique().sort().to_list() == [50, 55]
+
+
+def test_the_placeholder_timestep_of_a_dcd_is_no_clock(tmp_path, topology):
+    with DCDFile(str(tmp_path / "vmd.dcd"), "w") as file:
+        file.write_header("", len(SYSTEM), istart=0, nsavc=1, delta=1, is_periodic=False)
+        for frame in FRAMES:
+            file.write(frame)
+    assert torsions(tmp_path / "vmd.dcd", topology)["time_ps"].count() == 0
+
+
+def test_trr_frames_without_coordinates_are_skipped(tmp_path, topology):
+    with TRRFile(str(tmp_path / "run.trr"), "w") as file:
+        for k, frame in enumerate(FRAMES / 10):
+            file.write(None if k % 11 else frame, frame, None, 4 * np.eye(3), k, k, 0, len(frame))
+    assert torsions(tmp_path / "run.trr", topology)["model"].unique().to_list() == [1, 12]
+
+
+def test_replicas_keep_their_names(record, topology):
+    table = torsions([record("xtc", stem="a"), record("dcd", FRAMES[:3], stem="b")], topology)
+    assert table.group_by("structure", maintain_order=True).len().rows() == [("a", 192), ("b", 48)]
+
+
+def test_backbones_are_kept_for_evenly_spaced_frames(record, topology, monkeypatch):
+    monkeypatch.setattr(trajectory, "FRAMES_WITH_BACKBONE", 2)
+    table = residue_table(record("trr"), Extract(stride=2), topology).drop_nulls("backbone")
+    assert table["model"].to_list() == [1] * 16 + [7] * 16
+    assert table["backbone"][16].to_list()[:3] == pytest.approx(FRAMES[6, 0], abs=1e-4)
+
+
+def psf(lines):
+    atoms = [
+        f"{k:8d} SEG{a[21]} {number(a):<4d} {a[17:20].strip():<4} {name(a):<4} C    "
+        "  0.000000       12.0110           0"
+        for k, a in enumerate(lines, 1)
+    ]
+    return ["PSF", "", "       1 !NTITLE", " REMARKS", "", f"{len(atoms):8d} !NATOM", *atoms, ""]
+
+
+def gro(lines):
+    atoms = [
+        f"{number(a):5d}{a[17:20].strip():<5}{name(a):>5}{k:5d}{0:8.3f}{0:8.3f}{0:8.3f}"
+        for k, a in enumerate(lines, 1)
+    ]
+    return ["title", str(len(atoms)), *atoms, "   4.0   4.0   4.0"]
+
+
+@pytest.mark.parametrize(("suffix", "spell"), [("psf", psf), ("gro", gro), ("cif", as_mmcif)])
+def test_other_topologies(record, save, truth, suffix, spell):
+    table = torsions(record("trr"), save(spell(SYSTEM), f"system.{suffix}"))
+    assert_same_angles(angles(table), truth, 0.01)
+
+
+def test_a_topology_must_match(record, save, topology):
+    path = record("xtc")
+    for lines, cause in [(SYSTEM[:-1], "atoms, but its topology"), (SYSTEM[::-1], "another order")]:
+        with pytest.raises(UserError, match=rf"run\.xtc: .*{cause}"):
+            torsions(path, save(lines, "wrong.pdb"))
+    with pytest.raises(UserError, match=r"run\.xtc: .*needs a topology"):
+        torsions(path)
+    with pytest.raises(UserError, match=r"junk\.psf: cannot be read as a topology"):
+        torsions(path, save("junk", "junk.psf"))
+    with pytest.raises(UserError, match="run from 0 to 22 ps"):
+        torsions(path, topology, start_ps=100)
+
+
+def test_non_finite_coordinates_name_their_frame(record, topology):
+    frames = FRAMES.copy()
+    frames[6, 1, 0] = np.nan
+    with pytest.raises(UserError, match=r"run\.trr: frame 7 .* not finite"):
+        torsions(record("trr", frames), topology)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_damaged_trajectories(record, save, topology, suffix):
+    whole = record(suffix).read_bytes()
+    for content, cause in [
+        (b"", "empty"),
+        (b"<html>" * 50, "not a trajectory"),
+        (whole[:-99], "truncated"),
+    ]:
+        with pytest.raises(UserError, match=rf"run\.{suffix}: .*{cause}"):
+            torsions(save(content, f"run.{suffix}"), topology)
+    if suffix != "ncdf":
+        assert (
+            torsions(save(whole[:-99], f"run.{suffix}"), topology, stop_ps=10)["model"].max() == 6
+        )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_corrupt_compressed_frames_do_not_crash(record, save, topology, seed):
+    content = bytearray(record("xtc").read_bytes())
+    at = len(content) // 2 + 150 * seed
+    content[at : at + 1000] = np.random.default_rng(seed).bytes(1000)
+    with pytest.raises(UserError, match=r"run\.xtc: .*corrupt"):
+        torsions(save(bytes(content), "run.xtc"), topology)
+
+
+@pytest.mark.parametrize(
+    "options", [{"stride": 0}, {"timestep_ps": 0}, {"start_ps": 2, "stop_ps": 1}]
+)
+def test_impossible_options(topology, options):
+    with pytest.raises(UserError, match=next(iter(options))):
+        torsions(topology, **options)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Extract(**options)
