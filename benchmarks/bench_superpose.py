@@ -24,7 +24,8 @@ def with_rate(work: Callable[[], Posterior]) -> Callable[[], str]:
     def run() -> str:
         start = time.perf_counter()
         r_hat, effective = work().convergence
-        return f"{effective / (time.perf_counter() - start):,.0f} effective samples/s; R-hat {r_hat:.2f}"
+        rate = effective / (time.perf_counter() - start)
+        return f"{rate:,.0f} effective samples/s; R-hat {r_hat:.2f}"
 
     return run
 

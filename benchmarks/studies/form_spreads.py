@@ -9,7 +9,7 @@ WIDTHS = np.array([0.2, 0.1, 0.06])
 
 
 def draw(units, copies, positions, rng):
-    """Normal vectors, turns by them and the tilted axes; an entry's copies share 3/4 of the variance."""
+    """Normal vectors, turns by them, and tilted axes. Copies share 3/4 of the variance."""
     shared = np.repeat(rng.normal(size=(units, positions, 3)), copies, axis=0)
     vectors = WIDTHS * (np.sqrt(0.75) * shared + 0.5 * rng.normal(size=shared.shape))
     frames = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix().reshape(*shared.shape, 3)

@@ -179,9 +179,9 @@ def globins():
     )
     ratio = figures[:, 0, 2] / figures[:, 1, 2]
     print(
-        f"\n{convincing.sum()} are convincing and {converged.sum()} converged; {(ratio >= 0.9).sum()} "
-        f"reach 90% of TM-align's pairs within 3 Å, and the lowest convincing one "
-        f"{ratio[convincing].min():.0%}."
+        f"\n{convincing.sum()} are convincing and {converged.sum()} converged; "
+        f"{(ratio >= 0.9).sum()} reach 90% of TM-align's pairs within 3 Å, "
+        f"and the lowest convincing one {ratio[convincing].min():.0%}."
     )
 
 

@@ -38,11 +38,11 @@ def bat_coordinates(atoms: ArrayLike, bonded: np.ndarray | None = None) -> Bat:
         starts |= ~np.asarray(bonded, dtype=bool)
     starts[..., :1] = True
     # All chains are walked as one, in pieces that fit the processor's cache.
-    flat, starts = atoms.reshape(-1, 3), starts.ravel()
+    flat, flat_starts = atoms.reshape(-1, 3), starts.ravel()
     bat = np.full((3, len(flat)), np.nan)
     for first in range(0, len(flat), PIECE):
         piece = slice(first, first + PIECE + 3)
-        _walk(flat[piece], starts[piece], *bat[:, piece])
+        _walk(flat[piece], flat_starts[piece], *bat[:, piece])
     return Bat(*bat.reshape(3, *atoms.shape[:-1]))
 
 

@@ -39,7 +39,7 @@ def bookstein_axes(base: np.ndarray) -> np.ndarray:
 def _last_axis(axes: list[np.ndarray]) -> np.ndarray:
     """The cross product of d − 1 vectors in d dimensions, by cofactors."""
     if len(axes) == 2:
-        return np.cross(*axes)
+        return np.cross(axes[0], axes[1])
     rows = np.nan_to_num(np.stack(axes, axis=-2))
     d = rows.shape[-1]
     cofactors = [(-1) ** (d - 1 + j) * np.linalg.det(np.delete(rows, j, -1)) for j in range(d)]

@@ -3,7 +3,7 @@
 Given the pose, a matching's weight is the product over its pairs of κ times the normal density of
 their distance (Mardia's equation (15)). κ is not fixed: points seen in A only, in B only and in
 both arrive at three unknown Poisson rates, which makes every number of pairs equally likely.
-It has a floor, though, or one helix laid exactly on another would outweigh a whole fold.
+κ has a floor, though, or one helix laid exactly on another would outweigh a whole fold.
 """
 
 import numpy as np

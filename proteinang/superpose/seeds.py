@@ -76,7 +76,7 @@ def from_triangles(a: np.ndarray, b: np.ndarray, rng: np.random.Generator) -> It
     rows_a = _triangles(a, CORNERS_IN_A, permutations).reshape(-1, 3)
     sides_a = _sides(a[rows_a]).T.astype(np.float32, order="C")
     rows_b = _triangles(b, CORNERS_IN_B, combinations).reshape(-1, 3)
-    # Wide triangles fix a rotation best, so take the widest of a random tenfold.
+    # Wide triangles fix a rotation best, so take the widest fifth of a random sample.
     rows_b = rng.permutation(rows_b)[: 5 * TRIANGLES]
     edges = np.diff(b[rows_b], axis=1)
     areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)

@@ -9,6 +9,7 @@ from proteinang.superpose.posterior import Posterior
 from proteinang.superpose.unlabelled import Match
 
 CLOSE = 3.0  # Å
+FEW = 30  # residues
 
 
 def of_match(match: Match) -> dict[str, Any]:
@@ -58,7 +59,10 @@ def of_posterior(posterior: Posterior, shown: bool) -> dict[str, Any]:
 def sentences(figures: dict[str, Any]) -> list[str]:
     notes = [] if figures["labelled"] else [_verdict(figures)]
     if figures["likely_pairs"] is None:
-        return [*notes, "No pairs are listed, and the moved structure is only the best attempt."]
+        notes.append("No pairs are listed, and the moved structure is only the best attempt.")
+        if figures["tm_score"] is not None and min(figures["points_a"], figures["points_b"]) < FEW:
+            notes.append("So few residues can show little; for a site or motif, try --atoms all.")
+        return notes
     rmsd = "" if figures["rmsd"] is None else f", with an RMSD of {figures['rmsd']:.2f} Å"
     if figures["labelled"]:
         notes.append(f"{figures['likely_pairs']} labelled pairs{rmsd}.")
@@ -72,14 +76,14 @@ def sentences(figures: dict[str, Any]) -> list[str]:
             f"{figures['points_b']} points are more likely than not{rmsd}."
         )
     sigma = figures["sigma"]
+    state = "Converged" if figures["converged"] else "NOT converged, so these figures are rough"
     notes += [
         f"With 95% probability the rotation is within {figures['rotation_radius_95']:.2g}°, and "
         f"the centre of B within {figures['centre_radius_95']:.2g} Å.",
         f"Noise σ per coordinate of each structure: {sigma['median']:.2g} Å "
         f"(95% interval {sigma['low']:.2g}–{sigma['high']:.2g}).",
-        f"{'Converged' if figures['converged'] else 'NOT converged, so these figures are rough'}: R-hat "
-        f"{figures['r_hat']:.3f} and {figures['effective_samples']:,} effective samples from "
-        f"{figures['chains']} chain(s).",
+        f"{state}: R-hat {figures['r_hat']:.3f} and {figures['effective_samples']:,} effective "
+        f"samples from {figures['chains']} chains.",
     ]
     if rivals := figures.get("rival_poses"):
         notes.append(
@@ -90,9 +94,8 @@ def sentences(figures: dict[str, Any]) -> list[str]:
 
 
 def _verdict(figures: dict[str, Any]) -> str:
-    reasons = (
-        f"log evidence {figures['log_evidence']:.0f} (needs {figures['log_evidence_needed']:.0f})"
-    )
+    reasons = "log evidence {log_evidence:.0f} (needs {log_evidence_needed:.0f})"
     if figures["tm_score"] is not None:
-        reasons += f", TM-score {figures['tm_score']:.2f} (needs {figures['tm_score_needed']}); either would do"
-    return f"{'A convincing match' if figures['convincing'] else 'No convincing match'}: {reasons}."
+        reasons += ", TM-score {tm_score:.2f} (needs {tm_score_needed}); either would do"
+    verdict = "A convincing match" if figures["convincing"] else "No convincing match"
+    return f"{verdict}: {reasons.format(**figures)}."

@@ -120,7 +120,8 @@ def _scattered(problem: Problem, pose: Pose, chains: int, rng: np.random.Generat
 
 
 def _sample(run: Chains, most_draws: int) -> Posterior:
-    poses, counts, tally, n = [], [], Counter[int](), len(run.b)
+    poses: list[Pose] = []
+    counts, tally, n = [], Counter[int](), len(run.b)
     with tqdm(total=WARM_UP + most_draws, unit="sweep", disable=None, leave=False) as progress:
         for _ in range(WARM_UP):
             run.sweep()
