@@ -195,3 +195,35 @@ def test_sampled_neighbours_give_nearly_the_exact_weights(monkeypatch):
     exact = member_weights(family, np.arange(600), 0.33)
     monkeypatch.setattr("proteinang.alignment.weights.MOST_LANDMARKS", 150)
     np.testing.assert_allclose(member_weights(family, np.arange(600), 0.33), exact, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("file", "least"),
+    [("alignment.a2m", [0.92] * 6), (None, [0.92, 0.92, 0.87, 0.8, 0.92, 0.92])],
+)
+def test_conserved_left_handed_residues_line_up(align, shared_data, file, least):
+    folder = shared_data / "families" / "serine_proteases"
+    given = file and folder / file
+    family = align(members=folder / "members.tsv", alignment=given, reference="1A0J")
+    wanted = family.positions.filter(pl.col("resnum").is_in([18, 69, 101, 133, 193, 196]), icode="")
+    phi = family.angles(["phi"])[:, wanted["position"] - 1, 0]
+    assert ((phi > 0).sum(axis=0) / np.isfinite(phi).sum(axis=0) >= least).all()
+
+
+def test_known_peptide_bonds_and_turns_line_up(align, shared_data):
+    families = shared_data / "families"
+    nuclease = align(members=families / "staph_nuclease/members.tsv")
+    omega = nuclease.angles(["omega"])[:, nuclease.positions["resnum"].index_of(117), 0]
+    cis = nuclease.observations.filter(np.abs(omega) < 1)["structure"]
+    assert cis.to_list() == ["1ey0", "1stg", "1stn", "2snm"]
+    alpha = align(structures=[families / "gnra_tetraloops"]).angles(["alpha"])[:, 1:, 0]
+    means = np.angle(np.nansum(np.exp(1j * alpha), axis=0), deg=True)
+    np.testing.assert_allclose(means, [-67, 167, -67, -67, -67], atol=10)
+
+
+def test_loosely_named_rows_of_a_clustal_file_are_found(align, shared_data):
+    folder = shared_data / "families" / "cytochrome_c"
+    family = align(structures=[folder], alignment=folder / "cytc.aln")
+    given = {row.id[:7]: str(row.seq) for row in AlignIO.read(folder / "cytc.aln", "clustal")}
+    expected = letters([given[name[:7]] for name in family.members])
+    assert ((family.sequences == expected) | (expected == "X")).all()
