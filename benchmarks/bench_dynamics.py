@@ -23,8 +23,6 @@ from proteinang.stats.diffusion.states import StateDiffusion
 from proteinang.stats.mixture.fitting import fit_fixed
 from proteinang.structures import read_structure, write_structure
 
-PROTEASES = DATA / "families/serine_proteases"
-
 
 def euler_path(model, dt: float, n_steps: int, substeps: int) -> None:
     rng, theta, step = np.random.default_rng(0), model.drift(np.zeros(2)), dt / substeps
@@ -75,7 +73,7 @@ def long_simulation(scratch: Path, copies: int = 30, times: int = 20) -> dict:
     chain = gemmi.Chain("A")
     for residue in [*structure[0][0]] * copies:
         chain.add_residue(residue).seqid.num = len(chain)
-    shifts = np.repeat(6.0 * np.array([divmod(copy, 6) + (0,) for copy in range(copies)]), 175, 0)
+    shifts = np.repeat(6.0 * np.array([(*divmod(copy, 6), 0) for copy in range(copies)]), 175, 0)
     del structure[0][:]
     structure[0].add_chain(chain)
     for site, shift in zip(structure[0].all(), shifts, strict=True):
@@ -99,9 +97,7 @@ def stage_cases(scratch: Path) -> Iterator[Case]:
         ours = partial(stage.run, folder, Diffuse())
         yield Case("diffuse stage", f"{name}, {len(members)} members", ours, "the fit stage", fit)
 
-    query = (
-        DATA / "families/trypsin_like" / next((DATA / "families/trypsin_like").glob("1bju*")).name
-    )
+    query = next(DATA.glob("families/trypsin_like/1bju*"))
     score = (
         "-m",
         "proteinang",

@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from proteinang import WrappedNormal, WrappedNormalDiffusion
 from proteinang.stats.angles import wrap
 
+DESIGN = ("Angles", "Frames", "Variance", "Seam", "Method", "Runs")
 PARAMETERS = ("mu", "cov", "drift_matrix", "diffusion_matrix", "relaxation_times")
 
 
@@ -132,7 +133,7 @@ def header(*names: str) -> None:
 
 
 def main(runs: int) -> None:
-    header(*"Angles Frames Variance Seam Method Runs Established Error μ S A Σ Times".split())
+    header(*DESIGN, "Established", "Error", "μ", "S", "A", "Σ", "Times")
     designs = [
         (runs, 2, 5000, 0.1, False, "moments"),
         (runs, 2, 5000, 0.6, True, "moments"),

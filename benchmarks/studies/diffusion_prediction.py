@@ -51,7 +51,7 @@ def held_out_frames(paths: np.ndarray) -> dict[str, float]:
 
 
 def held_out_homologues(family: AlignedFamily) -> dict[str, float]:
-    """Each member given three others, with basins and rates fitted without its fifth of the family."""
+    """Each member given three others, by a model fitted without its fifth of the family."""
     angles, scores = family.angles(), defaultdict(list)
     complete, rng = np.isfinite(angles).all(axis=2), np.random.default_rng(0)
     times = divergence(pairwise_identity(family.sequences))
@@ -120,7 +120,9 @@ def main(runs: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in "serine_proteases", "globins":
             sheet = DATA / "families" / name / "members.tsv"
-            scores[name] = held_out_homologues(align_family(Path(scratch) / name, members=sheet))
+            supplied = next(sheet.parent.glob("*.a2m"), None)
+            family = align_family(Path(scratch) / name, members=sheet, alignment=supplied)
+            scores[name] = held_out_homologues(family)
     table("Family", scores)
     table("Members", {str(members): rate_coverage(runs, members) for members in (10, 40)})
 
