@@ -1,5 +1,7 @@
 """Arrays of angles: radians, a row per observation, NaN where an angle is missing."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -64,6 +66,12 @@ def checked_weights(weights: ArrayLike | None, n: int) -> np.ndarray:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise UserError("weights must be finite and not negative")
     return weights
+
+
+def warn_if_degrees(theta: np.ndarray) -> None:
+    """Only a warning, since unwrapped radians are valid too."""
+    if 3 * TURN < np.fmax.reduce(np.abs(theta), axis=None, initial=0) <= 360:
+        warnings.warn("theta looks like degrees; convert it with numpy.radians", stacklevel=4)
 
 
 def checked_sample(

@@ -53,18 +53,38 @@ class Fit(Generic[Model]):
     se: StandardErrors
     status: str = OK
     dof: float = np.inf  # of Student's t: the number of independent units less one
-    # The bias of asinh κ, where a jackknife measured it.
-    kappa_bias: Any = field(default=0.0, repr=False, kw_only=True)
+    # By parameter, on the scale that `knee_of` sets, where a jackknife measured it.
+    bias: dict[str, np.ndarray] = field(default_factory=dict, repr=False, kw_only=True)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper confidence limits for a parameter. Those of `mu` are not wrapped.
-
-        Those of `kappa` are symmetric in asinh κ, which is log 2κ but for small κ.
-        """
+        """Lower and upper confidence limits for a parameter. Those of `mu` are not wrapped."""
+        if name not in self.se:
+            raise UserError(f"name must be one of {', '.join(self.se)}, not {name!r}")
         estimate = np.asarray(getattr(self.model, name))
         margin = t_quantile(self.dof, level) * np.asarray(self.se[name])
-        if name != "kappa":
+        if name not in ("kappa", "cov"):
             return estimate - margin, estimate + margin
-        centre, margin = np.arcsinh(estimate) - self.kappa_bias, margin / np.hypot(1, estimate)
+        knee = knee_of(name, estimate)
+        centre = np.arcsinh(estimate / knee) - self.bias.get(name, 0)
+        margin = margin / np.hypot(knee, estimate)
         with np.errstate(over="ignore"):
-            return np.maximum(np.sinh(centre - margin), 0), np.sinh(centre + margin)
+            low, high = knee * np.sinh(centre - margin), knee * np.sinh(centre + margin)
+        positive = name == "kappa" or np.eye(len(estimate), dtype=bool)
+        return np.where(positive, np.maximum(low, 0), low), high
+
+
+def knee_of(name: str, estimate: np.ndarray) -> np.ndarray:
+    """The τ that makes the error of asinh(x/τ) about the same for every true κ or covariance.
+
+    That scale is linear below τ and logarithmic above, and intervals are symmetric on it.
+    """
+    if name == "kappa":
+        return np.ones_like(estimate)
+    products = np.outer(estimate.diagonal(), estimate.diagonal())
+    return np.sqrt(np.maximum(products - estimate**2, 1e-12 * products) / 2)
+
+
+def jackknife_bias(name: str, estimate: np.ndarray, refits: np.ndarray) -> dict[str, np.ndarray]:
+    knee = knee_of(name, estimate)
+    change = np.arcsinh(refits / knee).mean(axis=0) - np.arcsinh(estimate / knee)
+    return {name: (len(refits) - 1) * change}

@@ -8,7 +8,8 @@ from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample
 
 ENTRIES_AT_ONCE = 1 << 16
-JACKKNIFE_UNITS = 60  # with more, the sandwich is as good, and needs no refits
+JACKKNIFE_UNITS = 60  # effective; with more, the sandwich is as good, and needs no refits
+MAX_REFITS = 300
 BLOCK_TIMES = 5  # autocorrelation times in a block
 MIN_BLOCKS = 5  # a run with fewer cannot even measure its own autocorrelation
 
@@ -29,6 +30,13 @@ def jackknife_se(leave_one_out: np.ndarray) -> np.ndarray:
     if count < 2:
         return np.full(leave_one_out.shape[1:], np.inf)
     return np.sqrt((count - 1) * leave_one_out.var(axis=0))
+
+
+def needs_jackknife(weights: np.ndarray, units: np.ndarray) -> bool:
+    """Whether units are so few, or so unequal, that linearised errors would be too small."""
+    mass = np.bincount(units, weights)
+    few = mass.sum() ** 2 <= JACKKNIFE_UNITS * (mass @ mass)
+    return bool(few and np.count_nonzero(mass) <= MAX_REFITS)
 
 
 def cluster_codes(clusters: ArrayLike | None, n: int) -> np.ndarray:

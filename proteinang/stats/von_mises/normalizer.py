@@ -4,13 +4,16 @@ import numpy as np
 
 from proteinang.errors import UserError
 from proteinang.stats.von_mises import quadrature
+from proteinang.stats.von_mises.bessel import mean_square_sine
 from proteinang.stats.von_mises.importance import Target, importance_sample
 from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.saddlepoint import saddlepoint
+from proteinang.stats.von_mises.system import largest_coupling
 
 TOLERANCE = 0.01  # nats, for up to seven angles; in proportion above that
 MAX_GRID = 200_000  # quadrature nodes that cost about as much as importance sampling
 MAX_REQUESTED_GRID = 20_000_000
+SEVERAL_MODES = "method {!r} fails for a model with several modes; use 'importance'"
 
 
 def tolerance(p: int) -> float:
@@ -71,9 +74,11 @@ def by_method(kappa: np.ndarray, lam: np.ndarray, method: str) -> float:
     if method == "propagation":
         found = propagate(*model, 1e-7)
         if np.isinf(found.error[0]):
-            raise UserError("propagation fails for a model with several modes; use 'importance'")
+            raise UserError(SEVERAL_MODES.format(method))
         return float(found.log_z[0])
     if method == "saddlepoint":
+        if largest_coupling(1 / mean_square_sine(kappa), lam) > 1:
+            raise UserError(SEVERAL_MODES.format(method))
         return saddlepoint(kappa, lam)
     if method == "importance":
         return importance_sample(Target(kappa, lam, model[2][0]), np.random.default_rng(0)).log_z

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import checked_sample
+from proteinang.stats.angles import checked_sample, warn_if_degrees
 from proteinang.stats.result import Fit
 from proteinang.stats.uncertainty import cluster_codes
 from proteinang.stats.von_mises.fitting.fit import fit_sample, score_matching
@@ -38,6 +38,7 @@ class StreamingVonMises:
         """Add a chunk (n, p). A cluster's label must be the same in every chunk."""
         angles, mass = checked_sample(theta, weights)
         self._check_angles(angles.shape[1])
+        warn_if_degrees(angles)
         if clusters is None:
             groups = (self._totals.counts.sum() + np.arange(len(angles))) % GROUPS
         else:

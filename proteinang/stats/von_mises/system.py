@@ -67,16 +67,24 @@ def regressors(s: np.ndarray, cosine: np.ndarray, j: int) -> np.ndarray:
     return x
 
 
+def weighted_products(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Σw xxᵀ for columns x (..., p, n)."""
+    weighted = x if weights is None else x * weights[..., None, :]
+    if x.shape[-2] <= 3:  # too thin for a matrix product to pay
+        return np.vecdot(weighted[..., :, None, :], x[..., None, :, :])
+    return weighted @ x.mT
+
+
 def sample_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """ΣW over observations, from their sines and cosines (..., n, p) about the mean."""
     s = np.ascontiguousarray(s.mT)
     rows = (regressors(s, c[..., j], j) for j in range(c.shape[-1]))
-    return assemble([(x if weights is None else x * weights[..., None, :]) @ x.mT for x in rows])
+    return assemble([weighted_products(x, weights) for x in rows])
 
 
 def sample_d(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    weighted = s if weights is None else s * weights[..., None]
-    return pack(weighted_sum(c, weights), 2 * weighted.mT @ s)
+    sines = weighted_products(np.ascontiguousarray(s.mT), weights)
+    return pack(weighted_sum(c, weights), 2 * sines)
 
 
 def sample_system(

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.stats import result
-from proteinang.stats.angles import circular_mean, missing_patterns, sin_cos, wrap
-from proteinang.stats.result import Fit, StandardErrors, check_method, shortage
+from proteinang.stats.angles import circular_mean, missing_patterns, sin_cos, warn_if_degrees, wrap
+from proteinang.stats.result import Fit, StandardErrors, check_method, jackknife_bias, shortage
 from proteinang.stats.score_matching import regularised
 from proteinang.stats.uncertainty import (
-    JACKKNIFE_UNITS,
     cluster_sums,
     jackknife_se,
+    needs_jackknife,
     unit_blocks,
     usable_sample,
 )
@@ -142,21 +142,22 @@ def likelihood_errors(
 
 def errors(
     theta: np.ndarray, weights: np.ndarray, units: np.ndarray, estimate: Estimate, method: str
-) -> np.ndarray:
-    labels = np.unique(units)
-    if len(labels) > JACKKNIFE_UNITS:
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    labels, p = np.unique(units), theta.shape[1]
+    if not needs_jackknife(weights, units):
         inflation = np.sqrt(len(labels) / (len(labels) - 1))
         if method == "mle":
-            return inflation * likelihood_errors(theta, weights, units, *estimate)
-        return inflation * moment_errors(theta, weights, units)
-    refits = []
-    for label in labels:
+            return inflation * likelihood_errors(theta, weights, units, *estimate), {}
+        return inflation * moment_errors(theta, weights, units), {}
+    refits = np.empty((len(labels), p * (p + 3) // 2))
+    for refit, label in zip(refits, labels, strict=True):
         rest = theta[units != label], weights[units != label]
-        if diagnose(Sample.of(*rest, units[units != label]), len(theta.T) - 1).degenerate:
-            return np.full(len(theta.T) * (len(theta.T) + 3) // 2, np.inf)
+        if diagnose(Sample.of(*rest, units[units != label]), p - 1).degenerate:
+            return np.full_like(refit, np.inf), {}
         mu, cov = by_likelihood(*rest, estimate)[0] if method == "mle" else by_moments(*rest)
-        refits.append(np.append(wrap(mu - estimate[0]), pack(cov.diagonal(), cov)))
-    return jackknife_se(np.array(refits))
+        refit[:] = np.append(wrap(mu - estimate[0]), pack(cov.diagonal(), cov))
+    covs = refits[:, p + parameter_index(p)]
+    return jackknife_se(refits), jackknife_bias("cov", estimate[1], covs)
 
 
 def fit(
@@ -168,6 +169,7 @@ def fit(
 ) -> Fit[WrappedNormal]:
     angles, mass, units = usable_sample(theta, weights, clusters, time_series)
     p, count = angles.shape[1], len(np.unique(units))
+    warn_if_degrees(angles)
     check_method(method, p, MAX_ANGLES)
     diagnosis = diagnose(Sample.of(angles, mass, units), p - 1)
     mu, cov = by_moments(angles, mass)
@@ -181,10 +183,11 @@ def fit(
         status = NOT_POSITIVE_DEFINITE
 
     se = np.full(p * (p + 3) // 2, np.inf)
+    bias: dict[str, np.ndarray] = {}
     if status == result.OK:
         status = shortage(count, time_series) or status
     if status == result.OK:
-        se = errors(angles, mass, units, (mu, cov), method)
+        se, bias = errors(angles, mass, units, (mu, cov), method)
         status = status if np.isfinite(se).all() else result.TOO_FEW
     named = StandardErrors(mu=se[:p], cov=se[p:][parameter_index(p)])
-    return Fit(WrappedNormal(mu, cov), named, status, max(count - 1, 0))
+    return Fit(WrappedNormal(mu, cov), named, status, max(count - 1, 0), bias=bias)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from proteinang.stats.result import jackknife_bias
 from proteinang.stats.score_matching import regularised
 from proteinang.stats.uncertainty import cluster_codes, cluster_sums, jackknife_se, unit_blocks
 from proteinang.stats.von_mises.fitting.diagnosis import diagnose
@@ -16,17 +17,17 @@ from proteinang.stats.von_mises.system import pack
 
 def jackknife(
     estimator: Estimator, sample: Sample, estimate: np.ndarray, neighbours: int
-) -> tuple[np.ndarray, np.ndarray | float]:
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Standard errors, and the bias of asinh κ, from refits that each leave out one unit."""
     units = np.unique(sample.units)
     refits = np.empty((len(units), len(estimate)))
     for i, unit in enumerate(units):
         rest = sample.rows(np.flatnonzero(sample.units != unit))
         if neighbours >= 0 and diagnose(rest, neighbours).degenerate:
-            return np.full_like(estimate, np.inf), 0.0
+            return np.full_like(estimate, np.inf), {}
         refits[i] = estimator.estimate(rest, estimate)[0]
-    change = np.arcsinh(np.abs(split(refits)[1])) - np.arcsinh(np.abs(split(estimate)[1]))
-    return jackknife_se(refits), (len(refits) - 1) * change.mean(axis=0)
+    kappa, kappas = np.abs(split(estimate)[1]), np.abs(split(refits)[1])
+    return jackknife_se(refits), jackknife_bias("kappa", kappa, kappas)
 
 
 def group_equations(totals: Totals, estimate: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.angles import as_numbers
+from proteinang.stats.angles import as_numbers, warn_if_degrees
 from proteinang.stats.result import Fit, StandardErrors, check_method, shortage
-from proteinang.stats.uncertainty import JACKKNIFE_UNITS, usable_sample
+from proteinang.stats.uncertainty import needs_jackknife, usable_sample
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.fitting import errors
 from proteinang.stats.von_mises.fitting.composite import CompositeLikelihood
@@ -74,18 +74,23 @@ def standard_errors(
     imputed: Imputed | None,
     diagnosis: Diagnosis,
     units: int,
-) -> tuple[np.ndarray, np.ndarray | float]:
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Errors in the order of the estimate, and the bias of asinh κ where it is measured."""
     filled = sample if imputed is None else imputed.sample
     if isinstance(estimator, ScoreMatching) and not estimator.is_dense(sample):
         together = np.maximum(diagnosis.together, 1) / len(sample.s)
         seen = np.append(together.diagonal(), pack(together.diagonal(), together))
-        return errors.matrix_free_errors(estimator, filled, estimate) / np.sqrt(seen), 0.0
+        return errors.matrix_free_errors(estimator, filled, estimate) / np.sqrt(seen), {}
     noise = 0.0
     if isinstance(estimator, Likelihood):
         noise = np.sqrt(estimator.monte_carlo_variance(filled, estimate))
     exact = not isinstance(estimator, Likelihood) or estimator.draws is None
-    if units <= JACKKNIFE_UNITS and imputed is None and sample.totals is None and exact:
+    if (
+        exact
+        and imputed is None
+        and sample.totals is None
+        and needs_jackknife(sample.weights, sample.units)
+    ):
         return errors.jackknife(
             estimator, sample, estimate, neighbours(estimator, len(sample.mean))
         )
@@ -94,7 +99,7 @@ def standard_errors(
         information -= imputed.lost_information(estimator, estimate) * (information != 0).any(
             axis=0
         )
-    return np.hypot(errors.sandwich(estimator, filled, estimate, information, units), noise), 0.0
+    return np.hypot(errors.sandwich(estimator, filled, estimate, information, units), noise), {}
 
 
 def fit_sample(
@@ -122,7 +127,8 @@ def fit_sample(
     units = sample.unit_count
     if not diagnosis.degenerate:
         status = shortage(units, time_series) or status
-    se, bias = np.full_like(estimate, np.inf), 0.0
+    se = np.full_like(estimate, np.inf)
+    bias: dict[str, np.ndarray] = {}
     if status in (result.OK, result.UNIFORM):
         se, bias = standard_errors(estimator, sample, estimate, imputed, diagnosis, units)
         if isinstance(estimator, ScoreMatching):
@@ -135,7 +141,7 @@ def fit_sample(
         StandardErrors(mu=se_mu, kappa=se_kappa, lam=se_lam),
         status,
         max(units - 1, 0),
-        kappa_bias=bias,
+        bias=bias,
     )
 
 
@@ -151,6 +157,7 @@ def fit(
     penalty: float,
 ) -> Fit[MultivariateVonMises]:
     angles, mass, units = usable_sample(theta, weights, clusters, time_series)
+    warn_if_degrees(angles)
     check_method(method, angles.shape[1], MAX_ANGLES)
     sample = Sample.of(angles, mass, units)
     estimator: Estimator

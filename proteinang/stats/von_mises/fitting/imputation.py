@@ -15,6 +15,7 @@ from proteinang.stats.von_mises.importance import conditional_draw
 
 IMPUTED_ANGLES = 20_000  # the size that copies of the incomplete rows fill
 MAX_COPIES = 64
+MAX_ROUNDS = 250
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,20 @@ def redraw(
 
 
 def rounds_to_settle(sample: Sample) -> int:
-    """EM's error shrinks each round by about the share of the information that is missing."""
+    """A first guess: each round multiplies EM's error by the share of information missing."""
     by_angle = sample.weights @ sample.missing
     share = min(sample.weights @ sample.missing.any(axis=1), 3 * by_angle.max())
     rate = np.clip(share / sample.total_weight, 0.2, 0.96)
     return int(np.log(1e-5) / np.log(rate))
+
+
+def drifts(path: np.ndarray) -> bool:
+    """Whether any parameter of `path` (rounds, k) has a trend beyond what noise explains."""
+    rounds, size = path.shape
+    time, change = np.arange(rounds) - (rounds - 1) / 2, path - path[0]
+    explained = (time @ change) ** 2 / (time @ time)
+    by_chance = 1 - (0.05 / size) ** (2 / (rounds - 2))
+    return bool((explained > max(by_chance, 0.4) * rounds * change.var(axis=0) + 1e-20).any())
 
 
 def estimate_with_missing(
@@ -73,13 +83,21 @@ def estimate_with_missing(
     filled.weights[len(whole) :] /= copies
     missing = [np.flatnonzero(column) for column in filled.missing.T]
 
-    rng, settle = np.random.default_rng(0), rounds_to_settle(sample)
-    averaged = max(settle // 2, 4)
-    estimate, total, converged = start, np.zeros_like(start), True
-    for done in range(settle + averaged):
-        filled = redraw(filled, missing, estimate, rng)
-        # One search from afar, once the draws resemble the data; otherwise stay on this branch.
-        estimate, converged = estimator.estimate(filled, None if done == settle // 2 else estimate)
-        if done >= settle:
-            total += estimate
-    return total / averaged, converged, Imputed(filled, len(whole), copies)
+    rng, estimate, converged = np.random.default_rng(0), start, True
+
+    def advance(rounds: int, afresh: bool = False) -> np.ndarray:
+        nonlocal filled, estimate, converged
+        path = np.empty((rounds, len(start)))
+        for step in path:
+            filled = redraw(filled, missing, estimate, rng)
+            estimate, converged = estimator.estimate(filled, None if afresh else estimate)
+            step[:] = estimate
+        return path
+
+    rounds = rounds_to_settle(sample)
+    advance(rounds // 2)
+    advance(1, afresh=True)  # one search from afar, now that the draws resemble the data
+    advance(rounds // 2)
+    while (unsettled := drifts(path := advance(rounds))) and rounds < MAX_ROUNDS:
+        rounds *= 2
+    return path.mean(axis=0), converged and not unsettled, Imputed(filled, len(whole), copies)
