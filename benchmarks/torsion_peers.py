@@ -62,18 +62,24 @@ def _chain_rows(polymer, keys):
 
 def biotite_phi_psi(paths):
     import biotite.structure as struc
+    from biotite import InvalidFileError
     from biotite.structure.io import pdb, pdbx
 
+    failed = 0
     with warnings.catch_warnings(action="ignore"):
         for path in paths:
-            with gzip.open(path, "rt") as text:
-                if ".cif" in path.name:
-                    models = pdbx.get_structure(pdbx.CIFFile.read(text))
-                else:
-                    models = pdb.PDBFile.read(text).get_structure()
-            protein = models[:, struc.filter_amino_acids(models)]
-            if protein.array_length():
-                struc.dihedral_backbone(protein)
+            try:
+                with gzip.open(path, "rt") as text:
+                    if ".cif" in path.name:
+                        models = pdbx.get_structure(pdbx.CIFFile.read(text))
+                    else:
+                        models = pdb.PDBFile.read(text).get_structure()
+                protein = models[:, struc.filter_amino_acids(models)]
+                if protein.array_length():
+                    struc.dihedral_backbone(protein)
+            except (InvalidFileError, struc.BadStructureError, ValueError):
+                failed += 1
+    return f"fails on {failed}" if failed else None
 
 
 def biopython_phi_psi(paths):

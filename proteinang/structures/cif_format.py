@@ -23,11 +23,12 @@ def read_mmcif(content: bytes, only_for_torsions: bool) -> gemmi.Structure:
     # A cut between two rows leaves valid CIF, but the archives close every table with a #.
     if tables and last_line.startswith((b"ATOM", b"HETATM")):
         raise UserError("is truncated: it ends among the atoms. If it is whole, add a line #")
-    if only_for_torsions and "atom_site" in tables and last_line == b"#":
+    abridge = only_for_torsions and "atom_site" in tables and last_line == b"#"
+    if abridge:
         needed = (tables[name] for name in TORSION_CATEGORIES.split() if name in tables)
         content = b"".join([b"data_structure", *needed])
     try:
-        document = gemmi.cif.read_string(content)
+        document = gemmi.cif.read_string(content, check_level=0 if abridge else 1)
     except ValueError as error:
         if "Wrong number of values in loop" in str(error):
             raise UserError(f"is truncated or damaged: a table is incomplete ({error})") from None

@@ -5,7 +5,8 @@ import io
 import lzma
 from pathlib import Path
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from proteinang.errors import UserError
 
@@ -39,5 +40,5 @@ def read_bytes(path: Path) -> bytes:
             return stream.read()
     except EOFError:
         raise UserError("the archive is truncated; download or copy it again") from None
-    except (OSError, isal_zlib.error, lzma.LZMAError) as error:
+    except (OSError, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
         raise UserError(f"the archive is corrupt ({error})") from None

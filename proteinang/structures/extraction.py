@@ -39,6 +39,7 @@ class Source:
     path: Path
     name: str
     topology: Path | None = None
+    listed_as: str = ""  # for the `source` column: the path as a family's listing spells it
 
 
 def _raise(fault: UnusableFile) -> None:
@@ -74,7 +75,7 @@ class Extraction:
             with naming(source.path):
                 if source.topology is None:
                     raise UserError("a trajectory needs a topology (--topology) to name its atoms")
-                labels = {"structure": source.name, "source": str(source.path)}
+                labels = {"structure": source.name, "source": source.listed_as or str(source.path)}
                 for chunk in trajectory_chunks(
                     source.path, source.topology, self.options, self.columns, labels
                 ):
@@ -109,7 +110,7 @@ class Extraction:
             self.on_no_angles(UnusableFile(sources[index].path, reason))
         labels = {
             "structure": [source.name for source in sources],
-            "source": [str(source.path) for source in sources],
+            "source": [source.listed_as or str(source.path) for source in sources],
         }
         return structure_rows(polymers, files, self.options, self.columns, labels)
 

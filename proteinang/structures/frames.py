@@ -224,7 +224,14 @@ class NetCdf(FrameFile):
         return _as_written(np.where(times < 1e36, times, 0))  # NetCDF's filler for the unwritten
 
 
-FORMATS = {".xtc": Xtc, ".trr": Trr, ".dcd": Dcd, ".nc": NetCdf, ".ncdf": NetCdf, ".netcdf": NetCdf}
+FORMATS: dict[str, Callable[[Path], FrameFile]] = {
+    ".xtc": Xtc,
+    ".trr": Trr,
+    ".dcd": Dcd,
+    ".nc": NetCdf,
+    ".ncdf": NetCdf,
+    ".netcdf": NetCdf,
+}
 
 
 def open_frames(path: Path) -> FrameFile:

@@ -20,6 +20,26 @@ MAX_LINES = 20_000_000
 SPACE = ord(" ")
 Lines = NDArray[np.uint8]
 CENTRAL_ATOMS = (b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* ")
+SPARE_ATOMS = [
+    f" {name:3}".encode()
+    for name in [
+        "OP1",
+        "OP2",
+        "N2",
+        "N3",
+        "N4",
+        "N6",
+        "N7",
+        "O4",
+        "O6",
+        "C6",
+        "C8",
+        "CG2",
+        "CD2",
+        "CE1",
+        "CE2",
+    ]
+]
 # gemmi gathers a residue's scattered atoms; a topology must keep them in the trajectory's order.
 Purpose = Literal["whole", "torsions", "topology"]
 
@@ -44,7 +64,7 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
     if len(starts):
         lines = np.insert(lines, starts, _line(b"TER"), axis=0)
     elif purpose == "torsions":
-        lines = lines.compress(~_of_no_use(lines, records, atoms), axis=0)
+        lines = lines.compress(~_of_no_use(lines, records), axis=0)
     structure = gemmi.read_pdb_string(lines.tobytes(), split_chain_on_ter=True)
     if long_names:
         for residue in (r for model in structure for chain in model for r in chain):
@@ -52,12 +72,12 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
     return structure
 
 
-def _of_no_use(lines: Lines, records: NDArray, atoms: NDArray) -> NDArray[np.bool_]:
-    """A quarter of a typical file, which gemmi need not parse for the sake of torsions."""
-    useless = _is(records, b"ANIS", b"REMA", b"CONE")
-    hydrogens = atoms[_is(_field(lines, 76, "<u2"), b" H")[atoms]]
-    useless[hydrogens] = lines[hydrogens, 14] != ord("3")  # H3T and HO3' mark a strand's end
-    return useless
+def _of_no_use(lines: Lines, records: NDArray) -> NDArray[np.bool_]:
+    """Nearly half of a typical file, which gemmi need not parse for the sake of torsions."""
+    names = _field(lines, 12)
+    hydrogen = _is(_field(lines, 76, "<u2"), b" H") & ~_is(names, b"HO3'", b" H3T")
+    spare_atom = _is(records, b"ATOM") & (hydrogen | _is(names, *SPARE_ATOMS))
+    return spare_atom | _is(records, b"ANIS", b"REMA", b"CONE")
 
 
 def _as_matrix(content: bytes) -> Lines:
@@ -65,7 +85,7 @@ def _as_matrix(content: bytes) -> Lines:
     if len(flat) % (WIDTH + 1) == 0 and (flat[WIDTH :: WIDTH + 1] == ord("\n")).all():
         lines = flat.reshape(-1, WIDTH + 1).copy()  # as the wwPDB writes it
     else:
-        if len(content) > MAX_LINES and content.count(b"\n") + content.count(b"\r") > MAX_LINES:
+        if len(content) > MAX_LINES and max(map(content.count, (b"\n", b"\r"))) > MAX_LINES:
             raise UserError(f"has more than {MAX_LINES:,} lines, the limit for one structure")
         lines = np.array(content.splitlines(), f"S{WIDTH + 1}")[:, None].view(np.uint8)
         np.maximum(lines, SPACE, out=lines)
@@ -166,7 +186,10 @@ def _unmarked_molecules(
     # Read big-endian, the chain, number and insertion code sort as they should.
     place = _field(lines, 19, "<u8")[atoms].byteswap() & np.uint64(2**48 - 1)
     new_place = changes(place)
-    starts = new_place & changes(_field(lines, 72)[atoms])
+    starts = changes(_field(lines, 72)[atoms])
+    if starts.sum() > max(2, new_place.sum() / 2):  # no segments, but serial numbers or charges
+        lines[atoms, 72:76], starts[1:] = SPACE, False
+    starts &= new_place
     if keep_order or _repeats_residues(lines, records, atoms, place):
         starts[1:] |= place[1:] < place[:-1]
         # A neighbour with the very same number begins where the first atom's name comes again.

@@ -22,6 +22,7 @@ def run(folder: Path, batch: str, options: Extract) -> None:
             Path(candidate.path),
             candidate.structure,
             Path(candidate.topology) if candidate.topology else None,
+            candidate.path,
         )
         for candidate in read_candidates(folder / FETCHED)
         if candidate.batch == batch and candidate.path

@@ -59,7 +59,7 @@ def trajectory_chunks(
     wanted = _choose_frames(file, options, has_clock)
     # Reading the last frame first finds a truncated file before the long work.
     last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
-    sample = np.unique([*wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
+    sample = np.unique([0, *wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
     polymers = _polymers_in_frames(file, sample, topology, topology_path)
     size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
     size = max(1, min(size, len(wanted)))
@@ -151,7 +151,7 @@ def _choose_frames(file: FrameFile, options: Reading, has_clock: bool) -> range 
         raise UserError("stores no times, so a time range needs timestep_ps (--timestep-ps) too")
     start, stop = options.time_range
     # Single-precision times may miss a bound that was meant to be included.
-    slack = 1e-7 * np.abs(times)
+    slack = np.minimum(1e-7 * np.abs(times), 0.01)
     inside = indices[(times + slack >= start) & (times - slack <= stop)]
     if not len(inside):
         raise UserError(

@@ -141,6 +141,11 @@ def test_long_chain_names_are_kept(read, clean):
     assert_same_angles(angles(table[:10]), clean)
 
 
+def test_serial_numbers_in_the_segment_columns_do_not_cut_the_chain(save):
+    numbered = [put(line, 72, f"{k:4d}") for k, line in enumerate(BLANK)]
+    assert [len(chain) for chain in read_structure(save(numbered))[0]] == [10]
+
+
 def test_four_letter_names_are_kept_apart_from_the_chain(read):
     table = read(edited(PEPTIDE, 17, "LYSH", [9]))
     assert table["chain", "resname", "code"].row(8) == ("A", "LYSH", "K")
