@@ -88,11 +88,15 @@ def fit(
         # With too few units to hold any out, stretches of rows are the next best thing.
         folds = np.arange(n) * FOLDS // n if shortage else codes
         start, held_out = choose(theta, weights, folds, work / 4, rng)
-        start = search(sample, start.mu.shape[1], work, rng, start)
+        size = start.mu.shape[1]
+        start = search(sample, size, work, rng, start)
     else:
-        start = search(sample, min(n_components or 1, len(sample.theta)), work, rng)
-    start = polish(sample.thinned(100_000), start, 3 * work, 1e-3, False).components
-    found = polish(sample, start, 2 * work, 1e-4, True)
+        size = min(n_components or 1, len(sample.theta))
+        start = search(sample, size, work * max(size / 8, 1), rng)
+    # Many components overlap, and creep along ridges on which the density hardly changes.
+    nats = 2e-5 * size**2
+    start = polish(sample.thinned(100_000), start, 3 * work, nats, False).components
+    found = polish(sample, start, 2 * work, nats, True)
     model = VonMisesMixture.from_components(found.components)
 
     level = float(found.log_likelihood[0])

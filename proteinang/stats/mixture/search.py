@@ -16,13 +16,17 @@ SEARCH_ROWS_PER_COMPONENT = 400
 FAILURES_ALLOWED = 2
 
 
+def search_rows(size: int) -> int:
+    return SEARCH_ROWS_PER_COMPONENT * max(size, 8)
+
+
 def race_cost(sample: Sample, starts: int, size: int) -> float:
     return 2 * HEAT * (sample.cost(starts * size) + (1 + (starts > 1)) * sample.cost(size))
 
 
 def starts_for(work: float, sample: Sample, size: int) -> int:
     each = race_cost(sample, 3, size) - race_cost(sample, 2, size)
-    return int(np.clip(work / each, 1, min(MOST_STARTS, 4 * size)))
+    return int(np.clip(work / each, 1, min(MOST_STARTS, 2 * size**2)))
 
 
 def race(sample: Sample, starts: Components) -> Climbed:
@@ -56,7 +60,7 @@ def search(
     earlier: Components | None = None,
 ) -> Components:
     """A good mixture of `size` components, from scratch and from an `earlier` one no larger."""
-    sample = sample.thinned(SEARCH_ROWS_PER_COMPONENT * max(size, 8))
+    sample = sample.thinned(search_rows(size))
     count = starts_for(work / 4, sample, size)
     if earlier is None:
         starts = scattered(sample, count, size, rng)

@@ -8,7 +8,7 @@ from tqdm import tqdm
 from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate, log_terms
 from proteinang.stats.mixture.observations import Rows, Sample, row_keys
-from proteinang.stats.mixture.search import polish, search
+from proteinang.stats.mixture.search import polish, search, search_rows
 
 LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 FOLDS = 5
@@ -79,7 +79,9 @@ def choose(
         for index, sample in enumerate(training):
             smaller = fits[-2][index] if size > 1 else None
             start = search(sample, size, work / len(masks), rng, smaller)
-            fits[-1].append(polish(sample, start, work / len(masks), 0.05, False).components)
+            if len(sample.theta) > search_rows(size):
+                start = polish(sample, start, 0, 0.05, False).components
+            fits[-1].append(start)
         scores.append(np.concatenate(list(map(log_densities, tests, fits[-1]))))
         means = np.array(scores) @ shares
         best = scores[means.argmax()]

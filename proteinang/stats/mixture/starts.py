@@ -19,6 +19,7 @@ from proteinang.stats.von_mises.system import (
 SEED_ROWS = 2000
 TRIES = 4  # for each seed
 LLOYD_STEPS = 2
+CANDIDATES = 8  # of each of three kinds, for a new component
 MOST_ANGLES_COUPLED = 12  # above this the SME's system is large, and Λ starts at 0
 
 
@@ -70,25 +71,57 @@ def scattered(sample: Sample, starts: int, size: int, rng: np.random.Generator) 
     return Components(log_weights, mu, *keep_unimodal(*solve_system(w, d), limit=0.9))
 
 
-def grown(
-    sample: Sample, mixture: Components, starts: int, add: int, rng: np.random.Generator
-) -> Components:
-    """Copies of one mixture, each with `add` new components.
+def newcomers(
+    sample: Sample, mixture: Components, count: int, rng: np.random.Generator
+) -> tuple[Components, np.ndarray]:
+    """Candidate components on random rows, and their density ratios to the mixture (count, n).
 
-    A new one is a narrower copy of the component that now holds a random row, moved onto that
-    row. Rows of low density are favoured.
+    Rows of low density are favoured. A candidate is a narrowed copy of the component that holds
+    its row, or has the mixture's usual concentrations, or a quarter of them.
     """
-    sample = sample.thinned(2 * SEED_ROWS)
     log_weights, mu, kappa, lam = mixture.take(0)
     log_density = exponentiate(shares := log_terms(sample, mixture))[1]
     surprise = 1 + log_density.max() - log_density
-    chances = sample.weights * surprise ** rng.integers(4, size=(starts * add, 1))
-    rows = draw(chances, rng).reshape(starts, add)
-    parent = shares.argmax(axis=0)[rows]
+    each = np.arange(count)
+    chances = sample.weights * surprise ** np.arange(3)[:, None]
+    rows = np.concatenate([rng.choice(len(surprise), count // 3, p=c / c.sum()) for c in chances])
+    parent, kind = shares.argmax(axis=0)[rows], rng.integers(3, size=(count, 1))
+    usual = np.exp(np.exp(log_weights) @ np.log(np.abs(kappa) + 1))
+    own = np.maximum(2 * np.abs(kappa[parent]), 4)
+    concentration = np.choose(kind, [own, np.maximum(usual, 4), np.maximum(usual / 4, own)])
     centre = np.where(np.isnan(sample.theta[rows]), mu[parent], sample.theta[rows])
-    narrow = keep_unimodal(2 * np.abs(kappa[parent]) + 4, lam[parent], limit=0.7)
-    new = Components(log_weights[parent] - 2, centre, *narrow)
-    return mixture.take([0] * starts).join(new, axis=1)
+    new = Components(np.zeros(count), centre, concentration, 0 * lam[parent]).take(None)
+    ratios = np.exp(np.clip(log_terms(sample, new) - log_density, -30, 30), dtype=np.float32)
+    ratios[each, rows] = 0  # its own row is no evidence for it
+    return new, ratios
+
+
+def grown(
+    sample: Sample, mixture: Components, starts: int, add: int, rng: np.random.Generator
+) -> Components:
+    """Copies of one mixture, each with `add` new components: those that promise most."""
+    sample = sample.thinned(max(2 * SEED_ROWS, 200 * mixture.mu.shape[1]))
+    new, ratios = newcomers(sample, mixture, 3 * max(CANDIDATES * add, starts), rng)
+    weights, share = sample.weights.astype(np.float32), np.full((len(ratios), 1), 0.01, np.float32)
+    for _ in range(3):
+        shares = share * ratios / (1 - share + share * ratios)
+        share = (shares @ weights)[:, None].clip(1e-9, 0.5)
+    gains = np.log(1 - share + share * ratios) @ weights
+    # Candidates that would take the same rows compete.
+    claims = np.sqrt(shares * weights / share)
+    rivals = claims @ claims.T > 0.3
+    order = np.argsort(-gains, kind="stable")
+    rank, chosen = np.argsort(order).astype(float), np.empty((starts, add), dtype=int)
+    for picks in chosen:
+        open_rank = rank.copy()
+        for k in range(add):
+            picks[k] = open_rank.argmin()
+            open_rank += len(rank) * rivals[picks[k]]
+            open_rank[picks[k]] = np.inf
+        rank[picks] += len(rank)
+        rank += len(rank) / 4 * rivals[picks[0]]
+    new = new._replace(log_weights=np.log(np.maximum(share.T, 2 / sample.size), dtype=float))
+    return mixture.take([0] * starts).join(new.take((0, chosen)), axis=1)
 
 
 def pruned(sample: Sample, mixture: Components, starts: int, drop: int) -> Components:
