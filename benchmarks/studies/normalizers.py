@@ -2,7 +2,7 @@
 
 The reference is exact and shares no code with the methods: in a model whose couplings link
 only two angles to the other five, those five integrate to Bessel functions, and two remain.
-Dense models, which have no exact value, are compared with long importance sampling runs.
+Dense models have no exact value, and are compared with importance sampling to ±0.0015.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import i0e, logsumexp
 from proteinang.stats import MultivariateVonMises
 from proteinang.stats.von_mises.system import largest_coupling
 
-MODELS = 30
+MODELS = 20
 
 
 def random_model(rng: np.random.Generator, coupling: float, hubs: int) -> MultivariateVonMises:
@@ -49,7 +49,7 @@ if __name__ == "__main__":
                 if hubs == 2:
                     reference = two_hub_log_normalizer(model)
                 else:
-                    reference = model.sample_log_normalizer(error=0.001, rng=1)[0]
+                    reference = model.sample_log_normalizer(error=0.0015, rng=1)[0]
                 methods = ["auto", "importance", "saddlepoint"][: 3 if coupling < 1 else 2]
                 errors.append([model.log_normalizer(method) - reference for method in methods])
             worst = " | ".join([*(f"{error:.4f}" for error in np.abs(errors).max(axis=0)), "–"][:3])

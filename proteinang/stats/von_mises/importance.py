@@ -19,8 +19,10 @@ from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_di
 
 BROAD_SHARE = 0.05
 BROAD_PRECISION = 0.35
-MAX_MODES = 16
+MAX_MODES = 160
 PILOT_DRAWS = 2000
+PILOT_DRAWS_PER_MODE = 80
+MAX_WORK = 60_000_000  # draws × angles × modes
 PILOT_ROUNDS = 3
 BATCH_DRAWS = 8192
 MAX_BATCHES = 64
@@ -108,11 +110,11 @@ class Target:
     def exponent(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
         return exponent(s, c, self.kappa, self.lam) + s @ self.field
 
-    def mean_field_pulls(self, rng: np.random.Generator) -> np.ndarray:
+    def mean_field_pulls(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The pull on each angle at the ends of climbs from many starts, a row for each."""
         p = len(self.kappa)
         starts = np.concatenate(
-            [np.sign(np.linalg.eigh(self.lam)[1].T[-4:]), rng.uniform(-1, 1, (28, p))]
+            [np.sign(np.linalg.eigh(self.lam)[1].T[-4:]), rng.uniform(-1, 1, (count, p))]
         )
         sines = np.concatenate([starts, -starts])
         for _ in range(300):
@@ -124,18 +126,15 @@ class Target:
                 break
         return self.field + sines @ self.lam
 
-    def modes(self, rng: np.random.Generator) -> list[Component]:
-        pulls = self.mean_field_pulls(rng)
+    def modes(self, starts: int, rng: np.random.Generator) -> list[Component]:
+        pulls = self.mean_field_pulls(starts, rng)
         radius, centres = np.hypot(pulls, self.kappa), np.arctan2(pulls, self.kappa)
         spread = mean_square_sine(radius)
         height = (log_i0(radius) - spread * pulls * (pulls - self.field) / 2).sum(axis=1)
         found: list[Component] = []
-        for i in np.argsort(-height, kind="stable"):
-            if height[i] < height.max() - 25 or len(found) == MAX_MODES:
-                break
-            gaps = (wrap(centres[i] - other.centre) for other in found)
-            if any(g @ np.linalg.solve(o.cov, g) < 1 for g, o in zip(gaps, found, strict=True)):
-                continue
+        unclaimed = height > height.max() - 25
+        while unclaimed.any() and len(found) < MAX_MODES:
+            i = np.where(unclaimed, height, -np.inf).argmax()
             scale = np.sqrt(spread[i])
             slope = scale * np.cos(centres[i])
             values, vectors = np.linalg.eigh(with_diagonal(-self.lam * outer(slope, slope), 1))
@@ -143,14 +142,18 @@ class Target:
             cov = (vectors / np.maximum(values, 0.3 * scale.mean())) @ vectors.T
             scale = scale / np.sqrt(np.maximum(2 * diagonal(cov) * spread[i], 1))
             found.append(Component(centres[i], cov * outer(scale, scale), spread[i] * radius[i]))
+            gaps = wrap(centres - centres[i])
+            unclaimed &= (gaps * np.linalg.solve(found[-1].cov, gaps.T).T).sum(axis=1) > 1
         return found
 
     def proposal(self, rng: np.random.Generator) -> Proposal:
-        components = self.modes(rng)
+        components = self.modes(28, rng)
+        if len(components) > 6:  # frustrated couplings: there are probably more
+            components = self.modes(400, rng)
         count = len(components)
         proposal = Proposal(components, np.full(count, 1 / count))
         for _ in range(PILOT_ROUNDS):
-            theta = proposal.sample(PILOT_DRAWS, rng)
+            theta = proposal.sample(max(PILOT_DRAWS, PILOT_DRAWS_PER_MODE * count), rng)
             s, c = np.sin(theta), np.cos(theta)
             terms = proposal.log_terms(s, c)
             log_mass = terms + self.exponent(s, c) - 2 * logsumexp(terms, axis=0)
@@ -182,7 +185,8 @@ def importance_sample(
     """Draw `least` or more, until log Z has this standard error or a fixed budget is spent."""
     proposal = target.proposal(rng)
     sines, cosines, log_weights = [], [], np.empty(0)
-    for _ in range(max(MAX_BATCHES * 8 // max(len(target.kappa), 8), 1)):
+    work = BATCH_DRAWS * len(target.kappa) * max(len(proposal.shares), len(target.kappa))
+    for _ in range(np.clip(MAX_WORK // work, 1, MAX_BATCHES)):
         theta = proposal.sample(BATCH_DRAWS, rng)
         sines.append(np.sin(theta))
         cosines.append(np.cos(theta))

@@ -1,5 +1,7 @@
 """The MvM's normaliser Z = ∫ exp(κ·cos θ + ½ sᵀΛs) dθ, by the cheapest method good enough."""
 
+import warnings
+
 import numpy as np
 
 from proteinang.errors import UserError
@@ -36,7 +38,11 @@ def integrate(
             found = tuple(part[0] for part in quadrature.integrate(*model, moments))
         else:
             target = Target(kappa[i], lam[i], field[i])
-            found = importance_sample(target, np.random.default_rng(0)).statistics()
+            draws = importance_sample(target, np.random.default_rng(0))
+            found = draws.statistics()
+            if draws.error > tolerance(p):
+                message = f"log Z of a model with many modes has standard error {draws.error:.2g}"
+                warnings.warn(message, stacklevel=2)
         for result, part in zip(results, found, strict=False):
             result[i] = part
     return tuple(results)

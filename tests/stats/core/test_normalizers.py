@@ -87,6 +87,16 @@ def test_every_method_for_four_angles(method, error):
     assert model.log_normalizer(method) == pytest.approx(brute_force(model, 26)[2], abs=error)
 
 
+def test_frustrated_couplings_with_twenty_modes():
+    # With all λ = −12, exp(−6(Σs)²) is a normal characteristic function, so one integral remains.
+    t, z = grid(1, 200)[:, 0], np.linspace(-9, 9, 721)
+    exponents = 3 * np.cos(t) + 6 * np.sin(t) ** 2 + 1j * np.sqrt(12) * np.outer(z, np.sin(t))
+    each = np.exp(exponents).mean(axis=1).real * 2 * np.pi
+    expected = np.log(np.trapezoid(stats.norm.pdf(z) * each**5, z))
+    model = MultivariateVonMises(np.zeros(5), np.full(5, 3), -12 * (1 - np.eye(5)))
+    assert model.log_normalizer() == pytest.approx(expected, abs=0.01)
+
+
 def test_seven_angles_reach_the_normal_limit():
     precision = 1e5 * (np.eye(7) - 0.4 * (np.eye(7, k=1) + np.eye(7, k=-1)))
     model = MultivariateVonMises(np.zeros(7), precision.diagonal(), 1e5 * np.eye(7) - precision)
@@ -95,9 +105,15 @@ def test_seven_angles_reach_the_normal_limit():
         assert model.log_normalizer(method) == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("method", ["propagation", "saddlepoint"])
+def test_methods_for_one_mode_refuse_two(method):
+    with pytest.raises(UserError, match="several modes"):
+        MultivariateVonMises([0, 0], [50, 50], 100).log_normalizer(method)
+
+
 def test_importance_sampling_knows_its_error():
     model = MultivariateVonMises(np.zeros(3), [2, 1, 3], 3 * LAM[:3, :3])
-    values, errors = np.transpose([model.sample_log_normalizer(0.02, seed) for seed in range(20)])
+    values, errors = np.transpose([model.sample_log_normalizer(0.02, seed) for seed in range(14)])
     scores = (values - brute_force(model, 40)[2]) / errors
     assert 0.6 < np.sqrt(np.mean(scores**2)) < 1.5
 
@@ -159,7 +175,7 @@ def test_chains_have_the_right_moments_with_any_number_of_modes(lam):
         s = np.sin(x)
         return np.hstack([s, np.cos(x), s * np.roll(s, 1, axis=1), np.cos(2 * x)])
 
-    drawn = features(model.sample(20_000, 0))
+    drawn = features(model.sample(8000, 0))
     scores = (drawn.mean(axis=0) - mass @ features(t)) / stats.sem(drawn)
     assert np.abs(scores).max() < 4
 

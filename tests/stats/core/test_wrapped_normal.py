@@ -172,7 +172,7 @@ def test_mle_is_the_maximum():
 @pytest.mark.parametrize("method", ["moments", "mle"])
 def test_linearised_errors_match_a_jackknife(method):
     rng = np.random.default_rng(0)
-    x = rng.gamma(3, 0.5, (2600, 2)) @ [[1, 0.4], [0, 1]]
+    x = rng.gamma(3, 0.35, (2600, 2)) @ [[1, 0.4], [0, 1]]
     x[rng.random(x.shape) < 0.1] = np.nan
     clusters = np.arange(2600) % 65
     found = WrappedNormal.fit(x, method, clusters=clusters)
