@@ -20,26 +20,8 @@ MAX_LINES = 20_000_000
 SPACE = ord(" ")
 Lines = NDArray[np.uint8]
 CENTRAL_ATOMS = (b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* ")
-SPARE_ATOMS = [
-    f" {name:3}".encode()
-    for name in [
-        "OP1",
-        "OP2",
-        "N2",
-        "N3",
-        "N4",
-        "N6",
-        "N7",
-        "O4",
-        "O6",
-        "C6",
-        "C8",
-        "CG2",
-        "CD2",
-        "CE1",
-        "CE2",
-    ]
-]
+SPARE_NAMES = b"OP1 OP2 N2 N3 N4 N6 N7 O4 O6 C6 C8 CG2 CD2 CE1 CE2"
+SPARE_ATOMS = [b" " + name.ljust(3) for name in SPARE_NAMES.split()]
 # gemmi gathers a residue's scattered atoms; a topology must keep them in the trajectory's order.
 Purpose = Literal["whole", "torsions", "topology"]
 
