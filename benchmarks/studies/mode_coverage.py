@@ -6,6 +6,7 @@ import polars as pl
 from benchmarks.simulated_families import SimulatedFamily, fitted_modes
 
 SCENARIOS = {
+    "3 entries": {"entries": 3},
     "10 entries": {"entries": 10},
     "40 entries": {"entries": 40},
     "40 entries × 4 chains": {"entries": 40, "chains": 4},

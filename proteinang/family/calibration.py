@@ -50,7 +50,7 @@ class Calibration:
     def __call__(self, typicality: np.ndarray) -> np.ndarray:
         """Below the first knot, p falls in proportion."""
         log_p = np.interp(np.log(typicality), np.log(self.typicality), np.log(self.p))
-        return np.exp(log_p) * np.minimum(typicality / self.typicality[0], 1)
+        return np.exp(np.minimum(log_p, 0)) * np.minimum(typicality / self.typicality[0], 1)
 
     def to_dict(self) -> dict[str, Any]:
         return {"typicality": self.typicality.tolist(), "p": self.p.tolist()}

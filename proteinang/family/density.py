@@ -68,6 +68,8 @@ class Density:
         given, blind = self.background.density(theta, kinds)
 
         angles = known.sum(axis=1)[residue]
+        # Holding a missing angle at its mean overstates the fall from the peak.
+        drop[angles < known.shape[1]] /= 4
         rough = [
             weight * np.exp(log_peak + scale * drop + np.log(scale) / 2 * angles)
             for scale in self.scales

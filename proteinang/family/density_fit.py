@@ -11,6 +11,7 @@ from proteinang.family.density import Density
 from proteinang.family.estimation import TINY, Estimate, Prior, estimate
 from proteinang.family.seeds import find_seeds, typical_covariance
 from proteinang.family.torsions import Torsions
+from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 SCALES = np.array([2.5, 1, 0.4, 0.15, 0.04])
 MOST_COMPONENTS = 8
@@ -103,11 +104,13 @@ def _weights(components: Components, classes: np.ndarray, background: Background
 def _shifts(tally: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """How far each class lies from the other residues of a component: proline's φ, for example.
 
-    Shifts are shared by the components in a region. A class says nothing of its shift in a
-    component that it has to itself, and no shift applies there.
+    Shifts are shared by the components in a region: a ridge regression of deviations on class,
+    in which each component keeps its own mean.
     """
     counts, deviations = tally[:, 0], tally[:, 1:]
     shares = counts / (counts.sum(axis=1, keepdims=True) + TINY)
-    evidence = regions.T @ (counts * (1 - shares)) + SHIFT_WORTH
-    shifts = np.tensordot(regions, np.tensordot(regions.T, deviations, 1) / evidence[:, None], 1)
-    return (shifts - np.vecdot(shifts, shares[:, None])[..., None]).mT
+    design = -np.tensordot(regions.T, outer(counts, shares), 1)
+    design = with_diagonal(design, diagonal(design) + regions.T @ counts + SHIFT_WORTH)
+    by_region = np.linalg.solve(design, np.tensordot(regions.T, deviations, 1).mT)
+    shifts = np.tensordot(regions, by_region, 1)
+    return shifts - shares[:, None] @ shifts

@@ -38,6 +38,7 @@ class Errors:
 class Modes:
     components: Components  # in `order`
     errors: Errors
+    units: np.ndarray  # how many are in each mode
     mode_of: np.ndarray  # each residue's row of `components`, or −1
 
 
@@ -72,10 +73,14 @@ def find_modes(torsions: Torsions, most: int) -> Modes:
     row_of = np.full(len(components) + 1, -1)
     row_of[order] = np.arange(len(order))
     components, mode_of = components[order], row_of[mode_of]
-    spreads = [
+    jackknife = [
         jackknife_se(np.concatenate(part, axis=1))[order] for part in zip(*changes, strict=True)
     ]
-    return Modes(components, _errors(components, spreads, torsions, mode_of, groups), mode_of)
+    visited = np.zeros((len(components) + 1, torsions.unit.max() + 1), bool)
+    visited[mode_of, torsions.unit] = True
+    units = visited[:-1].sum(axis=1)
+    errors = _errors(components, jackknife, torsions, mode_of, groups, units)
+    return Modes(components, errors, units, mode_of)
 
 
 def _merged(fit: Estimate) -> Grouping:
@@ -156,8 +161,13 @@ def _errors(
     torsions: Torsions,
     mode_of: np.ndarray,
     groups: np.ndarray,
+    units: np.ndarray,
 ) -> Errors:
-    """The jackknife cannot see the prior's error, which is added by the share the prior has."""
+    """The jackknife cannot see the prior's error, which is added by the share the prior has.
+
+    Among two or three units it is also erratic. So a mean's variance leans towards the one that
+    the mode's regularised spread implies, and gains the prior's degrees of freedom.
+    """
     count, assigned = groups.max() + 1, mode_of >= 0
     cells = (mode_of * count + groups)[assigned]
     mass = np.stack(
@@ -166,7 +176,7 @@ def _errors(
             for known in np.isfinite(torsions.theta[assigned]).T
         ],
         axis=1,
-    ).reshape(len(modes), count, -1)
+    ).reshape(len(modes), count, modes.mu.shape[1])
     present = np.count_nonzero(mass, axis=1)
     # The jackknife's factor (G − 1)/G is for the groups that are in the mode.
     factor = np.sqrt(np.where(present > 1, (1 - 1 / np.maximum(present, 1)), np.nan))
@@ -174,10 +184,12 @@ def _errors(
     doubt = PRIOR_DOUBT * SHAPE_WORTH / (np.maximum(mass.sum(axis=1) - 1, 0) + SHAPE_WORTH)
     mu, log_kappa, log_spread, lam = jackknife
     root = np.sqrt(doubt * modes.kappa)
+    implied = modes.rough_spread() ** 2 / units[:, None]
+    dof = present - 1 + SHAPE_WORTH
     return Errors(
-        mu * factor,
+        np.sqrt(((present - 1) * (mu * factor) ** 2 + SHAPE_WORTH * implied) / dof),
         np.hypot(log_kappa * factor, 2 * doubt),
         np.hypot(log_spread * factor, doubt),
         np.hypot(lam * np.sqrt(outer(factor, factor)), outer(root, root)),
-        present - 1,
+        dof,
     )

@@ -20,7 +20,9 @@ def fit_pooled(theta: np.ndarray, weights: np.ndarray, components: int | None) -
     block = Block.of(theta, np.zeros(1, int), rows[None])
     sample = block.gather(weights / weights[rows].mean())
     points = np.concatenate([block.sin[0], block.cos[0]]).T.astype(float)
-    groups = partition(points, sample[0], 1, components, np.random.default_rng(0))[0] > 0
+    groups = (
+        partition(points, sample[0].astype(float), 1, components, np.random.default_rng(0))[0] > 0
+    )
     share = groups[groups.any(axis=1)].astype(np.float32)
     start = Grouping(block, np.zeros(len(share), int), share, share)
     prior = Prior(DEFAULT_VARIANCE * np.eye(p), WORTH * p, 1)

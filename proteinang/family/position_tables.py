@@ -94,12 +94,10 @@ def _modes(family: AlignedFamily, torsions: Torsions, modes: Modes, tally: Tally
         "lambda": found.lam * outer(twice, twice),
         "se_lambda": errors.lam * sound[..., None],
     }
-    n_units = torsions.unit.max() + 1
-    in_unit = pl.Series(mode_of * n_units + torsions.unit[assigned]).unique().to_numpy()
     columns = {
         "mode": found.rank() + 1,
         "n": np.bincount(mode_of, minlength=len(found)),
-        "units": np.bincount(in_unit // n_units, minlength=len(found)),
+        "units": modes.units,
         **tally.shares(modes.mode_of, found.column),
         **by_angle(parameters, family.angle_names),
     }

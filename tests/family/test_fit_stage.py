@@ -1,0 +1,167 @@
+"""The fit stage on real structures."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from benchmarks.aligned_families import align_family
+from proteinang.config.fit import Fit
+from proteinang.family import stage
+from proteinang.family.model import FamilyModel
+from proteinang.store.schemas import fit as schemas
+from proteinang.store.summaries import read_summary
+from proteinang.structures import residue_table, without_unreliable
+
+# Leave-one-out scores of a kernel estimate with cross-validated bandwidths, in nats per residue.
+KERNEL_SCORES = {"serine_proteases": -0.438, "globins": 0.443, "staph_nuclease": 1.763}
+FAMILIES = [
+    *KERNEL_SCORES,
+    *["trypsin_like", "cytochrome_c", "lysozyme_c", "myoglobin"],
+    *["trna", "tpp_riboswitch", "sarcin_ricin_loop", "gnra_tetraloops"],
+]
+
+
+def fit(folder, options=None, **keys):
+    align_family(folder, **keys)
+    stage.run(folder, options or Fit())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fitted(shared_data, built_once):
+    def get(name):
+        keys = {"members": shared_data / "families" / name / "members.tsv"}
+        if name == "serine_proteases":
+            keys |= {"reference": "1A0J", "alignment": keys["members"].with_name("alignment.a2m")}
+        return built_once(f"fitted_{name}", lambda folder: fit(folder, **keys))
+
+    return get
+
+
+@pytest.fixture
+def proteases(example_data):
+    return sorted((example_data / "serine_proteases").glob("*.pdb.gz"))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_model_beats_an_honest_baseline(fitted, name):
+    scores = read_summary(fitted(name), "fit")["held_out"]
+    assert scores["gain"] > (0.2 if name in ("serine_proteases", "globins") else 0.05)
+    assert scores["baseline"] > KERNEL_SCORES.get(name, scores["pooled"]) - 0.02
+
+
+@pytest.mark.parametrize("names", [FAMILIES[:7], FAMILIES[7:]], ids=["protein", "RNA"])
+def test_about_one_held_out_residue_in_a_hundred_is_unusual(fitted, names):
+    p = pl.concat(schemas.OUTLIERS.read(fitted(name))["p"] for name in names)
+    assert 0.005 <= (p < 0.01).mean() <= 0.02
+
+
+def test_conserved_positive_phi_is_found(fitted):
+    modes = schemas.MODES.read(fitted("serine_proteases")).filter(mode=1, icode="")
+    found = modes.filter(pl.col("resnum").is_in([18, 69, 101, 133, 193, 196]))
+    assert found.height == 6 and found["mu_phi"].min() > 0
+    assert found["population"].min() >= 0.92
+
+
+def test_the_cis_peptide_of_staphylococcal_nuclease_has_its_four_members(fitted):
+    folder = fitted("staph_nuclease")
+    (cis,) = schemas.STATES.read(folder).filter(resnum=117, state="cis").to_dicts()
+    members = schemas.ASSIGNMENTS.read(folder).filter(position=cis["position"], state="cis")
+    assert members["member"].str.head(4).to_list() == ["1ey0", "1stg", "1stn", "2snm"]
+    assert cis["population_low"] < 4 / 31 < cis["population_high"]
+
+
+def test_nothing_is_reported_for_an_unobserved_loop(fitted, shared_data):
+    folder = fitted("trypsin_like")
+    residues = residue_table(shared_data / "families/trypsin_like/2tga.pdb.gz")
+    unobserved = residues.filter(unreliable="unobserved")
+    scored = schemas.OUTLIERS.read(folder).filter(structure="2tga")
+    assert unobserved.height >= 31 and scored.height > 180
+    assert scored.join(unobserved, on=["resnum", "icode"]).is_empty()
+    in_modes = schemas.ASSIGNMENTS.read(folder).filter(member="2tga:A")
+    assert set(in_modes["position"]) <= set(scored["position"])
+    assert read_summary(folder, "fit")["counts"]["unobserved"] == unobserved.height
+
+
+def test_the_tetraloop_turns_at_its_third_nucleotide(tmp_path, example_data):
+    fit(tmp_path, structures=[example_data / "tetraloops"])
+    alpha = schemas.POSITIONS.read(tmp_path)["mu_alpha"].to_list()
+    assert alpha[0] is None and alpha[2] == pytest.approx(167, abs=4)
+    assert all(-75 < value < -50 for value in [alpha[1], *alpha[3:]])
+    states = schemas.STATES.read(tmp_path).filter(pl.col("population") > 0.5)
+    assert states.filter(position=3)["state"].to_list() == ["C3'-endo", "1g"]
+
+
+def test_copies_and_the_order_of_members_change_nothing(tmp_path, proteases):
+    copies = [shutil.copy(proteases[0], tmp_path / f"copy{index}.pdb.gz") for index in range(10)]
+    plain = fit(tmp_path / "plain", structures=proteases[:5])
+    copied = fit(tmp_path / "copied", structures=copies + proteases[4::-1])
+    for table in schemas.TABLES:
+        assert_frame_equal(table.read(plain), table.read(copied), check_exact=True)
+    assert (plain / "model.json").read_bytes() == (copied / "model.json").read_bytes()
+
+
+def test_tables_hold_what_they_declare_and_agree_with_the_model(tmp_path, proteases):
+    fit(tmp_path, Fit(max_modes=2, pooled_components=5, outlier_p=0.05), structures=proteases[:8])
+    for table in schemas.TABLES:
+        declared = {
+            name.format(angle=a, other="psi") for name in table.columns for a in ("phi", "psi")
+        }
+        assert set(table.read(tmp_path).columns) == {n for n in declared if "psi_psi" not in n}
+    modes, model = schemas.MODES.read(tmp_path), FamilyModel.load(tmp_path)
+    assert modes["mode"].max() == 2 and model.pooled.n_components == 5
+    np.testing.assert_array_equal(modes["position"], model.modes.column + 1)
+    has_kappa = modes["kappa_phi"].is_not_null().to_numpy()
+    np.testing.assert_allclose(
+        modes["kappa_phi"].drop_nulls(), model.modes.kappa[has_kappa, 0], 1e-6
+    )
+    members, counts = schemas.MEMBER_SCORES.read(tmp_path), read_summary(tmp_path, "fit")["counts"]
+    assert members["unusual"].sum() == (schemas.OUTLIERS.read(tmp_path)["p"] < 0.05).sum()
+    parts = "modelled", "unobserved", "low_confidence", "no_angle", "unaligned"
+    assert members["residues"].sum() == counts["modelled"]
+    assert sum(counts[part] for part in parts) == counts["residues"]
+
+
+def test_one_structure_gets_angles_and_outliers_but_no_intervals(tmp_path, proteases):
+    fit(tmp_path, structures=proteases[:1])
+    positions, summary = schemas.POSITIONS.read(tmp_path), read_summary(tmp_path, "fit")
+    np.testing.assert_allclose(
+        positions["mu_phi"], without_unreliable(residue_table(proteases[0]))["phi"], atol=1e-3
+    )
+    assert positions["se_mu_phi"].count() == positions["kappa_phi"].count() == 0
+    assert schemas.OUTLIERS.read(tmp_path).height == positions["n"].sum()
+    assert summary["held_out"] is None and "one independent unit" in summary["notes"][0]
+    assert not FamilyModel.load(tmp_path).is_calibrated
+
+
+def test_unrelated_members_get_pooled_results_only(tmp_path, shared_data):
+    fit(
+        tmp_path,
+        structures=[shared_data / "families" / name for name in ("lysozyme_c", "myoglobin")],
+    )
+    assert schemas.POSITIONS.read(tmp_path).is_empty() and schemas.MODES.read(tmp_path).is_empty()
+    assert schemas.POOLED.read(tmp_path)["population"].sum() == pytest.approx(1, abs=1e-5)
+    outliers = schemas.OUTLIERS.read(tmp_path)
+    assert outliers.height > 2000 and outliers["position"].count() == 0
+
+
+def test_a_simulation_is_thinned_and_validated_by_blocks(tmp_path, example_data):
+    peptide = example_data / "peptide"
+    keys = {"topology": peptide / "peptide.pdb", "trajectories": [str(peptide / "run*.xtc")]}
+    summary = read_summary(fit(tmp_path, Fit(max_frames=500), **keys), "fit")
+    assert summary["unit_kind"] == "block" and 400 < summary["counts"]["observations"] <= 502
+    assert summary["held_out"]["model"] > summary["held_out"]["pooled"]
+    proline = schemas.POSITIONS.read(tmp_path).row(1, named=True)
+    assert -80 < proline["mu_phi"] < -55 and proline["n_eff"] < 400
+
+
+def test_a_run_too_short_gets_no_intervals(tmp_path, shared_data):
+    run = shared_data / "ensembles/md/peptide10"
+    fit(tmp_path, Fit(max_frames=300), topology=f"{run}.pdb.gz", trajectories=[f"{run}.xtc"])
+    positions = schemas.POSITIONS.read(tmp_path)
+    assert set(positions["status"]) == {"run too short"} and positions["modes"].max() > 1
+    assert positions.select(pl.col("^(se_.*|.*_low.*)$").count()).sum_horizontal().item() == 0
+    assert read_summary(tmp_path, "fit")["held_out"]["folds"] == 5
