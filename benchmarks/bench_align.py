@@ -131,11 +131,11 @@ def stage_cases(scratch: Path) -> Iterator[Case]:
             "Kalign (fast), and copying the table",
             floor,
         )
-    simulation(folder := scratch / "run", 100_000, 300)
+    simulation(folder := scratch / "run", 20_000, 300)
     run = partial(stage.run, folder, Align(), None, None)
     yield Case(
         "align stage",
-        "100,000 frames × 300",
+        "20,000 frames × 300",
         run,
         "copying the table",
         partial(copy_batches, folder),
@@ -143,7 +143,7 @@ def stage_cases(scratch: Path) -> Iterator[Case]:
     read = partial(pl.read_parquet, folder / "torsions.parquet", columns=["phi", "psi"])
     yield Case(
         "load_family, angles",
-        "100,000 frames × 300",
+        "20,000 frames × 300",
         lambda: load_family(folder).angles(),
         "reading φ and ψ",
         read,

@@ -94,7 +94,9 @@ class AlignedFamily:
         """Like `residues`, with keys and `backbone`, for the observations that have coordinates."""
         index = self.observations.select("member", "model").with_row_index("observation")
         stored = BACKBONE.read(self.folder)
-        return stored.join(index, on=["member", "model"], maintain_order="left")
+        stored = stored.join(index, on=["member", "model"], maintain_order="left")
+        in_order = stored["observation"].is_sorted()
+        return stored if in_order else stored.sort("observation", maintain_order=True)
 
     def thinned(self, most: int) -> "AlignedFamily":
         """About `most` observations or fewer: every k-th model of each member, with its weight."""

@@ -19,11 +19,15 @@ CHUNK_ROWS = 250_000
 def write_residues(
     folder: Path, members: list[Member], columns: list[np.ndarray], catalog: pl.DataFrame
 ) -> int:
-    """Write the members' rows, in their order. Returns how many repeated models were dropped."""
+    """Write the members' rows, and return how many repeated models were dropped.
+
+    Structures come member by member. A trajectory is read once, so it stays frame by frame.
+    """
     by_batch: dict[str | None, list[int]] = defaultdict(list)
-    simulated: list[int] = []
+    by_trajectory: dict[str | None, list[int]] = defaultdict(list)
     for index, member in enumerate(members):
-        (simulated if member.candidate.topology else by_batch[member.candidate.batch]).append(index)
+        listed = member.candidate
+        (by_trajectory[listed.path] if listed.topology else by_batch[listed.batch]).append(index)
 
     def places(indices: list[int]) -> pl.DataFrame:
         rows = np.concatenate([members[index].chain.rows for index in indices])
@@ -44,11 +48,11 @@ def write_residues(
     def chunks() -> Iterator[pl.DataFrame]:
         if static:
             yield from _in_member_order([rows for rows, _ in static])
-        for index in simulated:
-            source = members[index].candidate
-            frame = catalog.select(pl.arg_where(pl.col("source") == source.path)).to_series()
-            rows = members[index].chain.rows - frame[0]
-            yield from _frames(scan_batch(folder, source.batch), len(frame), rows, places([index]))
+        for path, own in by_trajectory.items():
+            frame = catalog.select(pl.arg_where(pl.col("source") == path)).to_series()
+            rows = np.concatenate([members[index].chain.rows for index in own]) - frame[0]
+            scan = scan_batch(folder, members[own[0]].candidate.batch)
+            yield from _frames(scan, len(frame), rows, places(own))
 
     def torsion_rows(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(pl.col("linked") & pl.col("follows"))
@@ -85,13 +89,13 @@ def _in_member_order(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 def _frames(
     scan: pl.LazyFrame, length: int, rows: np.ndarray, places: pl.DataFrame
 ) -> Iterator[pl.DataFrame]:
-    """Stream one member of a trajectory, which is the same `rows` of each frame's `length`."""
+    """Stream a trajectory's members, which are the same `rows` of each frame's `length`."""
     frames = max(CHUNK_ROWS // length, 1)
     wanted = (length * np.arange(frames)[:, None] + rows).ravel()
     labels = places.drop(RESIDUE)[np.tile(np.arange(len(rows)), frames)]
     total = scan.select(pl.len()).collect().item()
     for start in range(0, total, frames * length):
         chunk = scan.drop("structure", "source").slice(start, frames * length).collect()
-        if len(rows) < length:
+        if not np.array_equal(rows, np.arange(length)):
             chunk = chunk[wanted[wanted < chunk.height]]
         yield chunk.hstack(labels.head(chunk.height))

@@ -24,12 +24,12 @@ def list_observations(folder: Path, members: list[Member]) -> pl.DataFrame:
     )
     return (
         pl.scan_parquet(folder / TORSIONS.file, glob=False)
+        .with_row_index("first_row")
         .group_by("member", "model")
-        .agg(pl.col("time_ps").min(), rows=pl.len().cast(pl.Int64))
+        .agg(pl.col("time_ps", "first_row").min(), rows=pl.len().cast(pl.Int64))
         .collect(engine="streaming")
         .join(about.with_row_index("member_index"), on="member")
         .sort("member_index", "model")
-        .with_columns(first_row=pl.col("rows").cum_sum() - pl.col("rows"))
     )
 
 

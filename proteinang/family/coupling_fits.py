@@ -46,18 +46,22 @@ def fit_pairs(
 
 def fit_network(
     deviations: np.ndarray, weights: np.ndarray, evidence: Evidence, nodes: np.ndarray
-) -> pl.DataFrame:
-    """One multivariate von Mises model of the columns `nodes`, fitted without forming W."""
+) -> pl.DataFrame | None:
+    """One multivariate von Mises model of the columns `nodes`, if the data determine one."""
     from proteinang.stats.von_mises.matrix_free import coupling_errors, solve_many
 
+    if (tests := conditional_tests(evidence, nodes)) is None:
+        return None
     sin, cos = sin_cos(deviations[:, nodes])
     variance = np.maximum(weights @ sin**2 / (weights @ (cos != 0)), LEAST_VARIANCE)
     prior: dict[str, Any] = {"prior_variance": variance, "prior_weight": PRIOR_WEIGHT}
-    kappa, lam, _ = solve_many(sin, cos, weights, **prior)
+    kappa, lam, converged = solve_many(sin, cos, weights, **prior)
+    if not converged:
+        return None
     se = coupling_errors(sin, cos, weights, kappa, lam, evidence.clusters, **prior)
     if evidence.clusters.max() + 1 < MIN_BLOCKS:
         se[:] = np.nan
-    p, n_eff = conditional_tests(evidence, nodes)
+    p, n_eff = tests
     upper = np.triu_indices(len(nodes), 1)
     pairs = np.column_stack(upper)
     rows = _rows(nodes[pairs], kappa[pairs], lam[upper])

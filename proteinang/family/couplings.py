@@ -48,13 +48,15 @@ def coupling_table(
         return COUPLINGS.empty(), [f"Couplings need {FEWEST_UNITS} independent observations."]
 
     nodes = np.flatnonzero(weights @ ~np.isnan(deviations) >= NODE_OCCUPANCY * weights.sum())
-    if obstacle := _why_no_network(len(nodes), len(evidence.rows) * np.median(evidence.worth)):
+    obstacle = _why_no_network(len(nodes), len(evidence.rows) * np.median(evidence.worth))
+    if obstacle or (network := fit_network(deviations, weights, evidence, nodes)) is None:
+        obstacle = obstacle or "cannot be fitted, because some torsions determine others"
         note = (
             "Couplings are pairwise: each shows how two nearby torsions vary together within their "
             f"main basins, directly or through others. A whole-molecule network {obstacle}."
         )
     else:
-        keys, network = ["first", "second"], fit_network(deviations, weights, evidence, nodes)
+        keys = ["first", "second"]
         network = network.join(table.select(*keys, "local"), on=keys, how="left")
         table = pl.concat([network, table.join(network, on=keys, how="anti")])
         note = (

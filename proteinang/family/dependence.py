@@ -10,6 +10,7 @@ from proteinang.stats.uncertainty import autocorrelation_time, time_blocks
 
 SLOW_QUANTILE = 0.9
 MOST_CLUSTERS = 40
+MOST_INFLATION = 1e4  # of a variance, by regression on the other columns
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,16 @@ def pairwise_tests(
     return np.maximum(_correlation_p(correlation, n_eff - 3), floor), count, n_eff
 
 
-def conditional_tests(evidence: Evidence, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """p and n_eff (nodes, nodes) for the partial correlations among the columns `nodes`."""
+def conditional_tests(
+    evidence: Evidence, nodes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """p and n_eff (nodes, nodes) of partial correlations; None if some columns fix another."""
     seen = ~np.isnan(evidence.scores[:, nodes])
     scores = np.where(seen, evidence.scores[:, nodes], 0)
-    precision = np.linalg.inv(scores.T @ scores + 1e-6 * np.eye(len(nodes)))
+    scatter = scores.T @ scores + 1e-6 * np.eye(len(nodes))
+    precision = np.linalg.inv(scatter)
+    if (np.diag(precision) * np.diag(scatter)).max() > MOST_INFLATION:
+        return None
     scale = np.sqrt(np.diag(precision))
     worth = evidence.worth[nodes]
     if evidence.is_series:

@@ -7,6 +7,7 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.stats.angles import sin_cos
+from proteinang.store.schemas.align import BACKBONE
 
 PRIOR_OBSERVATIONS = 8  # what the family's average correlations count for at each bond
 CLIP = 2.5  # standard deviations; one stray residue should not set a correlation
@@ -16,7 +17,11 @@ def chain_template(
     family: AlignedFamily, theta: np.ndarray, previous: np.ndarray, mode_of: np.ndarray
 ) -> dict[str, Any] | None:
     """`theta` (observations, positions, angles) ends with ω for a protein."""
-    residues = family.backbone().filter(member=family.reference)
+    residues = (
+        pl.scan_parquet(family.folder / BACKBONE.file, glob=False)
+        .filter(member=family.reference)
+        .collect()
+    )
     residues = (
         residues.filter(pl.col("model") == pl.col("model").min())
         .with_columns(pl.col("linked") & pl.col("position").is_not_null().shift(fill_value=False))

@@ -155,6 +155,11 @@ def test_frames_fall_into_blocks_within_replicas(align, example_data, monkeypatc
     expected = torsions(runs, topology).filter(pl.col("resnum").is_between(3, 4))["phi", "psi"]
     np.testing.assert_allclose(np.degrees(family.angles()).reshape(-1, 2), expected.to_numpy())
 
+    halves = align(topology=topology, trajectories=[f"{runs[0]}:A:{part}" for part in (4, 3)])
+    expected = family.angles()[: observations.height // 2].swapaxes(0, 1).reshape(-1, 1, 2)
+    np.testing.assert_array_equal(halves.angles(), expected)
+    assert halves.backbone()["observation"].is_sorted()
+
     thin = family.thinned(observations.height // 4)
     np.testing.assert_array_equal(thin.angles(), family.angles()[::4])
     assert thin.observations["weight"].sum() == pytest.approx(observations["weight"].sum())

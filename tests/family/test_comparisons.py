@@ -200,3 +200,8 @@ def test_crankshaft_couplings_are_negative(tmp_path, shared_data, name, first, s
         compare(tmp_path, members=shared_data / "families" / name / "members.tsv")
     table = COUPLINGS.read(tmp_path).filter(angle_1=first, angle_2=second)
     assert (table["lambda"] < 0).mean() == pytest.approx(share, abs=0.05)
+
+
+def test_repeated_frames_give_no_network():
+    theta = np.tile(np.random.default_rng(0).normal(0, 0.1, (20, 15, 2)), (20, 1, 1))
+    assert set(couplings(theta)["kind"]) == {"pairwise"}

@@ -45,7 +45,7 @@ MEMBERS = Table(
 )
 OBSERVATIONS = Table(
     "work/observations.parquet",
-    "A row per member and model, in the order of `torsions.parquet`.",
+    "A row per member and model.",
     {
         "member": (pl.String, "The member."),
         "member_index": (pl.Int32, "Its row in `alignment.fasta`, from 0."),
