@@ -112,7 +112,7 @@ def transition_distance(variance: float, start: float, t: float, paths: int) -> 
     """
     cov = variance * np.array([[1, 0.3], [0.3, 1]])
     model, rng = WrappedNormalDiffusion([0, 0], np.eye(2), 2 * cov), np.random.default_rng(0)
-    steps = max(round(200 * t), 40)
+    steps = max(round(100 * t), 25)
     theta, kick = np.tile([start, 0.0], (paths, 1)), np.linalg.cholesky(2 * cov * t / steps).T
     for _ in range(steps):
         theta += model.drift(theta) * t / steps + rng.standard_normal(theta.shape) @ kick
@@ -132,17 +132,16 @@ def header(*names: str) -> None:
     print(f"\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
 
 
-def main(runs: int) -> None:
+def show_recovery(runs: int) -> None:
     header(*DESIGN, "Established", "Error", "μ", "S", "A", "Σ", "Times")
     designs = [
         (runs, 2, 5000, 0.1, False, "moments"),
         (runs, 2, 5000, 0.6, True, "moments"),
         (runs, 2, 1000, 0.6, True, "moments"),
-        (runs // 4, 2, 5000, 1.5, True, "moments"),
         (runs // 2, 7, 5000, 0.1, False, "moments"),
-        (runs // 2, 7, 5000, 0.6, True, "moments"),
+        (runs // 4, 7, 5000, 0.6, True, "moments"),
         (runs // 4, 2, 5000, 0.6, True, "mle"),
-        (runs // 20, 7, 5000, 0.6, True, "mle"),
+        (runs // 20, 7, 5000, 0.3, True, "mle"),
     ]
     for count, p, n, variance, seam, method in designs:
         found = recovery(count, p, n, variance, seam, method)
@@ -150,11 +149,15 @@ def main(runs: int) -> None:
         where = p, f"{n:,}", variance, "yes" if seam else "no", method, count
         show(*where, shares[0], f"{found['error']:.3f}", *shares[1:])
 
+
+def show_controls(runs: int) -> None:
     header("Control", "Statuses")
     for name, statuses in control_statuses(runs // 2).items():
         show(name, ", ".join(f"{status}: {count}" for status, count in statuses.most_common()))
 
-    times = 0.05, 0.25, 1, 3
+
+def show_distances(runs: int) -> None:
+    times = 0.05, 0.25, 1
     header("Variance", "Start", *(f"t = {t}" for t in times), "Sampling alone")
     for variance, start in (0.2, 1), (0.6, 1), (0.6, 3), (1.5, 1), (1.5, 3):
         distances, floors = zip(
@@ -164,4 +167,5 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 400)
+    for part in show_recovery, show_controls, show_distances:
+        part(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -78,11 +78,11 @@ def _add_positions(findings: Findings, fit: JumpFit, counts: np.ndarray) -> None
     known = np.where(counts >= FEWEST_AT_POSITION, 1, np.nan)[:, None]
     rates, usual = np.exp(fit.positions.logs) * known, np.exp(fit.family.logs[0])
     low, high = (end * known for end in fit.positions.interval())
-    verdicts = np.where(low > usual, "faster", np.where(high < usual, "slower", ""))
+    verdicts = np.array([None, "faster", "slower"])[(low > usual) + 2 * (high < usual)]
     rows: dict[str, Any] = {"position": np.arange(len(counts)) + 1, "n": counts}
     for j, name in enumerate(RATES):
         rows |= bounded(name, rates[:, j], (low[:, j], high[:, j]))
-        rows[f"{name}_verdict"] = pl.Series(verdicts[:, j]).replace("", None)
+        rows[f"{name}_verdict"] = verdicts[:, j]
     findings.add(DIVERGENCE, rows)
 
 

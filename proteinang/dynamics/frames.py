@@ -53,7 +53,8 @@ def timed_frames(family: AlignedFamily) -> Frames:
     if others := timed.filter(~pl.col("chosen"))["member"].unique(maintain_order=True).to_list():
         notes.append(
             f"Rates are those of {frames['member'][0]} and chains with its sequence. "
-            f"{len(others)} other chain(s), such as {others[0]}, each need a family of their own."
+            f"{len(others)} other chain(s), such as {others[0]}, each need a family of their own; "
+            "name the chain after the trajectory, as in `run1.xtc:B`."
         )
     if breaks := np.count_nonzero(~follows) - members:
         notes.append(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from proteinang.alignment.aligned import AlignedFamily
 from proteinang.stats.angles import wrap
 from proteinang.store.tables import Table
 
@@ -19,35 +20,35 @@ class NoClock(Exception):
 class Findings:
     """Rows by their table's file, sentences for the report, and entries for the summary."""
 
-    rows: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     summary: dict[str, Any] = field(default_factory=dict)
 
     def add(self, table: Table, columns: dict[str, Any]) -> None:
         """Scalars are repeated down the rows."""
-        self.rows.setdefault(table.file, []).append(pl.DataFrame(columns))
+        values = [column.tolist() for column in np.broadcast_arrays(*columns.values())]
+        rows = (dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True))
+        self.rows.setdefault(table.file, []).extend(rows)
 
-    def table(self, table: Table, positions: pl.DataFrame) -> pl.DataFrame:
+    def table(self, table: Table, family: AlignedFamily) -> pl.DataFrame:
         """All rows, with the reference's numbering. Columns that nothing gave are empty."""
-        labels = [name for name in ("resnum", "icode", "consensus") if name in table.schema]
-        rows = pl.concat([table.empty(), *self.rows.get(table.file, [])], how="diagonal_relaxed")
-        numbered = (
-            rows.drop(labels)
-            .cast({"position": pl.Int32})
-            .join(positions.select("position", *labels), "position", "left", maintain_order="left")
+        schema = {
+            name.format(angle=angle): dtype
+            for name, (dtype, _) in table.columns.items()
+            for angle in family.angle_names
+        }
+        labels = [name for name in ("resnum", "icode", "consensus") if name in schema]
+        return (
+            pl.DataFrame(self.rows.get(table.file, []), schema)
+            .drop(labels)
+            .join(family.positions, "position", "left", maintain_order="left")
+            .sort("position", nulls_last=True, maintain_order=True)
+            .select(list(schema))
         )
-        # An interval without end says no more than an empty one.
-        finite = [
-            pl.when(pl.col(name).is_finite()).then(name)
-            for name, dtype in numbered.schema.items()
-            if dtype == pl.Float64
-        ]
-        ordered = numbered.sort("position", nulls_last=True, maintain_order=True)
-        return ordered.with_columns(finite).select(rows.columns)
 
 
 def bounded(name: str, value: Any, interval: tuple[Any, Any]) -> dict[str, Any]:
-    """The three columns of `store.tables.with_interval`. Half an interval is not given."""
+    """The three columns of `store.tables.with_interval`. An endless interval is left empty."""
     low, high = (np.where(np.isfinite(interval[1]), end, np.nan) for end in interval)
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
@@ -70,5 +71,5 @@ def matrix_rows(
         "angle_2": np.array(names)[second],
         "mu": np.degrees(wrap(mu))[model, first],
         **{name: values[model, first, second] for name, values in matrices.items()},
-        **{name: pl.Series(values).gather(model) for name, values in labels.items()},
+        **{name: np.asarray(values)[model] for name, values in labels.items()},
     }

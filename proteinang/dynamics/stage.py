@@ -23,7 +23,8 @@ def run(folder: Path, options: Diffuse) -> None:
     family, findings, homologue_model = load_family(folder), Findings(), None
     clock = options.clock
     if clock == "auto":
-        clock = "time" if family.observations["time_ps"].count() else "divergence"
+        simulated = family.observations["time_ps"].count() or family.unit_kind == "block"
+        clock = "time" if simulated else "divergence"
     try:
         if clock == "time":
             add_trajectory_rates(findings, family)
@@ -38,7 +39,7 @@ def run(folder: Path, options: Diffuse) -> None:
         add_stationary_laws(findings, folder, FamilyModel.load(folder))
 
     for table in TABLES:
-        rows = findings.table(table, family.positions)
+        rows = findings.table(table, family)
         table.write(rows.with_columns(clock=pl.lit(clock)) if table is DIFFUSION else rows, folder)
     write_json(homologue_model, folder / HOMOLOGUE_MODEL)
     summary = dict.fromkeys(["sma", "time", "divergence"]) | findings.summary

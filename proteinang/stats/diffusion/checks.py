@@ -65,7 +65,7 @@ def lagged_covariances(angles: Trigonometry, cov: np.ndarray, slowest: float) ->
 
 def check_spread(frames: Moments, steps: Moments) -> str | None:
     if not has_direction(frames):
-        return "an angle has no preferred direction; a longer run may show one"
+        return "an angle has no mean direction, as happens with opposite states or free rotation"
     if frames.covariance().diagonal().min() <= SMALLEST_VARIANCE:
         return "an angle does not move"
     if not is_definite(frames.covariance()):

@@ -1,4 +1,4 @@
-"""The wrapped-normal diffusion of García-Portugués, Sørensen, Mardia and Hamelryck (2019)."""
+"""The wrapped-normal diffusion of García-Portugués et al. (2019)."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal

@@ -12,17 +12,28 @@ from proteinang.stats.diffusion.arguments import checked_time
 from proteinang.stats.diffusion.checks import SMALLEST_VARIANCE
 from proteinang.stats.diffusion.fitting import DiffusionFit, fit_series
 from proteinang.stats.diffusion.series import Series
-from proteinang.stats.mixture.fitting import fit_fixed
+from proteinang.stats.mixture.em import climb
+from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.mixture.observations import Sample
+from proteinang.stats.mixture.starts import scattered
 from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, autocorrelation_time, t_quantile
 from proteinang.stats.wrapped_normal.moments import moment_covariance
 
 MOST_COMPONENTS = 6
 FRAMES_FOR_MIXTURE = 2000
+EM_STEPS = 20
 FEWEST_FRAMES = 10
 LEAST_PURITY = 0.6  # how sure a state's own frames are of it, on average
 LEAST_GAIN = 0.025  # nats per frame, for two states over one normal
 CORE = 0.8
 BINS = 2048
+
+
+def rough_mixture(theta: np.ndarray, size: int) -> VonMisesMixture:
+    """One short climb. Further steps mostly move borders that merging will erase."""
+    sample = Sample.of(theta, np.ones(len(theta)))
+    start = scattered(sample, 1, min(size, len(sample.theta)), np.random.default_rng(0))
+    return VonMisesMixture.from_components(climb(sample, start, EM_STEPS, 1e-4).components)
 
 
 def gain_from_splitting(theta: np.ndarray, shares: np.ndarray) -> float:
@@ -67,7 +78,7 @@ def assign_states(series: Series) -> np.ndarray:
     """
     n, p = series.theta.shape
     sample = series.theta[:: -(-n // FRAMES_FOR_MIXTURE)]
-    mixture = fit_fixed(sample, int(np.clip(n // (20 * p), 2, MOST_COMPONENTS)))
+    mixture = rough_mixture(sample, int(np.clip(n // (20 * p), 2, MOST_COMPONENTS)))
     groups = distinct_groups(sample, mixture.responsibilities(sample).T)
     shares = groups @ mixture.responsibilities(series.theta).T
     settled = (shares.max(axis=0) > CORE) | ~series.follows
