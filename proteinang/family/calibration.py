@@ -1,14 +1,18 @@
 """What held-out residues teach: how heavy the tails are, and what p a typicality deserves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from proteinang.family.density import Terms
 from proteinang.family.torsions import fair_sample
 
 # Typical of crystal structures' families, and all there is for a family of one structure.
 USUAL_SCALE_WEIGHTS = np.array([0.2, 0.5, 0.2, 0.07, 0.03])
+USUAL_CAUTION = 0.25
+CAUTIONS = 2.0 ** -np.arange(5)
 USUAL_WORTH = 20  # residues
 MOST_RESIDUES = 20_000
 KNOTS = 100
@@ -16,14 +20,32 @@ KNOTS = 100
 
 def fit_scale_weights(by_scale: np.ndarray, rest: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """EM for the weights a that maximise Σ weights·log(by_scale·a + rest)."""
-    rows = fair_sample(len(rest), MOST_RESIDUES)
-    by_scale, rest, weights = by_scale[rows], rest[rows], weights[rows] / weights[rows].mean()
+    weights = weights / weights.mean()
     found = USUAL_SCALE_WEIGHTS
     for _ in range(50):
         counts = found * (weights / (by_scale @ found + rest) @ by_scale)
         counts += USUAL_WORTH * USUAL_SCALE_WEIGHTS
         found = counts / counts.sum()
     return found
+
+
+def fit_tails(terms: Sequence[Terms], weights: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
+    """The scale weights and the caution that best predict these held-out residues."""
+    rows = fair_sample(sum(map(len, weights)), MOST_RESIDUES)
+    by_scale, rest, given, known = (
+        np.concatenate([getattr(each, name) for each in terms])[rows]
+        for name in ("by_scale", "rest", "given", "known")
+    )
+    sample = Terms(by_scale, rest, given, given, known, *np.empty((3, 0), int))
+    weight = np.concatenate(weights)[rows]
+
+    def scale_weights(each: Terms) -> np.ndarray:
+        return fit_scale_weights(each.by_scale, each.rest * each.given, weight)
+
+    first = scale_weights(sample)
+    scores = [weight @ np.log(sample.with_caution(each).density(first)) for each in CAUTIONS]
+    caution = float(CAUTIONS[np.argmax(scores)])
+    return first if caution == 1 else scale_weights(sample.with_caution(caution)), caution
 
 
 @dataclass(frozen=True)

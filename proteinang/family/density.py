@@ -2,10 +2,11 @@
 
 f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k + δ_k, sκ_k, sΛ_k) + (1 − Σw) background(θ).
 The weights w_k and shifts δ_k depend on the class. The `scales` s turn each component into a
-heavy-tailed law. Their weights a_s are fitted to held-out residues.
+heavy-tailed law. Their weights a_s are fitted to held-out residues, and so is the `caution`: how
+much of the background's weight it keeps, since close relatives seldom do anything new.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,19 @@ class Terms:
     pair_residue: np.ndarray
     pair_weight: np.ndarray
     pair_log_peak: np.ndarray
+
+    def with_caution(self, caution: float) -> "Terms":
+        """Multiply the background's weight, and give the difference to the components."""
+        rest = np.where(self.rest < 1, caution * self.rest, 1)
+        growth = (1 - rest + TINY) / (1 - self.rest + TINY)
+        each = growth[self.pair_residue]
+        return replace(
+            self,
+            by_scale=self.by_scale * growth[:, None],
+            rest=rest,
+            pair_weight=self.pair_weight * each,
+            pair_log_peak=self.pair_log_peak + np.log(each),
+        )
 
     def density(self, scale_weights: np.ndarray) -> np.ndarray:
         return self.by_scale @ scale_weights + self.rest * self.given

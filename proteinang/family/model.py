@@ -41,6 +41,7 @@ class FamilyModel:
     residue_kinds: list[str]
     density: Density
     scale_weights: np.ndarray
+    caution: float
     calibration: Calibration
     is_calibrated: bool  # false if no unit could be held out to check p
     sampling: dict[str, Any]
@@ -58,6 +59,7 @@ class FamilyModel:
         for start in range(0, len(usable), CHUNK):
             rows = usable[start : start + CHUNK]
             terms = self.density.terms(theta[rows], columns[rows], kinds[rows])
+            terms = terms.with_caution(self.caution)
             log_density[rows] = np.log(terms.density(self.scale_weights))
             p[rows] = self.calibration(self.density.typicality(terms, self.scale_weights))
         return log_density, p
@@ -91,6 +93,7 @@ class FamilyModel:
                 stored["residue_kinds"],
                 Density.from_dict(stored["density"]),
                 np.array(stored["scale_weights"], float),
+                stored["caution"],
                 Calibration.from_dict(stored["calibration"]),
                 stored["is_calibrated"],
                 stored["sampling"],

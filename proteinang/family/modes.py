@@ -51,7 +51,8 @@ def find_modes(torsions: Torsions, most: int) -> Modes:
     prior = Prior(typical_covariance(seeds, weights), SHAPE_WORTH, BREADTH_WORTH)
     wary = replace(prior, rare_breadth=WARY_BREADTH)
     groups = torsions.groups(JACKKNIFE_GROUPS)
-    mode_of, parts, changes = np.full(len(torsions), -1), [], []
+    parts: list[Components] = []
+    mode_of, changes = np.full(len(torsions), -1), []
     for start, each in zip(seeds, weights, strict=True):
         block = start.block
         fit = estimate(start, each, wary, rounds=1)

@@ -31,7 +31,7 @@ def spread_in_degrees(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
 
 def by_angle(values: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
     """Table columns from arrays (M, p), angle by angle, and then from arrays (M, p, p)."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for j, name in enumerate(names):
         columns |= {f"{key}_{name}": each[:, j] for key, each in values.items() if each.ndim == 2}
     for j, k in zip(*pairs(len(names)), strict=True):

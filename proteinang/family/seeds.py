@@ -103,4 +103,6 @@ def _scatter(group: Grouping, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     dof = total - squares / np.maximum(total, 1e-30)
     dof[dof < 1e-3 * total] = 0
     unit = (dof > 0) / np.sqrt(np.maximum(dof, 1e-30))
-    return (sin * weights[:, None]) @ sin.mT * outer(unit, unit), dof / (dof + 2)
+    # The chains or models of one entry agree more closely than entries do, so they get no vote.
+    beyond_one = np.clip(total - 1 - 1e-3, 0, dof)
+    return (sin * weights[:, None]) @ sin.mT * outer(unit, unit), beyond_one / (beyond_one + 2)

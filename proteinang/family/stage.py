@@ -13,7 +13,7 @@ from proteinang.config.fit import Fit
 from proteinang.errors import UserError
 from proteinang.family.background import Background
 from proteinang.family.baseline import compare_with_kernel
-from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration
+from proteinang.family.calibration import USUAL_CAUTION, USUAL_SCALE_WEIGHTS, Calibration
 from proteinang.family.comparisons import write_comparisons
 from proteinang.family.components import Components
 from proteinang.family.density_fit import fit_density, pooled_density
@@ -55,7 +55,7 @@ def run(folder: Path, options: Fit) -> None:
     family = whole.thinned(options.max_frames)
     torsions, kinds = family_torsions(family), KINDS[family.polymer]
     names, by_position = family.angle_names, family.is_one_family
-    units = np.count_nonzero(np.bincount(torsions.unit))
+    units = int(np.count_nonzero(np.bincount(torsions.unit)))
 
     pooled = fit_pooled(torsions.theta, torsions.weight, options.pooled_components)
     background = Background.around(pooled, torsions.theta, torsions.kind, len(kinds))
@@ -98,6 +98,7 @@ def run(folder: Path, options: Fit) -> None:
         residue_kinds=kinds,
         density=density,
         scale_weights=validated.scale_weights if validated else USUAL_SCALE_WEIGHTS,
+        caution=validated.caution if validated else USUAL_CAUTION,
         calibration=validated.calibration if validated else Calibration.none(),
         is_calibrated=validated is not None,
         sampling=comparisons.pop("sampling"),
@@ -111,7 +112,7 @@ def run(folder: Path, options: Fit) -> None:
         "angle_names": names,
         "is_one_family": by_position,
         "unit_kind": family.unit_kind,
-        "units": int(units),
+        "units": units,
         "outlier_p": options.outlier_p,
         "held_out": scores,
         "pooled": {

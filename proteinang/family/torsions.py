@@ -45,7 +45,7 @@ class Block:
 
     def distances(self, points: np.ndarray, rows: np.ndarray | slice, count: int) -> np.ndarray:
         """Σ(1 − cos) over shared angles, from `features` (R, 3p, m) to `count` residues."""
-        signs = np.repeat(np.float32([1, -1, -1]), self.sin.shape[1])[:, None]
+        signs = np.repeat(np.array([1, -1, -1], np.float32), self.sin.shape[1])[:, None]
         return (points * signs).mT @ self.features[rows, :, :count]
 
     @property

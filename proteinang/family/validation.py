@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from proteinang.family.background import Background
-from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration, fit_scale_weights
+from proteinang.family.calibration import Calibration, fit_tails
 from proteinang.family.density_fit import fit_density, pooled_density
 from proteinang.family.pooled import fit_pooled
 from proteinang.family.torsions import Torsions
@@ -23,13 +23,14 @@ STRETCH = 3  # residues left out together when there is only one unit
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Arrays have a value per residue. The last two fields are for scoring new residues."""
+    """Arrays have a value per residue. The last three fields are for scoring new residues."""
 
     fold: np.ndarray
     log_density: np.ndarray
     p: np.ndarray
     pooled: np.ndarray  # the density of the background alone, blind to position and class
     scale_weights: np.ndarray
+    caution: float
     calibration: Calibration
 
 
@@ -67,19 +68,17 @@ def cross_validate(
         densities.append(density)
         terms.append(density.terms(theta[rows], columns, kind[rows]))
 
-    def scale_weights(used: list[int]) -> np.ndarray:
-        if not by_position:
-            return USUAL_SCALE_WEIGHTS
-        parts = [(terms[i].by_scale, terms[i].rest * terms[i].given, weight[sets[i]]) for i in used]
-        return fit_scale_weights(*map(np.concatenate, zip(*parts, strict=True)))
+    def tails(used: list[int]) -> tuple[np.ndarray, float]:
+        return fit_tails([terms[i] for i in used], [weight[sets[i]] for i in used])
 
     log_density, typicality, blind, p = np.empty((4, len(torsions)))
     for index, rows in enumerate(sets):
-        learnt = scale_weights([other for other in range(n_sets) if other != index])
-        log_density[rows], blind[rows] = np.log(terms[index].density(learnt)), terms[index].blind
-        typicality[rows] = densities[index].typicality(terms[index], learnt)
+        learnt, caution = tails([other for other in range(n_sets) if other != index])
+        own = terms[index].with_caution(caution)
+        log_density[rows], blind[rows] = np.log(own.density(learnt)), own.blind
+        typicality[rows] = densities[index].typicality(own, learnt)
     for index, rows in enumerate(sets):
         others = fold % n_sets != index
         p[rows] = Calibration.fit(typicality[others], weight[others])(typicality[rows])
-    final = scale_weights(list(range(n_sets))), Calibration.fit(typicality, weight)
+    final = *tails(list(range(n_sets))), Calibration.fit(typicality, weight)
     return HeldOut(fold, log_density, p, blind, *final)

@@ -31,9 +31,9 @@ def fitted(torsions):
     return fit_density(torsions, [torsions.weight], background)
 
 
-def evaluate(density, theta, column, kind=1):
+def evaluate(density, theta, column, kind=1, caution=1):
     columns, kinds = np.full(len(theta), column), np.full(len(theta), kind)
-    return density.terms(theta, columns, kinds).density(USUAL_SCALE_WEIGHTS)
+    return density.terms(theta, columns, kinds).with_caution(caution).density(USUAL_SCALE_WEIGHTS)
 
 
 @pytest.mark.parametrize("column", [-1, 0, 7])
@@ -43,9 +43,9 @@ def test_the_density_integrates_to_one_and_a_missing_angle_is_integrated_out(col
     density, line = fitted(torsions), np.linspace(-np.pi, np.pi, 180, endpoint=False)
     step = line[1] - line[0]
     grid = np.stack(np.meshgrid(line, line, indexing="ij"), axis=-1).reshape(-1, 2)
-    joint = evaluate(density, grid, column).reshape(len(line), -1)
+    joint = evaluate(density, grid, column, caution=0.25).reshape(len(line), -1)
     assert joint.sum() * step**2 == pytest.approx(1, abs=1e-3)
-    marginal = evaluate(density, np.stack([line, np.nan * line], axis=1), column)
+    marginal = evaluate(density, np.stack([line, np.nan * line], axis=1), column, caution=0.25)
     np.testing.assert_allclose(marginal, joint.sum(axis=1) * step, rtol=0.01)
 
 
@@ -96,7 +96,7 @@ def test_a_residue_is_scored_without_the_rest_of_its_entry():
     )
     first = torsions.observation == 0
     np.testing.assert_array_equal(before.pooled[first], after.pooled[first])
-    # Only the tails' five weights can tell: they come from the other entries' scores.
+    # Only the tails' six numbers can tell: they come from the other entries' scores.
     assert np.abs(before.log_density - after.log_density)[first].mean() < 0.03
     assert after.log_density[torsions.observation == 1].mean() < before.log_density.mean() - 3
 
@@ -107,7 +107,7 @@ def test_p_of_new_members_is_uniform_at_rigid_and_flexible_positions(angles):
     training = family_torsions(replace(family, theta=family.theta[:20], units=family.units[:20]))
     held_out, density = cross_validate(training, KINDS, None, True), fitted(training)
     new, columns = family.theta[20:].reshape(-1, angles), np.tile(np.arange(50), 150)
-    terms = density.terms(new, columns, np.ones_like(columns))
+    terms = density.terms(new, columns, np.ones_like(columns)).with_caution(held_out.caution)
     p = held_out.calibration(density.typicality(terms, held_out.scale_weights))
     assert 0.005 <= (p < 0.01).mean() <= 0.02
     breadth = family.spread.prod(axis=1)[columns]

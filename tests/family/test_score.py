@@ -51,7 +51,6 @@ def score(tmp_path):
 
 
 def protein(structure):
-    structure.merge_chain_parts()
     return structure[0]["A"]
 
 
@@ -140,6 +139,7 @@ def test_b_factors_hold_the_scores(family, proteases, score, tmp_path, name):
         ("log_density", pl.col("log_density")),
     ]:
         rows, _ = score(family, proteases[0], "-o", tmp_path / name, "--b-factor", value)
+        assert len(gemmi.read_structure(str(tmp_path / name), merge_chain_parts=False)[0]) == 1
         painted = protein(gemmi.read_structure(str(tmp_path / name)))
         found = [residue[len(residue) - 1].b_iso for residue in painted]
         np.testing.assert_allclose(
