@@ -4,7 +4,6 @@ import gzip
 import io
 import re
 from collections import defaultdict
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ FORMATS = {
     "stockholm": r"^# STOCKHOLM",
     "clustal": r"^(CLUSTAL|MUSCLE|PROBCONS|MSAPROBS|Kalign|Biopython)\b",
 }
+MOST_CHARACTERS = 40_000_000
 SAME_MOLECULE = 0.9  # a row may be the wild type of a mutant, but not a homologue
 TELLING = 12  # fewer residues could match a part of a row by chance
 
@@ -32,7 +32,12 @@ def read_alignment(path: Path) -> list[tuple[str, str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as handle:
-            text = "".join(f"{line.rstrip()}\n" for line in handle)
+            text = handle.read(MOST_CHARACTERS + 1)
+        if len(text) > MOST_CHARACTERS:
+            raise ValueError(f"it is over {MOST_CHARACTERS:,} characters; keep the members' rows")
+        if "\0" in text[:100]:
+            raise ValueError("it is not plain text; save it as UTF-8")
+        text = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
         found = [(m, kind) for kind, mark in FORMATS.items() if (m := re.search(mark, text, re.M))]
         if not found:
             raise ValueError("it is not in FASTA, A2M, Stockholm or Clustal format")
@@ -52,13 +57,13 @@ def read_alignment(path: Path) -> list[tuple[str, str]]:
 def _pad_insertions(rows: list[str], path: Path) -> list[str]:
     """A2M without its dots (A3M): lower-case insertions have no gaps in the other rows."""
     pieces = [re.split("([^a-z])", row.replace(".", "")) for row in rows]
-    if len(set(map(len, pieces))) > 1:
+    if len(set(map(len, pieces))) > 1 or all(map(str.islower, rows)):
         lengths = sorted(map(len, rows))
         raise UserError(
             f"alignment {path}: its rows have from {lengths[0]} to {lengths[-1]} columns, so they "
             "are not aligned; leave `alignment` out to have one computed"
         )
-    widths = [max(map(len, column)) for column in zip_longest(*pieces)]
+    widths = [max(map(len, column)) for column in zip(*pieces, strict=True)]
     padded = ("".join(map(str.ljust, row, widths)) for row in pieces)
     return [re.sub("[^A-Za-z]", GAP, row) for row in padded]
 

@@ -108,6 +108,8 @@ def test_unmodelled_residues_and_members_without_a_row(align, compose, proteases
         ("<html></html>", "not in FASTA"),
         (">a\n\n", "holds no sequences"),
         (">a\nIVGG\n>b\nIVG\n", "not aligned"),
+        (">a\nivgg\n>b\nivg\n", "not aligned"),
+        (">\0a\0\n\0", "not plain text"),
         (">1A0J\nKVFGRCELAAAMKRHGLDNY\n", "no row has the sequence of any member"),
         ("# STOCKHOLM 1.0\na IVGG\nb IVG\n//\n", "cannot be read"),
         ("CLUSTAL W\n\na IVGG\nb\n", "cannot be read"),
