@@ -1,6 +1,6 @@
 """Which rows of a table are not independent, as far as its columns tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,10 @@ from proteinang.stats.uncertainty import MIN_BLOCKS, independent_units
 
 ENTRY_COLUMNS = ("entry", "structure", "pdb_id", "pdb", "pdbid")
 RESIDUE_COLUMNS = ("resnum", "icode", "resname")
-LABELS = (*ENTRY_COLUMNS, *RESIDUE_COLUMNS, "model", "chain", "molecule", "time_ps")
+COPY_COLUMNS = ("model", "chain", "molecule")
+CLOCKS = ("time_ps", "frame", "model")
+LABELS = (*ENTRY_COLUMNS, *RESIDUE_COLUMNS, *COPY_COLUMNS, *CLOCKS)
+MOSTLY = 0.9
 MOST_NMR_MODELS = 100  # a structure with more is taken for a trajectory
 
 
@@ -37,23 +40,22 @@ def find_dependence(table: pl.DataFrame, theta: np.ndarray) -> Dependence:
     """Structures are independent; within one, residues are; in a trajectory, blocks of time."""
     entry, residue = present(table, *ENTRY_COLUMNS)[:1], present(table, *RESIDUE_COLUMNS)
     entries = codes(table, entry)
-    for clock in present(table, "time_ps", "model"):
+    for clock in present(table, *CLOCKS):
         times = table[clock].cast(pl.Float64, strict=False).to_numpy()
-        if np.isfinite(times).all() and (clock == "time_ps" or len(set(times)) > MOST_NMR_MODELS):
+        if np.isfinite(times).all() and (clock != "model" or len(set(times)) > MOST_NMR_MODELS):
             place = codes(table, present(table, "chain", "molecule") + residue)
             replicas = codes(table, present(table, "structure") or entry)
             if blocks := blocks_of_time(theta, replicas, times, place):
                 return blocks
-    weights: np.ndarray | float = 1.0
-    if "resnum" in residue:
-        # The models and chains that repeat a residue share one observation's weight.
-        copies = codes(table, entry + residue)
-        weights = 1 / np.bincount(copies)[copies]
-    if entries.max() > 0:
-        return Dependence(f"values of {entry[0]}", entries, weights)
-    if "resnum" in residue:
-        return Dependence("residues", copies, weights)
-    return Dependence("rows")
+    by_entry = Dependence(f"values of {entry[0]}", entries) if entries.any() else None
+    # If rows share all these keys, some other column tells molecules apart, and equal residue
+    # numbers mean nothing.
+    keys = present(table, *ENTRY_COLUMNS, *COPY_COLUMNS) + residue
+    if "resnum" not in residue or table.n_unique(keys) < MOSTLY * len(table):
+        return by_entry or Dependence("rows")
+    copies = codes(table, entry + residue)
+    weights = 1 / np.bincount(copies)[copies]
+    return replace(by_entry or Dependence("residues", copies), weights=weights)
 
 
 def blocks_of_time(

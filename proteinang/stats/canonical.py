@@ -71,7 +71,7 @@ def fit_canonical(
         return Fit(family(**estimate), StandardErrors(se), status, dof)
     # Short steps along the covariance's own axes, each a fixed fraction of a standard error.
     values, axes = np.linalg.eigh(covariance)
-    fraction, se = 1e-4, dict.fromkeys(estimate, 0.0)
+    fraction, se = 1e-4, {name: np.zeros(np.shape(value)) for name, value in estimate.items()}
     for step in (fraction * axes * np.sqrt(values.clip(0))).T:
         for name, moved in parameters(natural + step).items():
             change = moved - estimate[name]

@@ -106,6 +106,11 @@ def test_repeated_models_and_chains_change_nothing(fit, copy, structures):
     assert fit(repeated, "--independent")["independent_units"] == len(repeated)
 
 
+def test_residue_numbers_of_unnamed_proteins_are_not_copies(fit):
+    content = fit(DEGREES.with_columns(resnum=np.arange(120) ** 2 % 17))
+    assert (content["unit"], content["kappa"]) == ("rows", fit(DEGREES)["kappa"])
+
+
 def test_a_trajectory_is_cut_into_blocks_in_any_order_of_rows(fit):
     slow = pl.DataFrame(np.degrees(np.repeat(THETA, 10, axis=0)), schema=["phi", "psi"])
     slow = slow.with_row_index("model", offset=1).with_columns(resnum=2)
