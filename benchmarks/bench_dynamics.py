@@ -71,8 +71,9 @@ def long_simulation(scratch: Path, copies: int = 30, times: int = 20) -> dict:
     """
     structure = read_structure(MD / "peptide10.pdb.gz")
     chain = gemmi.Chain("A")
-    for residue in [*structure[0][0]] * copies:
-        chain.add_residue(residue).seqid.num = len(chain)
+    for index, residue in enumerate([*structure[0][0]] * copies):
+        # A skipped number after each OXT makes the copies one molecule with gaps.
+        chain.add_residue(residue).seqid.num = index + index // 10 + 1
     shifts = np.repeat(6.0 * np.array([(*divmod(copy, 6), 0) for copy in range(copies)]), 175, 0)
     del structure[0][:]
     structure[0].add_chain(chain)
