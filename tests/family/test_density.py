@@ -103,10 +103,10 @@ def test_a_residue_is_scored_without_the_rest_of_its_entry():
 
 @pytest.mark.parametrize("angles", [2, 7])
 def test_p_of_new_members_is_uniform_at_rigid_and_flexible_positions(angles):
-    family = simulate(50, entries=170, angles=angles, second=0.2, strays=0.01, spreads=(4, 20))
+    family = simulate(150, entries=80, angles=angles, second=0.2, strays=0.01, spreads=(4, 20))
     training = family_torsions(replace(family, theta=family.theta[:20], units=family.units[:20]))
     held_out, density = cross_validate(training, KINDS, None, True), fitted(training)
-    new, columns = family.theta[20:].reshape(-1, angles), np.tile(np.arange(50), 150)
+    new, columns = family.theta[20:].reshape(-1, angles), np.tile(np.arange(150), 60)
     terms = density.terms(new, columns, np.ones_like(columns)).with_caution(held_out.caution)
     p = held_out.calibration(density.typicality(terms, held_out.scale_weights))
     assert 0.005 <= (p < 0.01).mean() <= 0.02
