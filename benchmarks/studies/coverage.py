@@ -1,7 +1,8 @@
 """How often nominal 95% intervals hold the truth, with dependent and incomplete observations.
 
 Dependent cases are wrapped normals, for which the SME's true value is the SMA and the MLE's is
-the moment match. Run as `python -m benchmarks.studies.coverage [REPLICATES]`.
+the moment match. Run as `python -m benchmarks.studies.coverage [WORD...]`, where
+words pick the cases whose names hold them.
 """
 
 import sys
@@ -20,6 +21,7 @@ from proteinang.stats import (
     wrap,
 )
 
+REPLICATES = 1000
 NORMAL = WrappedNormal([-1.1, 3.0], [[0.06, -0.035], [-0.035, 0.09]])
 SINE = MultivariateVonMises([-1.1, 3.0], [3, 2], -1.5)
 Data = tuple[np.ndarray, dict]
@@ -86,7 +88,7 @@ def ignoring_dependence(theta: np.ndarray, **_: object) -> Fit:
     return MultivariateVonMises.fit(theta)
 
 
-def main(replicates: int) -> None:
+def main(words: list[str]) -> None:
     near = compare_approximations(NORMAL)
     von_mises, normal = MultivariateVonMises.fit, WrappedNormal.fit
     sme, naive = (
@@ -112,9 +114,11 @@ def main(replicates: int) -> None:
         "300, a fifth of angles missing": (partial(incomplete, 300), exact[:1]),
     }
     print("| Data | Fit | Given an interval | μ | κ and λ, or S |\n|---|---|---|---|---|")
-    for case, (simulate, fits) in cases.items():
+    chosen = [case for word in words for case in cases if word in case] or list(cases)
+    for case in chosen:
+        simulate, fits = cases[case]
         for name, fit, truth in fits:
-            given, covered = coverage(simulate, fit, truth, replicates)
+            given, covered = coverage(simulate, fit, truth, REPLICATES)
             spans = [
                 f"{100 * part.min():.1f}–{part.max():.1%}" if len(part) else "–"
                 for part in (covered[:2], covered[2:])
@@ -123,4 +127,4 @@ def main(replicates: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main(sys.argv[1:])

@@ -2,7 +2,7 @@
 
 The reference is exact and shares no code with the methods: in a model whose couplings link
 only two angles to the other five, those five integrate to Bessel functions, and two remain.
-Dense models have no exact value, and are compared with importance sampling to ±0.0015.
+Dense models have no exact value, and are compared with importance sampling to ±0.001.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import i0e, logsumexp
 from proteinang.stats import MultivariateVonMises
 from proteinang.stats.von_mises.system import largest_coupling
 
-MODELS = 20
+MODELS = 30
 
 
 def random_model(rng: np.random.Generator, coupling: float, hubs: int) -> MultivariateVonMises:
@@ -42,14 +42,15 @@ if __name__ == "__main__":
     )
     rng = np.random.default_rng(0)
     for label, hubs in ("two hubs", 2), ("dense", 7):
-        for coupling in 0.5, 0.95, 1.1, 3:
+        # Far past 1 the default is importance sampling, which cannot be its own reference.
+        for coupling in [0.5, 0.95, 1.1, 3] if hubs == 2 else [0.5, 0.95, 1.1]:
             errors = []
             for _ in range(MODELS):
                 model = random_model(rng, coupling, hubs)
                 if hubs == 2:
                     reference = two_hub_log_normalizer(model)
                 else:
-                    reference = model.sample_log_normalizer(error=0.0015, rng=1)[0]
+                    reference = model.sample_log_normalizer(error=0.001, rng=1)[0]
                 methods = ["auto", "importance", "saddlepoint"][: 3 if coupling < 1 else 2]
                 errors.append([model.log_normalizer(method) - reference for method in methods])
             worst = " | ".join([*(f"{error:.4f}" for error in np.abs(errors).max(axis=0)), "–"][:3])

@@ -13,6 +13,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "bivariate.general": ["GeneralVonMises"],
         "bivariate.models": ["CosineVonMises", "FullBivariateVonMises"],
         "diffusion.langevin": ["VonMisesDiffusion"],
+        "diffusion.states": ["StateDiffusion"],
         "diffusion.process": ["WrappedNormalDiffusion"],
         "matrix_fisher.model": ["MatrixFisher"],
         "mixture.model": ["VonMisesMixture"],

@@ -19,7 +19,7 @@ from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_di
 
 BROAD_SHARE = 0.05
 BROAD_PRECISION = 0.35
-MAX_MODES = 160
+MODES_BY_ANGLES = 1200  # the most modes that a proposal holds, times the number of angles
 PILOT_DRAWS = 2000
 PILOT_DRAWS_PER_MODE = 80
 MAX_WORK = 60_000_000  # draws × angles × modes
@@ -110,6 +110,10 @@ class Target:
     def exponent(self, s: np.ndarray, c: np.ndarray) -> np.ndarray:
         return exponent(s, c, self.kappa, self.lam) + s @ self.field
 
+    @property
+    def max_modes(self) -> int:
+        return max(MODES_BY_ANGLES // len(self.kappa), 2)
+
     def mean_field_pulls(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The pull on each angle at the ends of climbs from many starts, a row for each."""
         p = len(self.kappa)
@@ -133,7 +137,7 @@ class Target:
         height = (log_i0(radius) - spread * pulls * (pulls - self.field) / 2).sum(axis=1)
         found: list[Component] = []
         unclaimed = height > height.max() - 25
-        while unclaimed.any() and len(found) < MAX_MODES:
+        while unclaimed.any() and len(found) < self.max_modes:
             i = np.where(unclaimed, height, -np.inf).argmax()
             scale = np.sqrt(spread[i])
             slope = scale * np.cos(centres[i])
@@ -148,7 +152,7 @@ class Target:
 
     def proposal(self, rng: np.random.Generator) -> Proposal:
         components = self.modes(28, rng)
-        if len(components) > 6:  # frustrated couplings: there are probably more
+        if 6 < len(components) < self.max_modes:  # frustrated couplings: there may be more
             components = self.modes(400, rng)
         count = len(components)
         proposal = Proposal(components, np.full(count, 1 / count))

@@ -64,12 +64,13 @@ def solve_many(
     if mask is not None:
         return *sparse.SparseSystem(s, c, weights, mask, cov, prior_weight).solve(), True
     # Single precision has little range, so weights are scaled to sum to 1.
-    weights, prior_weight = weights / weights.sum(), float(prior_weight / weights.sum())
+    total = float(weights.sum() + prior_weight)
+    weights, prior_weight = weights / total, prior_weight / total
     sines, square_cosines = weighted_sines(s, weights), np.einsum("n,nj,nj->j", weights, c, c)
     right = 2 * with_diagonal(-sines, weights @ c)
-    mixed = sum(
-        (s[rows] * c[rows] * weights[rows, None]).T @ s[rows] for rows in row_blocks(len(s))
-    )
+    mixed = np.zeros_like(sines)
+    for rows in row_blocks(len(s)):
+        mixed += (s[rows] * c[rows] * weights[rows, None]).T @ s[rows]
     prior = None if cov is None else SmaSystem(cov)
     if prior is not None:
         sines, right = sines + prior_weight * prior.sines, right + prior_weight * prior.d
@@ -80,9 +81,9 @@ def solve_many(
         image = apply_w(*data[matrix.dtype.type], matrix)
         return image if prior is None else image + prior_weight * prior.apply(matrix)
 
-    precondition = Preconditioner(sines, square_cosines / (1 + prior_weight) + 1e-12, mixed)
+    precondition = Preconditioner(sines, square_cosines + 1e-12, mixed)
     data = {
-        dtype: [part.astype(dtype, copy=False) for part in (s, c, weights)]
+        dtype: (s.astype(dtype, copy=False), c.astype(dtype, copy=False), weights.astype(dtype))
         for dtype in (np.float64, precondition.dtype)
     }
     matrix, converged = conjugate_gradients(apply, precondition, right, TOLERANCE)

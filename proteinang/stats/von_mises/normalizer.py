@@ -39,10 +39,11 @@ def integrate(
         else:
             target = Target(kappa[i], lam[i], field[i])
             draws = importance_sample(target, np.random.default_rng(0))
+            if (reached := min(draws.error, error[i])) > tolerance(p):
+                warnings.warn(f"log Z of this model has an error of {reached:.2g}", stacklevel=2)
+            if error[i] < draws.error:
+                continue
             found = draws.statistics()
-            if draws.error > tolerance(p):
-                message = f"log Z of a model with many modes has standard error {draws.error:.2g}"
-                warnings.warn(message, stacklevel=2)
         for result, part in zip(results, found, strict=False):
             result[i] = part
     return tuple(results)

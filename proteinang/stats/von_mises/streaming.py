@@ -45,7 +45,7 @@ class StreamingVonMises:
             codes = cluster_codes(clusters, len(angles))
             labels = np.asarray(clusters)[np.unique(codes, return_index=True)[1]].tolist()
             # Python's own hash of a string differs between processes.
-            keys = [x if isinstance(x, int) else zlib.crc32(str(x).encode()) for x in labels]
+            keys = [zlib.crc32(str(label).encode()) for label in labels]
             groups = np.array(keys, dtype=int)[codes] % GROUPS
         absent = np.isnan(angles).sum(axis=1)
         whole, partial = (mass > 0) & (absent == 0), (mass > 0) & (absent % self.n_angles > 0)

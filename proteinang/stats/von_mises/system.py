@@ -43,7 +43,8 @@ def pairs(p: int) -> tuple[np.ndarray, ...]:
 
 
 def pack(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
-    return np.concatenate([kappa, lam[..., *pairs(kappa.shape[-1])]], axis=-1)
+    first, second = pairs(kappa.shape[-1])
+    return np.concatenate([kappa, lam[..., first, second]], axis=-1)
 
 
 def unpack(natural: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -170,6 +170,7 @@ def fit(
     angles, mass, units = usable_sample(theta, weights, clusters, time_series)
     p, count = angles.shape[1], len(np.unique(units))
     warn_if_degrees(angles)
+    mass = mass / (mass.max(initial=0) or 1)  # Boltzmann weights can be too small to square
     check_method(method, p, MAX_ANGLES)
     diagnosis = diagnose(Sample.of(angles, mass, units), p - 1)
     mu, cov = by_moments(angles, mass)

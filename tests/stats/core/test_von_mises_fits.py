@@ -138,7 +138,10 @@ def test_composite_derivatives(theta):
 def test_weights_count_as_repeats_and_copies_in_a_cluster_add_nothing(theta, method):
     counts = np.random.default_rng(0).integers(0, 4, 600)
     rows = np.repeat(np.arange(600), counts)
-    weighted, repeated = fit(theta[:600], method, counts / 7), fit(theta[rows], method, None, rows)
+    weighted, repeated = (
+        fit(theta[:600], method, counts * 1e-200),
+        fit(theta[rows], method, None, rows),
+    )
     np.testing.assert_allclose(vector(weighted.model), vector(repeated.model), rtol=1e-4)
     np.testing.assert_allclose(vector(weighted.se), vector(repeated.se), rtol=1e-3)
 

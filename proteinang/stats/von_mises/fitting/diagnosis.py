@@ -24,8 +24,8 @@ class Diagnosis:
         return self.status not in (result.OK, result.UNIFORM)
 
 
-def diagnose(sample: Sample, neighbours: int) -> Diagnosis:
-    """`neighbours` is the most angles that any one is regressed on without a prior."""
+def diagnose(sample: Sample, regressors: int) -> Diagnosis:
+    """`regressors` is the most angles that any one is regressed on without a prior."""
     (n, p), totals, weights = sample.s.shape, sample.totals, sample.weights
     together, mass = np.full((p, p), n), np.full(p, sample.total_weight)
     squares = np.full(p, weights @ weights)
@@ -35,7 +35,7 @@ def diagnose(sample: Sample, neighbours: int) -> Diagnosis:
         mass, squares = mass - weights @ sample.missing, weights**2 @ seen
     if totals is not None:
         together, squares = together + totals.counts.sum(), squares + totals.square_weight
-    observed = together.diagonal()
+    observed, all_pairs = together.diagonal(), regressors == p - 1 > 0
     resultant = np.abs(sample.resultant) / np.where(observed > 0, mass, 1)
     kappa = inverse_mean_resultant(resultant)
 
@@ -48,12 +48,10 @@ def diagnose(sample: Sample, neighbours: int) -> Diagnosis:
         status = result.TOO_FEW
     elif (1 - resultant < 0.5 / MAX_KAPPA).any():
         status = result.IDENTICAL
-    elif observed.min() <= neighbours + 1 or (
-        neighbours == p - 1 and together.min() < min(p + 1, 3)
-    ):
+    elif observed.min() <= regressors + 1 or (all_pairs and together.min() < 3):
         status = result.TOO_FEW
-    elif neighbours == p - 1 and smallest_variance() < 0.5 / MAX_KAPPA:
-        status = result.COLLINEAR if resultant.min() > 1e-9 and p > 1 else result.TOO_FEW
+    elif all_pairs and smallest_variance() < 0.5 / MAX_KAPPA:
+        status = result.COLLINEAR
     elif (2 * mass**2 / squares * (kappa * resultant - log_i0(kappa)) < UNIFORM_DEVIANCE).any():
         status = result.UNIFORM
     else:

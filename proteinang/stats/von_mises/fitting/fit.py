@@ -7,15 +7,15 @@ from proteinang.errors import UserError
 from proteinang.stats import result
 from proteinang.stats.angles import as_numbers, warn_if_degrees
 from proteinang.stats.result import Fit, StandardErrors, check_method, shortage
-from proteinang.stats.uncertainty import needs_jackknife, usable_sample
+from proteinang.stats.uncertainty import usable_sample
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
-from proteinang.stats.von_mises.fitting import errors
 from proteinang.stats.von_mises.fitting.composite import CompositeLikelihood
-from proteinang.stats.von_mises.fitting.diagnosis import Diagnosis, diagnose
-from proteinang.stats.von_mises.fitting.imputation import Imputed, estimate_with_missing
+from proteinang.stats.von_mises.fitting.diagnosis import diagnose
+from proteinang.stats.von_mises.fitting.errors import standard_errors
+from proteinang.stats.von_mises.fitting.imputation import estimate_with_missing
 from proteinang.stats.von_mises.fitting.likelihood import Likelihood
 from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
-from proteinang.stats.von_mises.fitting.sme import ScoreMatching
+from proteinang.stats.von_mises.fitting.sme import ScoreMatching, regressor_count
 from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.von_mises.system import pack, with_positive_kappa
 from proteinang.stats.wrapped_normal.model import WrappedNormal
@@ -58,55 +58,11 @@ def score_matching(
         raise UserError(f"prior_{error}") from None
 
 
-def neighbours(estimator: Estimator, p: int) -> int:
-    """The most angles that one is regressed on, or −1 where a prior makes any number safe."""
-    if not isinstance(estimator, ScoreMatching):
-        return p - 1
-    if estimator.prior_cov is not None:
-        return -1
-    return p - 1 if estimator.mask is None else int(estimator.mask.sum(axis=1).max()) - 1
-
-
-def standard_errors(
-    estimator: Estimator,
-    sample: Sample,
-    estimate: np.ndarray,
-    imputed: Imputed | None,
-    diagnosis: Diagnosis,
-    units: int,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Errors in the order of the estimate, and the bias of asinh κ where it is measured."""
-    filled = sample if imputed is None else imputed.sample
-    if isinstance(estimator, ScoreMatching) and not estimator.is_dense(sample):
-        together = np.maximum(diagnosis.together, 1) / len(sample.s)
-        seen = np.append(together.diagonal(), pack(together.diagonal(), together))
-        return errors.matrix_free_errors(estimator, filled, estimate) / np.sqrt(seen), {}
-    noise = 0.0
-    if isinstance(estimator, Likelihood):
-        noise = np.sqrt(estimator.monte_carlo_variance(filled, estimate))
-    exact = not isinstance(estimator, Likelihood) or estimator.draws is None
-    if (
-        exact
-        and imputed is None
-        and sample.totals is None
-        and needs_jackknife(sample.weights, sample.units)
-    ):
-        return errors.jackknife(
-            estimator, sample, estimate, neighbours(estimator, len(sample.mean))
-        )
-    information = estimator.information(filled, estimate)
-    if imputed is not None:
-        information -= imputed.lost_information(estimator, estimate) * (information != 0).any(
-            axis=0
-        )
-    return np.hypot(errors.sandwich(estimator, filled, estimate, information, units), noise), {}
-
-
 def fit_sample(
     estimator: Estimator, sample: Sample, time_series: bool = False
 ) -> Fit[MultivariateVonMises]:
     p = sample.s.shape[1]
-    regressors = neighbours(estimator, p)
+    regressors = regressor_count(estimator, p)
     diagnosis = diagnose(sample, regressors)
     status, imputed = diagnosis.status, None
     estimate = np.concatenate([sample.mean, pack(diagnosis.kappa, np.zeros((p, p)))])
@@ -116,10 +72,7 @@ def fit_sample(
             estimate = estimator.estimate(sample, None)[0]
     else:
         if sample.missing.any():
-            dense = not isinstance(estimator, ScoreMatching) or estimator.is_dense(sample)
-            estimate, converged, imputed = estimate_with_missing(
-                estimator, sample, estimate, 4 if dense else 1
-            )
+            estimate, converged, imputed = estimate_with_missing(estimator, sample, estimate)
         else:
             estimate, converged = estimator.estimate(sample, None)
         status = status if converged else result.NOT_CONVERGED
@@ -130,7 +83,7 @@ def fit_sample(
     se = np.full_like(estimate, np.inf)
     bias: dict[str, np.ndarray] = {}
     if status in (result.OK, result.UNIFORM):
-        se, bias = standard_errors(estimator, sample, estimate, imputed, diagnosis, units)
+        se, bias = standard_errors(estimator, sample, estimate, imputed, diagnosis)
         if isinstance(estimator, ScoreMatching):
             se[p:][~estimator.free(p)] = 0
         status = result.TOO_FEW if np.isinf(se[p:]).any() else status
@@ -159,10 +112,11 @@ def fit(
     angles, mass, units = usable_sample(theta, weights, clusters, time_series)
     warn_if_degrees(angles)
     check_method(method, angles.shape[1], MAX_ANGLES)
-    sample = Sample.of(angles, mass, units)
+    scale = mass.max(initial=0) or 1  # Boltzmann weights can be too small to square
+    sample = Sample.of(angles, mass / scale, units)
     estimator: Estimator
     if method == "sme":
-        estimator = score_matching(sample, prior_cov, prior_weight, band, penalty)
+        estimator = score_matching(sample, prior_cov, prior_weight / scale, band, penalty / scale)
     elif prior_cov is not None or band is not None or penalty:
         raise UserError("prior_cov, band and penalty need method 'sme'")
     elif method == "composite":

@@ -11,10 +11,11 @@ import numpy as np
 from proteinang.stats.angles import rotate
 from proteinang.stats.von_mises.fitting.likelihood import complete_score
 from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
+from proteinang.stats.von_mises.fitting.sme import ScoreMatching
 from proteinang.stats.von_mises.importance import conditional_draw
 
 IMPUTED_ANGLES = 20_000  # the size that copies of the incomplete rows fill
-MAX_COPIES = 64
+MIN_COPIES, MAX_COPIES = 4, 64
 MAX_ROUNDS = 250
 
 
@@ -70,15 +71,15 @@ def drifts(path: np.ndarray) -> bool:
 
 
 def estimate_with_missing(
-    estimator: Estimator, sample: Sample, start: np.ndarray, least_copies: int
+    estimator: Estimator, sample: Sample, start: np.ndarray
 ) -> tuple[np.ndarray, bool, Imputed]:
     incomplete = sample.missing.any(axis=1)
     whole, partial = np.flatnonzero(~incomplete), np.flatnonzero(incomplete)
     keys = sample.weights[partial], *sample.s[partial].T, *sample.c[partial].T
     partial = partial[np.lexsort(keys)]
-    copies = int(
-        np.clip(IMPUTED_ANGLES // (len(partial) * sample.s.shape[1]), least_copies, MAX_COPIES)
-    )
+    dense = not isinstance(estimator, ScoreMatching) or estimator.is_dense(sample)
+    wanted = IMPUTED_ANGLES // (len(partial) * sample.s.shape[1])
+    copies = int(np.clip(wanted, MIN_COPIES, MAX_COPIES)) if dense else 1
     filled = sample.rows(np.concatenate([whole, np.tile(partial, copies)]))
     filled.weights[len(whole) :] /= copies
     missing = [np.flatnonzero(column) for column in filled.missing.T]

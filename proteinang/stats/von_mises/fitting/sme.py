@@ -7,7 +7,7 @@ import numpy as np
 from proteinang.stats.angles import wrap
 from proteinang.stats.score_matching import solve
 from proteinang.stats.von_mises.conjugate_gradients import precision_matrix
-from proteinang.stats.von_mises.fitting.sample import Sample, split
+from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
 from proteinang.stats.von_mises.matrix_free import apply_w, solve_many, weighted_sines
 from proteinang.stats.von_mises.system import (
     pack,
@@ -94,3 +94,12 @@ class ScoreMatching:
             information[p:, j] = (here - moved) / steps[j]
         free = np.concatenate([np.ones(p, dtype=bool), self.free(p)])
         return information * np.outer(free, free)
+
+
+def regressor_count(estimator: Estimator, p: int) -> int:
+    """The most angles that one is regressed on, or −1 where a prior makes any number safe."""
+    if not isinstance(estimator, ScoreMatching):
+        return p - 1
+    if estimator.prior_cov is not None:
+        return -1
+    return p - 1 if estimator.mask is None else int(estimator.mask.sum(axis=1).max()) - 1
