@@ -84,14 +84,21 @@ def biotite_phi_psi(paths):
 
 def biopython_phi_psi(paths):
     from Bio.PDB import MMCIFParser, PDBParser, PPBuilder
+    from Bio.PDB.PDBExceptions import PDBConstructionException
 
+    failed = 0
     for path in paths:
         parser = (MMCIFParser if ".cif" in path.name else PDBParser)(QUIET=True)
-        with gzip.open(path, "rt") as text:
-            structure = parser.get_structure(path.name, text)
+        try:
+            with gzip.open(path, "rt") as text:
+                structure = parser.get_structure(path.name, text)
+        except (PDBConstructionException, KeyError, ValueError):
+            failed += 1
+            continue
         for model in structure:
             for peptide in PPBuilder().build_peptides(model):
                 peptide.get_phi_psi_list()
+    return f"fails on {failed}" if failed else None
 
 
 def mdtraj_phi_psi(trajectory, topology, periodic=True):
