@@ -78,7 +78,8 @@ def solve_many(
         square_cosines += prior_weight * prior.cosines.diagonal()
 
     def apply(matrix: np.ndarray) -> np.ndarray:
-        image = apply_w(*data[matrix.dtype.type], matrix)
+        sin, cos, mass = data[matrix.dtype.type]
+        image = apply_w(sin, cos, mass, matrix)
         return image if prior is None else image + prior_weight * prior.apply(matrix)
 
     precondition = Preconditioner(sines, square_cosines + 1e-12, mixed)

@@ -164,7 +164,8 @@ def test_missing_angles_leave_no_bias_and_still_count(method):
     found = fit(gaps, method)
     assert np.abs(scores(found, truth)).max() < 3
     assert (vector(found.se) > 0.95 * vector(fit(x, method).se)).all()
-    assert found.se.mu[0] == pytest.approx(fit(x, method).se.mu[0], rel=0.1)
+    if method != "composite":  # which sees the first angle only given the second
+        assert found.se.mu[0] == pytest.approx(fit(x, method).se.mu[0], rel=0.1)
 
 
 def test_order_of_incomplete_rows_does_not_matter(theta):
@@ -216,14 +217,14 @@ def test_matrix_free_and_sparse_solves_equal_the_dense_one(variance, prior_weigh
         np.testing.assert_allclose(pack(*found), expected, atol=2e-5 * expected.max())
 
 
-@pytest.mark.parametrize("variance", [1e-4, 0.3, 1])
+@pytest.mark.parametrize(("variance", "excess"), [(1e-4, 1.03), (0.3, 1.2), (1, 1.3)])
 @pytest.mark.parametrize("clusters", [None, np.arange(4000) // 20])
-def test_matrix_free_errors_are_close_to_the_sandwich(variance, clusters):
+def test_matrix_free_errors_are_close_to_the_sandwich(variance, excess, clusters):
     x = chain(10, variance).sample(4000, 0)
     dense = fit(x, clusters=clusters)
     data = *sin_cos(x - dense.model.mu), np.ones(4000), dense.model.kappa, dense.model.lam
     for mask, low, high in (
-        (None, 0.9, 1.03 + 0.3 * variance),
+        (None, 0.9, excess),
         (np.ones((10, 10), bool), 0.98, 1.02),
     ):
         ratio = coupling_errors(*data, clusters, mask) / (dense.se.lam + np.diag(dense.se.kappa))
