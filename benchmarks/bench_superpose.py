@@ -48,7 +48,13 @@ def cases(scratch: Path) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     a, (rna, linked) = trace(PROTEASES[0])[0], trace(DATA / "corpus/6zu5.cif.gz:L50", "C4'")
     noisy, noisy_rna = (hide(x + 0.5 * rng.normal(size=x.shape), rng)[0] for x in (a, rna))
-    yield chain_case("ribosomal RNA", (rna, linked), (noisy_rna, linked))
+    yield Case(
+        "Unlabelled, ribosomal RNA",
+        f"{len(rna):,} nucleotides",
+        with_rate(lambda: match_traces((rna, linked), (noisy_rna, linked)).posterior),
+        "floor: the same pairs, labelled",
+        lambda: superpose_labelled(rna, noisy_rna),
+    )
     shuffled = rng.permutation(noisy)
     yield Case(
         "Unlabelled, in no order",
