@@ -48,7 +48,6 @@ def main() -> None:
     for name, sample, size, clusters in [
         ("corpus", theta, None, entries),
         ("corpus", theta, 46, entries),
-        ("corpus", theta, 100, entries),
         ("simulated, at the corpus's frequencies", control, None, None),
     ]:
         model = VonMisesMixture.fit(sample, size, clusters=clusters).model
