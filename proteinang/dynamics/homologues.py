@@ -33,7 +33,7 @@ def distinct_homologues(family: AlignedFamily, most: int) -> np.ndarray:
         batch = order[first : first + BATCH]
         rivals = np.concatenate([batch, np.array(list(chosen.values()), int)])
         same = pairwise_identity(family.sequences[batch], family.sequences[rivals]) >= SAME_PROTEIN
-        taken = same[:, len(batch) :].any(axis=1)
+        taken = np.logical_or.reduce(same[:, len(batch) :], axis=1)
         for index, member in enumerate(batch):
             if not taken[index] and entries[member] not in chosen and len(chosen) < most:
                 chosen[entries[member]] = member
