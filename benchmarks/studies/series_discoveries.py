@@ -23,7 +23,7 @@ SIMULATIONS = {
 
 def main(runs: int) -> None:
     rng = np.random.default_rng(0)
-    print(f"| Simulation | Frames | Couplings | Runs with a finding |\n{'|---' * 4}|")
+    print(f"| Simulation | Frames | Runs with a finding |\n{'|---' * 3}|")
     for name, (topology, trajectories) in SIMULATIONS.items():
         with tempfile.TemporaryDirectory() as scratch:
             family = align_family(
@@ -36,9 +36,7 @@ def main(runs: int) -> None:
             shifted = np.take_along_axis(theta, order, axis=0)
             table, _ = coupling_table(shifted, names, previous, family.observations, True)
             findings += (table["q"] < 0.05).any()
-        print(
-            f"| {name} | {len(theta):,} | {table['kind'][0]} | {findings / runs:.1%} |", flush=True
-        )
+        print(f"| {name} | {len(theta):,} | {findings / runs:.1%} |", flush=True)
 
 
 if __name__ == "__main__":
