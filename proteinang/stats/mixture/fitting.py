@@ -89,7 +89,7 @@ def fit(
         folds = np.arange(n) * FOLDS // n if shortage else codes
         start, held_out = choose(theta, weights, folds, work / 4, rng)
         size = start.mu.shape[1]
-        start = search(sample, size, work, rng, start)
+        start = search(sample, size, work * max(size / 8 if p > 2 else 1, 1), rng, start)
     else:
         size = min(n_components or 1, len(sample.theta))
         start = search(sample, size, work * max(size / 8, 1), rng)
