@@ -142,7 +142,7 @@ class Findings:
             first, second, is_next, count, opposite = commonest
             sentence += (
                 f" Most often it is {GREEK[first]} with the {'next' if is_next else 'same'} "
-                f"residue's {GREEK[second]}: {count:,}, of which {opposite:,} turn in opposite ways."
+                f"residue's {GREEK[second]}: {count:,}, {opposite:,} of them in opposite ways."
             )
         yield "Couplings", sentence
 

@@ -15,6 +15,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "diffusion.langevin": ["VonMisesDiffusion"],
         "diffusion.states": ["StateDiffusion"],
         "diffusion.process": ["WrappedNormalDiffusion"],
+        "diffusion.states": ["StateDiffusion"],
         "matrix_fisher.model": ["MatrixFisher"],
         "mixture.model": ["VonMisesMixture"],
         "normal": ["Normal"],
