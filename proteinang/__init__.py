@@ -7,6 +7,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     {
         "geometry.bat": ["atoms_from_bat", "bat_coordinates"],
         "geometry.bookstein": ["bookstein_coordinates"],
+        "geometry.torsions": ["dihedral"],
         "structures": ["torsions"],
         "angle_table": ["load_mixture"],
         "family.model": ["FamilyModel"],

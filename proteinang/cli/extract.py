@@ -1,6 +1,5 @@
 """`proteinang extract`: the torsion table of any structures or trajectories."""
 
-import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -50,12 +49,7 @@ def command(
     """
     if cores:
         os.environ["POLARS_MAX_THREADS"] = str(cores)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused here, and slow to start
-    # Collecting while the libraries load, and again at exit, is a tenth of the time on one file.
-    gc.disable()
     from proteinang.structures.export import export_torsions
 
-    gc.freeze()
-    gc.enable()
     names = None if angles is None else angles.lower().replace(",", " ").split()
     export_torsions(files, output, topology, Reading(**reading), names, skip_bad, cores)

@@ -1,6 +1,5 @@
 """`proteinang fit`: a von Mises mixture for any table of angles."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,6 @@ def command(table: Path, output: Path, **request: Any) -> None:
     """
     if request["clusters"] and request["independent"]:
         raise click.UsageError("give --clusters or --independent, not both")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # one answer, whatever the number of cores
     from proteinang.angle_table.fitting import Request, fit_table
 
     click.echo("\n".join(fit_table(table, output, Request(**request))))

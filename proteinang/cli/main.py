@@ -1,5 +1,8 @@
 """The `proteinang` command: finds the subcommands and reports users' mistakes."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -39,3 +42,8 @@ class Subcommands(click.Group):
 @click.version_option(package_name="proteinang")
 def main() -> None:
     """Statistics of protein and RNA backbones."""
+    # Matrices here are small, and one thread gives one answer whatever the number of cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage while libraries load, and again at exit, is a tenth of a short job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -1,6 +1,5 @@
 """`proteinang score`: how usual each residue of a new structure is for a family."""
 
-import os
 from pathlib import Path
 
 import click
@@ -61,7 +60,6 @@ def command(
     and p: the share of a true member's residues that are at least as unusual. Chains of other
     families are skipped, and a file that has only such chains is refused.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small
     import polars as pl
 
     from proteinang.family import scoring

@@ -58,9 +58,7 @@ def command(a: str, b: str, output: Path, labelled: bool, **options: Any) -> Non
     A and B are structure files, as FILE, FILE:CHAIN or FILE:CHAIN:RANGE (1tim.pdb:A:10-95,120).
     The matching uses no sequence, so it serves for remote homologues, RNA and binding sites.
     """
-    import os
 
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are 3 × 3
     from proteinang.superpose.files import superpose_files
 
     options["pair_by"] = options["pair_by"] or ("number" if labelled else None)

@@ -13,7 +13,6 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "bivariate.general": ["GeneralVonMises"],
         "bivariate.models": ["CosineVonMises", "FullBivariateVonMises"],
         "diffusion.langevin": ["VonMisesDiffusion"],
-        "diffusion.states": ["StateDiffusion"],
         "diffusion.process": ["WrappedNormalDiffusion"],
         "diffusion.states": ["StateDiffusion"],
         "matrix_fisher.model": ["MatrixFisher"],

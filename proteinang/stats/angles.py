@@ -107,6 +107,14 @@ def checked_symmetric(values: ArrayLike, name: str, p: int) -> np.ndarray:
     return (matrix + matrix.T) / 2
 
 
+def checked_root(matrix: np.ndarray, name: str) -> np.ndarray:
+    """The Cholesky factor of a symmetric matrix that the user gave."""
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise UserError(f"{name} must be positive definite") from None
+
+
 def checked_count(n: int) -> int:
     if not isinstance(n, int | np.integer) or n < 0:
         raise UserError(f"n must be a whole number of draws, not {n!r}")

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proteinang.errors import UserError
 from proteinang.stats import result
 from proteinang.stats.angles import (
     TURN,
     Seed,
     as_points,
     checked_count,
+    checked_root,
     checked_symmetric,
     checked_vector,
 )
@@ -38,10 +38,7 @@ class Normal:
     def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
         self.mu = checked_vector(mu, "mu")
         self.cov = checked_symmetric(cov, "cov", len(self.mu))
-        try:
-            self._root = np.linalg.cholesky(self.cov)
-        except np.linalg.LinAlgError:
-            raise UserError("cov must be positive definite") from None
+        self._root = checked_root(self.cov, "cov")
 
     def __repr__(self) -> str:
         return f"Normal(mu={self.mu!r}, cov={self.cov!r})"

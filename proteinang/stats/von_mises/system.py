@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from proteinang.stats.angles import sin_cos, weighted_sum
+from proteinang.stats.angles import weighted_sum
 from proteinang.stats.score_matching import solve
 
 
@@ -86,14 +86,6 @@ def sample_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) ->
 def sample_d(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     sines = weighted_products(np.ascontiguousarray(s.mT), weights)
     return pack(weighted_sum(c, weights), 2 * sines)
-
-
-def sample_system(
-    theta: np.ndarray, mu: np.ndarray, weights: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """ΣW and Σd. A row with missing angles enters through the submodel of those it has."""
-    s, c = sin_cos(theta - mu[..., None, :])
-    return sample_w(s, c, weights), sample_d(s, c, weights)
 
 
 def wrapped_normal_moments(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

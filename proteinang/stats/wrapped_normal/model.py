@@ -8,6 +8,7 @@ from proteinang.stats.angles import (
     Seed,
     as_points,
     checked_count,
+    checked_root,
     checked_symmetric,
     checked_vector,
     missing_patterns,
@@ -23,10 +24,7 @@ class WrappedNormal:
     def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
         self.mu = wrap(checked_vector(mu, "mu"))
         self.cov = checked_symmetric(cov, "cov", len(self.mu))
-        try:
-            self._root = np.linalg.cholesky(self.cov)
-        except np.linalg.LinAlgError:
-            raise UserError("cov must be positive definite") from None
+        self._root = checked_root(self.cov, "cov")
 
     def __repr__(self) -> str:
         return f"WrappedNormal(mu={self.mu!r}, cov={self.cov!r})"
