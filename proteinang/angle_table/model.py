@@ -24,7 +24,7 @@ def load_mixture(path: str | Path) -> VonMisesMixture:
 
 
 def content_of(fit: MixtureFit) -> dict[str, Any]:
-    errors = {name: np.where(np.isfinite(se), se, None).tolist() for name, se in fit.se.items()}
+    errors = {name: np.ma.masked_invalid(se).tolist() for name, se in fit.se.items()}
     return {
         "status": fit.status,
         "n_components": fit.model.n_components,

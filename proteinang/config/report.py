@@ -7,8 +7,8 @@ from proteinang.config.section import Section
 
 class Report(Section):
     title: str | None = Field(
-        None, description="Heading of the report; the family's name if unset."
+        default=None, description="Heading of the report; the family's name if unset."
     )
     top: int = Field(
-        8, ge=1, le=100, description="Most positions or members that one finding names."
+        default=8, ge=1, le=100, description="Most positions or members that one finding names."
     )

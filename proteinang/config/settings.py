@@ -22,7 +22,9 @@ FAMILY_NAME = re.compile(r"(?!index\.)\w(?:[\w .+-]{0,78}[\w+-])?", re.IGNORECAS
 
 
 class Fetch(Section):
-    batch_size: int = Field(200, ge=1, description="Most files that one `extract` job reads.")
+    batch_size: int = Field(
+        default=200, ge=1, description="Most files that one `extract` job reads."
+    )
 
 
 class Stages(Section):

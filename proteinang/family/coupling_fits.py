@@ -24,7 +24,7 @@ def fit_pairs(
 ) -> pl.DataFrame:
     """The sine model of each pair (pairs, 2) of columns, over the observations in `adjacent`."""
     usable = adjacent & ~np.isnan(deviations[:, pairs[:, 0]] + deviations[:, pairs[:, 1]])
-    p, count, n_eff = pairwise_tests(evidence, *pairs.T, usable)
+    p, count, n_eff = pairwise_tests(evidence, pairs[:, 0], pairs[:, 1], usable)
     kept = (count >= FEWEST_UNITS) & (n_eff > 3)
     pairs, used = pairs[kept], weights * usable[:, kept].T
 

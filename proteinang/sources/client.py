@@ -95,7 +95,7 @@ class Client:
         api: bool = False,
         progress: str | None = None,
         headers: Mapping[str, str] | None = None,
-        json: object = None,
+        json: Any = None,
     ) -> Parsed:
         """GET, or POST `json`, until `parse` accepts a reply with status 200 or one in `expect`.
 

@@ -117,11 +117,12 @@ def listed(names: Sequence[str]) -> str:
 
 @contextmanager
 def _explaining(path: Path, *parser_errors: type[Exception]) -> Iterator[None]:
+    unreadable: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, csv.Error)
     try:
         yield
     except FileNotFoundError:
         raise UserError(f"{path} does not exist") from None
-    except (OSError, EOFError, zlib.error, csv.Error, *parser_errors) as error:
+    except unreadable + parser_errors as error:
         raise UserError(f"{path} cannot be read as a table: {error}") from None
 
 

@@ -1,8 +1,8 @@
-"""From residue tables to a family's results."""
+# From residue tables to a family's results.
 
 
+# Choose the members, align them and weight them.
 rule align:
-    """Choose the members, align them and weight them."""
     input:
         FAMILY / listing.FETCHED,
         batches,
@@ -23,8 +23,8 @@ rule align:
         "proteinang stage align -- {params.folder:q} > {log:q} 2>&1"
 
 
+# BAT and Bookstein coordinates, mean form and orientations.
 rule form:
-    """BAT and Bookstein coordinates, mean form and orientations."""
     input:
         rules.align.output,
     output:
@@ -43,8 +43,8 @@ rule form:
         "proteinang stage form -- {params.folder:q} > {log:q} 2>&1"
 
 
+# Position models, couplings, contrasts and outliers.
 rule fit:
-    """Position models, couplings, contrasts and outliers."""
     input:
         rules.align.output,
     output:
@@ -64,8 +64,8 @@ rule fit:
         "proteinang stage fit -- {params.folder:q} > {log:q} 2>&1"
 
 
+# Wrapped-normal parameters, and rates where there is a clock.
 rule diffuse:
-    """Wrapped-normal parameters, and rates where there is a clock."""
     input:
         rules.fit.output,
     output:

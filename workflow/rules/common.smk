@@ -1,4 +1,4 @@
-"""The run's settings, and the functions that rules share."""
+# The run's settings, and the functions that rules share.
 
 import os
 import re

@@ -1,8 +1,8 @@
-"""From results to pages."""
+# From results to pages.
 
 
+# One page for a family.
 rule report:
-    """One page for a family."""
     input:
         rules.align.output,
         rules.form.output,
@@ -24,8 +24,8 @@ rule report:
         "proteinang stage report -- {params.folder:q} > {log:q} 2>&1"
 
 
+# The page that compares the families. After a failed job, `onerror` writes it.
 rule index:
-    """The page that compares the families. After a failed job, `onerror` writes it."""
     input:
         expand(FAMILY / "report.html", family=RUN.families),
     output:

@@ -1,8 +1,8 @@
-"""From a family's source to its residue tables."""
+# From a family's source to its residue tables.
 
 
+# List what the config names: files, identifiers, a sheet or a family's accession.
 rule members:
-    """List what the config names: files, identifiers, a sheet or a family's accession."""
     output:
         FAMILY / listing.LISTED,
     log:
@@ -17,8 +17,8 @@ rule members:
         "proteinang stage members -- {params.folder:q} > {log:q} 2>&1"
 
 
+# Download what the cache lacks, and divide the files into batches.
 checkpoint fetch:
-    """Download what the cache lacks, and divide the files into batches."""
     input:
         rules.members.output,
     output:
@@ -35,8 +35,8 @@ checkpoint fetch:
         "proteinang stage fetch -- {params.folder:q} > {log:q} 2>&1"
 
 
+# Parse a batch. Its name is a digest of its files, so other batches' changes leave it alone.
 rule extract:
-    """Parse a batch. Its name is a digest of its files, so other batches' changes leave it alone."""
     input:
         ancient(FAMILY / listing.FETCHED),
     output:

@@ -56,7 +56,7 @@ class VonMisesConjugate:
         """A grid of log κ closed in on the mass, the distribution function there, and log Z."""
         ends = np.log([1e-12, MAX_KAPPA])
         for _ in range(ZOOMS):
-            grid = np.linspace(*ends, NODES)
+            grid = np.linspace(ends[0], ends[1], NODES)
             kappa = np.exp(grid)
             heights = self._at_best_mean(kappa) + np.log(TURN * i0e(self.resultant * kappa)) + grid
             inside = np.flatnonzero(heights > heights.max() - DROP)

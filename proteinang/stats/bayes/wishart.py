@@ -44,7 +44,8 @@ class PosteriorDraws:
 def split(x: np.ndarray, p: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """μ, κ and Λ from the sampler's coordinates."""
     root = np.tile(np.eye(p), (len(x), 1, 1))
-    root[:, *pairs(p)[::-1]] = x[:, 2 * p :]
+    columns, rows = pairs(p)
+    root[:, rows, columns] = x[:, 2 * p :]
     root *= np.exp(x[:, None, p : 2 * p].clip(-30, 15))
     precision = root @ root.mT
     return x[:, :p], diagonal(precision), with_diagonal(-precision, 0)

@@ -59,7 +59,8 @@ def harmonics(z: np.ndarray) -> np.ndarray:
 
 def amplitudes(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     """κ·c + ½sᵀΛs is the sum of these times the real parts of the harmonics about μ."""
-    half = lam[..., *pairs(kappa.shape[-1])] / 2
+    first, second = pairs(kappa.shape[-1])
+    half = lam[..., first, second] / 2
     return np.concatenate([kappa, -half, half], axis=-1)
 
 

@@ -40,7 +40,7 @@ class Rows:
 
         def make(rows: np.ndarray) -> np.ndarray:
             angles = self.theta[rows].astype(dtype)
-            parts = harmonics(np.cos(angles) + 1j * np.sin(angles)).view(dtype)
+            parts: np.ndarray = harmonics(np.cos(angles) + 1j * np.sin(angles)).view(dtype)
             return np.concatenate([parts, np.ones((len(rows), 1), dtype)], axis=1)
 
         if 2 * self.theta.size * self.theta.shape[1] > MOST_KEPT_NUMBERS:
