@@ -6,9 +6,9 @@ min_version("9.27")
 include: "workflow/rules/common.smk"
 
 
+# A report for each family, and their index.
 rule all:
     default_target: True
-    """A report for each family, and their index."""
     input:
         RESULTS / "index.html",
 

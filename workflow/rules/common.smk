@@ -16,9 +16,7 @@ FAMILY = RESULTS / "{family}"
 ENVIRONMENT = "../environment.yaml"
 
 # Jobs use this installation even if it is not activated. Snakemake limits BLAS threads itself.
-os.environ.update(
-    PATH=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-)
+os.environ.update(PATH=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
 shell.prefix("export POLARS_MAX_THREADS=$OMP_NUM_THREADS RAYON_NUM_THREADS=$OMP_NUM_THREADS; ")
 
 
