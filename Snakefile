@@ -4,18 +4,17 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
-
-
-# A report for each family, and their index.
-rule all:
-    default_target: True
-    input:
-        RESULTS / "index.html",
-
-
 include: "workflow/rules/sources.smk"
 include: "workflow/rules/analysis.smk"
 include: "workflow/rules/reports.smk"
+
+
+# Names every result, since Snakemake remakes a missing file only if something asks for it.
+rule all:
+    default_target: True
+    input:
+        rules.index.output,
+        expand([*rules.report.input, *rules.report.output], family=RUN.families),
 
 
 onstart:

@@ -48,7 +48,8 @@ class Run:
             self.lock.acquire()
         except Timeout:
             _stop(f"another run is writing to {self.results}")
-        (self.results / run_files.INDEX).unlink(missing_ok=True)
+        for file in (run_files.COMPLETE, run_files.INDEX):
+            (self.results / file).unlink(missing_ok=True)
         write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
         for name in changing:
             folder = self.results / name

@@ -7,6 +7,7 @@ from typing import Any
 REPORT = "report.html"
 INDEX = "index.html"
 FAMILY_NAMES = "index.json"  # in the results folder: the families that the config names
+COMPLETE = ".complete"  # there too, unless a family failed: the index is written either way
 SETTINGS = "settings.json"  # in a family's folder: its resolved config
 FAILURE = "work/failure.json"  # the stage that last failed, and its message
 

@@ -100,6 +100,7 @@ def test_names_stay_text(open_page, unusual_families):
     use_everything(page)
     assert page.title() == "named · proteinang"
     expect(page.locator("header")).to_contain_text(HOSTILE)
+    page.select_option("#chooser select", label="D102")
     expect(drawn(page, "ramachandran").locator(".legend")).to_contain_text(HOSTILE)
     members = page.locator("[data-table='members.tsv']")
     expect(members).to_contain_text(HOSTILE)

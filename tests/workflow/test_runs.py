@@ -77,13 +77,18 @@ def test_bad_members_are_excluded_and_a_failed_family_stops_no_other(project):
     assert "nowhere/*.pdb" in index
 
 
-def test_a_family_that_starts_failing_loses_its_report(project):
+def test_a_family_that_starts_failing_loses_its_report_until_mended(project):
     project.add_family("loops", LOOPS[:3])
     project.run()
     project.config["families"]["loops"]["alignment"] = "missing.fasta"
     project.run(status=2)
     assert "missing.fasta" in project.output
     assert not (project.results / "loops/report.html").exists()
+
+    del project.config["families"]["loops"]["alignment"]
+    (project.results / "loops/form.tsv").unlink()
+    assert {"form", "report", "index"} <= project.run().keys()
+    assert "Failed" not in (project.results / "index.html").read_text()
 
 
 def test_a_misspelt_key_stops_the_run_before_any_job(project):

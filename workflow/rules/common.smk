@@ -6,7 +6,7 @@ import sysconfig
 
 from proteinang.pipeline.run import Run
 from proteinang.pipeline.stages import code_digest
-from proteinang.store import listing
+from proteinang.store import listing, run_files
 from proteinang.store.schemas import align, diffuse, fit, form
 from proteinang.store.summaries import summary_path
 

@@ -30,6 +30,7 @@ rule index:
         expand(FAMILY / "report.html", family=RUN.families),
     output:
         RESULTS / "index.html",
+        touch(RESULTS / run_files.COMPLETE),
     log:
         RESULTS / "index.log",
     localrule: True
