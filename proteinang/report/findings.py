@@ -11,7 +11,7 @@ from proteinang.report.results import Results
 from proteinang.report.wording import GREEK, counted, listed, rounded
 from proteinang.store.schemas.comparisons import CONTRASTS, COUPLINGS
 from proteinang.store.schemas.diffuse import DIVERGENCE, RELAXATION
-from proteinang.store.schemas.fit import MEMBER_SCORES, MODES, POSITIONS, STATES
+from proteinang.store.schemas.fit import MEMBER_SCORES, MODES, OUTLIERS, POSITIONS, STATES
 from proteinang.store.tables import Table
 
 DISCOVERY_Q = 0.05
@@ -118,6 +118,7 @@ class Findings:
     def unusual_members(self) -> Iterator[Finding]:
         scores, expected = self.results[MEMBER_SCORES], self.results.fit["outlier_p"]
         if scores.height < 2:
+            yield from self.unusual_residues()
             return
         unusual = scores.filter(pl.col("share") > UNUSUAL_MEMBER * expected, pl.col("unusual") > 1)
         rows = unusual.head(self.top).select("member", "unusual", "residues").iter_rows()
@@ -126,6 +127,13 @@ class Findings:
             "{}: over {} times the {:g}% of unusual residues that chance gives."
         ).format(names, UNUSUAL_MEMBER, 100 * expected)
         yield "Unusual members", sentence if names else "None stands out."
+
+    def unusual_residues(self) -> Iterator[Finding]:
+        rows = self.results[OUTLIERS].filter(pl.col("p") < self.results.fit["outlier_p"])
+        rows = rows.drop_nulls("position").unique("position", keep="first", maintain_order=True)
+        if not rows.is_empty():
+            sentence = Markup("The least expected torsions are at {}.")
+            yield "Unusual residues", sentence.format(self.links(rows))
 
     def couplings(self) -> Iterator[Finding]:
         tested = self.results[COUPLINGS].filter(kind="pairwise").drop_nulls("q")
@@ -142,7 +150,8 @@ class Findings:
             first, second, is_next, count, opposite = commonest
             sentence += (
                 f" Most often it is {GREEK[first]} with the {'next' if is_next else 'same'} "
-                f"residue's {GREEK[second]}: {count:,}, {opposite:,} of them in opposite ways."
+                f"residue's {GREEK[second]}: {count:,} positions, where one falls as the other "
+                f"rises at {opposite:,}."
             )
         yield "Couplings", sentence
 

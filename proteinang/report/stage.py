@@ -15,6 +15,7 @@ from proteinang.report.trust import trust
 from proteinang.store.run_files import REPORT
 from proteinang.store.schemas.align import MEMBERS
 
+SAFE_IDENTITY = 0.9  # above this, sequence alone places the gaps
 LIBRARIES = ("gemmi", "biopython", "MDAnalysis", "kalign-python", "numpy", "scipy", "snakemake")
 SCRIPTS = ("data", "plots", "tables", "track", "position", "pooled", "comparisons", "dynamics")
 
@@ -32,6 +33,8 @@ def run(folder: Path, options: Report) -> None:
         findings=Findings(results, options.top),
         trust=trust(results),
         excluded=excluded.agg(pl.col("member")).rows(),
+        may_be_misaligned=results.align["alignment"] == "computed"
+        and results[MEMBERS]["identity"].fill_null(1).lt(SAFE_IDENTITY).any(),
         versions={name: version(name) for name in LIBRARIES},
         payload=payload(results),
     )

@@ -33,8 +33,8 @@ function setUpChooser(host) {
   const step = (by, label, text) => element("button", { ariaLabel: label, onclick: () => choose(chosen + by) }, text);
   host.append("Position", step(-1, "Previous position", "‹"), menu, step(1, "Next position", "›"));
   document.addEventListener("click", ({ target }) => choose(Number(target.dataset?.position)));
-  const first = document.querySelector("[data-position]")?.dataset.position;
-  choose(Number(first ?? Math.ceil(menu.length / 2)));
+  const named = [...document.querySelectorAll("[data-position]")].map((link) => Number(link.dataset.position));
+  choose(named.find((position) => observedAt(position, data.angles).length) ?? Math.ceil(menu.length / 2));
 }
 
 function describeChosen() {
