@@ -15,6 +15,7 @@ from proteinang.store.schemas.fit import MEMBER_SCORES, MODES, OUTLIERS, POSITIO
 from proteinang.store.tables import Table
 
 DISCOVERY_Q = 0.05
+NEARBY = (pl.col("kind") == "pairwise") | (pl.col("position_2") - pl.col("position_1") <= 1)
 UNUSUAL_MEMBER = 3  # times the share of unusual residues that is expected by chance
 Finding = tuple[str, str]  # a topic, and a sentence that is escaped unless it is Markup
 
@@ -136,7 +137,7 @@ class Findings:
             yield "Unusual residues", sentence.format(self.links(rows))
 
     def couplings(self) -> Iterator[Finding]:
-        tested = self.results[COUPLINGS].filter(kind="pairwise").drop_nulls("q")
+        tested = self.results[COUPLINGS].filter(NEARBY).drop_nulls("q")
         if tested.is_empty():
             return
         found = tested.filter(pl.col("q") < DISCOVERY_Q)
@@ -150,8 +151,7 @@ class Findings:
             first, second, is_next, count, opposite = commonest
             sentence += (
                 f" Most often it is {GREEK[first]} with the {'next' if is_next else 'same'} "
-                f"residue's {GREEK[second]}: {count:,} positions, where one falls as the other "
-                f"rises at {opposite:,}."
+                f"residue's {GREEK[second]}: {count:,} pairs, {opposite:,} turning oppositely."
             )
         yield "Couplings", sentence
 

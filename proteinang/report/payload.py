@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 from proteinang.report.coverage import on_tracks
 from proteinang.report.densities import outlines_by_row, pooled_contours
-from proteinang.report.findings import DISCOVERY_Q
+from proteinang.report.findings import DISCOVERY_Q, NEARBY
 from proteinang.report.observations import observations
 from proteinang.report.results import Results
 from proteinang.report.wording import GREEK
@@ -67,7 +67,7 @@ def _embedded(table: Table, results: Results) -> dict[str, Any]:
     elif table is fit.POSITIONS:
         rows = rows.select(~cs.starts_with("mu_", "margin_", "spread_"))  # as in the modes' table
     elif table is comparisons.COUPLINGS:
-        rows = rows.filter((pl.col("kind") == "pairwise") | (pl.col("q") < DISCOVERY_Q))
+        rows = rows.filter(NEARBY | (pl.col("q") < DISCOVERY_Q))
         rows = _within_budget(rows, "q")
     elif table is diffuse.DIFFUSION:
         rows = rows.filter(pl.col("angle_1") == pl.col("angle_2"))

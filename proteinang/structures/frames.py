@@ -106,9 +106,10 @@ class _Gromacs(FrameFile):
         at_end = indices[-1] == self.frame_count - 1
         if at_end and file._bytes_tell() != self.path.stat().st_size:
             raise _damaged(self.frame_count)
-        # A TRR frame may hold only velocities or forces.
+        # A TRR frame may hold only velocities or forces, and then its `x` is uninitialised memory.
         placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
         xyz = _by_component(np.array([frame.x for frame in frames]), atoms)
+        xyz[:, :, ~placed] = 0
         xyz *= ANGSTROMS_PER_NM
         boxes = np.array([frame.box for frame in frames]) * ANGSTROMS_PER_NM
         times = _as_written(np.array([frame.time for frame in frames]))

@@ -70,6 +70,11 @@ def test_a_single_structure_claims_no_variation(open_page, unusual_families):
     expect(page.locator("#findings")).to_contain_text("Too few structures")
 
 
+def test_a_simulation_shows_its_neighbours_couplings(open_page, example_run):
+    page = open_page(example_run / "results/peptide/report.html")
+    expect(drawn(page, "couplings").locator(".point").first).to_be_attached()
+
+
 def test_from_a_finding_to_its_members(open_page, example_run):
     folder = example_run / "results/serine_proteases"
     page = open_page(folder / "report.html")

@@ -11,7 +11,7 @@ function barsBySupport(rows, name, describe) {
 
 figures.couplings = {
   choices() {
-    const pairs = rowsOf("couplings.tsv").filter((row) => row.kind === "pairwise" && row.correlation != null);
+    const pairs = rowsOf("couplings.tsv").filter((row) => (row.kind === "pairwise" || row.position_2 - row.position_1 <= 1) && row.correlation != null);
     const kinds = Map.groupBy(pairs, (row) =>
       `${symbol(row.angle_1)} with ${row.position_1 === row.position_2 ? "its own" : "the next"} ${symbol(row.angle_2)}`);
     const found = ([, rows]) => rows.filter(isDiscovery).length;
@@ -27,7 +27,7 @@ figures.couplings = {
 
 figures.network = {
   draw() {
-    const rows = rowsOf("couplings.tsv").filter((row) => row.kind === "conditional");
+    const rows = rowsOf("couplings.tsv").filter((row) => row.kind === "conditional" && isDiscovery(row));
     if (!rows.length) return "No coupling was found at this level; it needs many more independent observations than torsions.";
     const name = (row, end) => `${symbol(row[`angle_${end}`])} of ${data.labels[row[`position_${end}`]]}`;
     const colorbar = { title: { text: "Strength" }, thickness: 12, outlinewidth: 0 };
