@@ -72,6 +72,6 @@ def example_run(built_once, proteinang_command):
 
     def build(folder):
         proteinang_command("init", folder)
-        proteinang_command("run", "--cores", 8, cwd=folder)
+        proteinang_command("run", cwd=folder)
 
     return built_once("example", build)
