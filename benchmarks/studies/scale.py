@@ -69,7 +69,7 @@ def seconds_by_stage(folder: Path) -> dict[str, float]:
     return {name: sum(time for (rule, _), time in jobs.items() if rule == name) for name in rules}
 
 
-def main(folder: Path, kind: str, count: int | None) -> None:
+def prepare(folder: Path, kind: str, count: int | None) -> None:
     if kind == "many":
         real = sorted(path.name for path in (DATA / "families").iterdir())
         write_families(folder, list(islice(cycle(real), count or 100)), members=100)
@@ -77,6 +77,9 @@ def main(folder: Path, kind: str, count: int | None) -> None:
         write_families(folder, ["serine_proteases"], members=count or 5000)
     else:
         write_families(folder, [str(DATA / "corpus/6zu5.cif.gz")], members=count or 20)
+
+
+def time_run(folder: Path) -> None:
     paths = sorted(folder.glob("*/*.gz"))
     seconds, _ = timed(lambda: run_workflow(folder))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
@@ -96,4 +99,5 @@ def main(folder: Path, kind: str, count: int | None) -> None:
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else None)
+        prepare(Path(scratch), sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else None)
+        time_run(Path(scratch))
