@@ -53,7 +53,7 @@ def run_workflow(folder: Path) -> None:
 
 def empty_snakefile(folder: Path) -> Callable[[], None]:
     folder.mkdir()
-    (folder / "Snakefile").write_text("rule all:\n    input: []\n")
+    (folder / "Snakefile").touch()
     return command("-m", "snakemake", "--cores", 2, cwd=folder)
 
 
