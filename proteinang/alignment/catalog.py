@@ -13,6 +13,9 @@ RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
 # Tells apart residues of one molecule that have the same number.
 REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
 DESCRIBING = ["model", "polymer", "code", "label_seq", "linked"]
+# A residue's place is its CA or its C4′: the second or the fourth of its stored atoms.
+_FIRST = pl.when(pl.col("polymer") == "protein").then(3).otherwise(9)
+PLACE = pl.concat_arr(pl.col("backbone").arr.get(_FIRST + axis) for axis in range(3))
 
 
 def scan_batch(folder: Path, batch: str | None) -> pl.LazyFrame:
@@ -38,14 +41,14 @@ def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
     model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
     models = scan.group_by(MOLECULE).agg(first=model.min(), final=model.max())
     spans = models.collect(engine="streaming")
-    scan = scan.select(*RESIDUE[:-1], *DESCRIBING, *COMPARED, "unreliable_angles")
+    scan = scan.select(*RESIDUE[:-1], *DESCRIBING, *COMPARED, "unreliable_angles", place=PLACE)
     ends = scan.filter(model.is_in(sorted({*spans["first"], *spans["final"]})))
     table = with_repeat(structures.without_unreliable(ends.collect(engine="streaming")))
     angles = [name for name in COMPARED if table[name].count()] or COMPARED[:1]
     table = table.join(spans, on=MOLECULE, maintain_order="left")
     table = table.cast(dict.fromkeys(angles, pl.Float32))
     later = table.filter(model == final, model > first)
-    table = table.filter(model == first).select(*RESIDUE, *DESCRIBING, "final", *angles)
+    table = table.filter(model == first).select(*RESIDUE, *DESCRIBING, "place", "final", *angles)
     if later.is_empty():
         return table
     later = later.select(*RESIDUE, pl.col(angles).name.prefix("final_"))

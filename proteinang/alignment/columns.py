@@ -3,34 +3,53 @@
 import numpy as np
 import polars as pl
 
+from proteinang.alignment.chains import Chain
 from proteinang.alignment.computed import multiple_alignment
 from proteinang.alignment.identity import GAP, residue_columns
 from proteinang.alignment.members import Member
+from proteinang.alignment.refinement import refined_columns
 from proteinang.alignment.scoring import scoring_for
 from proteinang.alignment.supplied import SuppliedAlignment
+from proteinang.config.align import Align
 
 
 def member_columns(
-    members: list[Member], is_one_family: bool, supplied: SuppliedAlignment | None, mode: str
+    members: list[Member],
+    places: np.ndarray,
+    is_one_family: bool,
+    supplied: SuppliedAlignment | None,
+    options: Align,
 ) -> list[np.ndarray]:
-    """For each member, its residues' columns from 0, or −1. No column is left empty."""
+    """For each member, its residues' columns from 0, or −1. No column is left empty.
+
+    `places` has the coordinates of each row of the catalog.
+    """
     if not is_one_family:
         return [np.arange(len(member.sequence)) for member in members]
-    columns = [supplied.columns(m) for m in members] if supplied else _computed(members, mode)
+    if supplied:
+        columns = [supplied.columns(member) for member in members]
+    else:
+        columns = _computed([member.chain for member in members], places, options)
     used = np.bincount(np.concatenate(columns) + 1)[1:] > 0
     renumbered = np.append(np.cumsum(used) - 1, -1)
     return [renumbered[own] for own in columns]
 
 
-def _computed(members: list[Member], mode: str) -> list[np.ndarray]:
-    polymer, chains = members[0].polymer, [member.chain for member in members]
+def _computed(chains: list[Chain], places: np.ndarray, options: Align) -> list[np.ndarray]:
+    polymer = chains[0].polymer
     scoring = scoring_for(polymer)
     lengths = {len(chain.sequence) for chain in chains}
     # Short cuts of one length were made to correspond, and their letters could not say otherwise.
     if len(lengths) == 1 and max(lengths) < scoring.shortest / 2:
         return [np.arange(len(chain.sequence)) for chain in chains]
-    rows = multiple_alignment([chain.spaced for chain in chains], polymer, mode)
-    return [residue_columns(row)[chain.slots] for row, chain in zip(rows, chains, strict=True)]
+    rows = multiple_alignment([chain.spaced for chain in chains], polymer, options.mode)
+    chain_of = dict(zip(rows[::-1], chains[::-1], strict=True))
+    distinct = sorted(chain_of)
+    columns = [residue_columns(row) for row in distinct]
+    if options.use_structure:
+        columns = refined_columns(distinct, [chain_of[row] for row in distinct], places)
+    columns_of = dict(zip(distinct, columns, strict=True))
+    return [columns_of[row][chain.slots] for row, chain in zip(rows, chains, strict=True)]
 
 
 def aligned_letters(members: list[Member], columns: list[np.ndarray]) -> np.ndarray:

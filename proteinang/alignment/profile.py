@@ -58,19 +58,9 @@ class Profile:
         table = np.vstack([scoring.matrix, np.full(len(scoring.alphabet), -1)])
         return cls(table, scoring, scoring.encode(sequence))
 
-    def _aligner(self, mode: str) -> Any:
-        from Bio.Align import PairwiseAligner
-
-        return PairwiseAligner(
-            mode=mode,
-            substitution_matrix=self._matrix,
-            open_gap_score=-self.scoring.gap_open,
-            extend_gap_score=-self.scoring.gap_extend,
-        )
-
     @cached_property
     def _local(self) -> Any:
-        return self._aligner("local")
+        return _aligner("local", self._matrix, self.scoring)
 
     @cached_property
     def _mean_odds(self) -> np.ndarray:
@@ -100,10 +90,29 @@ class Profile:
 
     def columns(self, sequence: str) -> np.ndarray:
         """The column of each residue, or −1, in the best alignment with free end gaps."""
-        aligner = self._aligner("global")
-        aligner.end_gap_score = 0
-        best = aligner.align(self._symbols, self.scoring.encode(sequence))[0]
-        columns = np.full(len(sequence), -1)
-        for (start, end), (first, last) in zip(*best.aligned, strict=True):
-            columns[first:last] = np.arange(start, end)
-        return columns
+        scores = self._matrix[np.ix_(self._symbols, self.scoring.encode(sequence))]
+        return best_columns(scores, self.scoring)
+
+
+def best_columns(scores: np.ndarray, scoring: Scoring) -> np.ndarray:
+    """Each residue's column, or −1, under `scores` (columns, residues) and free end gaps."""
+    matrix = np.zeros((max(scores.shape),) * 2)
+    matrix[: len(scores), : scores.shape[1]] = scores
+    aligner = _aligner("global", matrix, scoring)
+    aligner.end_gap_score = 0
+    best = aligner.align(*(np.arange(size, dtype=np.int32) for size in scores.shape))[0]
+    columns = np.full(scores.shape[1], -1)
+    for (start, end), (first, last) in zip(*best.aligned, strict=True):
+        columns[first:last] = np.arange(start, end)
+    return columns
+
+
+def _aligner(mode: str, matrix: np.ndarray, scoring: Scoring) -> Any:
+    from Bio.Align import PairwiseAligner
+
+    return PairwiseAligner(
+        mode=mode,
+        substitution_matrix=matrix,
+        open_gap_score=-scoring.gap_open,
+        extend_gap_score=-scoring.gap_extend,
+    )

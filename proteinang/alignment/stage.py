@@ -44,7 +44,7 @@ def run(folder: Path, options: Align, alignment: Path | None, reference: str | N
 
     members = _included(everyone, folder)
     choices = reference_choices(reference, everyone) if reference else members
-    columns = member_columns(members, is_one_family, supplied, options.mode)
+    columns = member_columns(members, catalog["place"].to_numpy(), is_one_family, supplied, options)
     sequences = aligned_letters(members, columns)
     covered = dict(zip(members, (np.sum(own >= 0) for own in columns), strict=True))
     chosen = members.index(max(choices, key=covered.__getitem__))

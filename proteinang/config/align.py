@@ -24,6 +24,10 @@ class Align(Section):
         default="auto",
         description="Kalign's mode; `auto` is accurate up to about 80 sequences of 225 residues.",
     )
+    use_structure: bool = Field(
+        default=True,
+        description="Correct a computed alignment of distant members by superposing them.",
+    )
     redundancy: float = Field(
         default=0.33,
         ge=0,

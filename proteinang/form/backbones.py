@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from proteinang.geometry.bookstein import bookstein_axes
+from proteinang.structures.chemistry import NUCLEIC_BACKBONE, PROTEIN_BACKBONE
 
-ATOMS = {"protein": ("N", "CA", "C"), "RNA": ("P", "O5'", "C5'", "C4'", "C3'", "O3'")}
+ATOMS = {"protein": PROTEIN_BACKBONE, "RNA": NUCLEIC_BACKBONE}
 # The base points of a residue's own frame. The first stands for the residue's place.
 FRAME_ATOMS = {"protein": ("CA", "C", "N"), "RNA": ("C4'", "C3'", "C5'")}
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.errors import UserError
+from proteinang.form.anchors import choose_anchors
 from proteinang.form.backbones import Backbones
-from proteinang.form.core import choose_anchors, superpose_on_core
 from proteinang.geometry.bookstein import bookstein_axes
+from proteinang.geometry.procrustes import superpose_on_core
 
 ABSENT = -1
 

@@ -201,7 +201,7 @@ def test_sampled_neighbours_give_nearly_the_exact_weights(monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "least"),
-    [("alignment.a2m", [0.92] * 6), (None, [0.92, 0.92, 0.87, 0.8, 0.92, 0.92])],
+    [("alignment.a2m", [0.92] * 6), (None, [0.92, 0.92, 0.9, 0.86, 0.92, 0.92])],
 )
 def test_conserved_left_handed_residues_line_up(align, shared_data, file, least):
     folder = shared_data / "families" / "serine_proteases"

@@ -1,19 +1,16 @@
-"""The steady core of a family: its superposition, and three anchors within it.
+"""Superposing many structures on their steady core.
 
 Places have shape (observations, positions, 3), with NaN where a residue is absent.
 """
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from proteinang.geometry.bookstein import bookstein_axes
 from proteinang.geometry.rotations import kabsch, move
 
 SMALLEST_CORE = 8  # positions; a shorter chain is superposed whole
 REWEIGHTINGS = 10
-ANCHOR_CANDIDATES = 40
 ROUNDING = 1e-6  # Å²
 
 
@@ -60,21 +57,3 @@ def superpose_on_core(places: np.ndarray, weights: np.ndarray) -> Superposition:
             stiffness = np.isin(np.arange(len(variance)), core).astype(float)
     rotation[~placed] = translation[~placed] = np.nan
     return Superposition(rotation, translation, core, mean, variance)
-
-
-def choose_anchors(fit: Superposition, coverage: np.ndarray) -> np.ndarray | None:
-    """Three core positions that most observations have, and whose frame wobbles least."""
-    core = fit.core
-    if len(core) < 3:
-        return None
-    enough = np.sort(coverage[core])[-max(len(core) // 4, min(len(core), SMALLEST_CORE))]
-    core = core[coverage[core] >= enough]
-    core = core[np.linspace(0, len(core) - 1, min(len(core), ANCHOR_CANDIDATES)).astype(int)]
-    triples = np.array(list(combinations(core, 3)))
-    corners = fit.mean[triples]
-    sides = corners - np.roll(corners, 1, axis=1)
-    area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    least_height = area / np.linalg.norm(sides, axis=2).max(axis=1).clip(ROUNDING)
-    wobble = np.sqrt(fit.variance[triples].sum(axis=1) + np.median(fit.variance[core]))
-    best = triples[np.argmax(least_height / wobble)]
-    return None if np.isnan(bookstein_axes(fit.mean[best])).any() else best
