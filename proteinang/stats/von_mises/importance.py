@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
 from proteinang.stats.angles import rotate, wrap
@@ -40,7 +39,7 @@ class Component:
         """Each angle's concentration, and the pull on it of each earlier sine."""
         root = np.linalg.cholesky(self.cov)
         deviation = np.diag(root)
-        whiten = solve_triangular(root, np.eye(len(root)), lower=True)
+        whiten = np.linalg.inv(root)
         return self.cosine / deviation**2, -np.tril(whiten, -1) / deviation[:, None]
 
     def broadened(self) -> "Component":

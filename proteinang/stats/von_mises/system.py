@@ -71,7 +71,7 @@ def regressors(s: np.ndarray, cosine: np.ndarray, j: int) -> np.ndarray:
 def weighted_products(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Σw xxᵀ for columns x (..., p, n)."""
     weighted = x if weights is None else x * weights[..., None, :]
-    if x.shape[-2] <= 3:  # too thin for a matrix product to pay
+    if x.shape[-2] <= 7:  # too thin for a matrix product to pay
         return np.vecdot(weighted[..., :, None, :], x[..., None, :, :])
     return weighted @ x.mT
 
