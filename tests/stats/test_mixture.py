@@ -237,3 +237,27 @@ def test_mistakes_are_named():
         VonMisesMixture([1, 1, 1], THREE.mu, THREE.kappa, THREE.lam)
     with pytest.raises(UserError, match="the model has 2 angles"):
         THREE.logpdf([1, 2, 3])
+
+
+def test_intervals_of_kappa_cover_with_few_clusters():
+    truth, covered = THREE.components[0], []
+    clusters = np.repeat(range(12), 4)
+    for seed in range(120):
+        fit = VonMisesMixture.fit(truth.sample(12, seed)[clusters], 1, clusters=clusters)
+        low, high = fit.interval("kappa")
+        covered.append((low < truth.kappa) & (truth.kappa < high))
+    assert 0.9 <= np.mean(covered) <= 0.98
+
+
+def test_samples_that_cannot_fix_the_parameters_are_not_ok():
+    theta = THREE.components[0].sample(60, 0)
+    apart = np.where(np.eye(2, dtype=bool)[np.arange(60) % 2], np.nan, theta)
+    three = np.repeat(range(3), 20)
+    for sample, size, clusters, status in [
+        (theta[:, [0, 0]], 1, None, "collinear angles"),
+        (apart, 1, None, "too few observations"),
+        (theta[three, 0], 3, None, "too few observations"),
+        (theta[three], 1, three, "some components not identified"),
+    ]:
+        fit = VonMisesMixture.fit(sample, size, clusters=clusters)
+        assert fit.status == status and np.isinf(fit.se.kappa).all()

@@ -9,13 +9,16 @@ from scipy.special import chdtri
 
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.angles import TURN, Seed, checked_sample
+from proteinang.stats.angles import TURN, Seed, checked_sample, warn_if_degrees
+from proteinang.stats.mixture.few_units import kappa_correction
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.mixture.observations import Sample
 from proteinang.stats.mixture.search import polish, search
 from proteinang.stats.mixture.selection import FOLDS, HeldOut, choose
 from proteinang.stats.mixture.standard_errors import MOST_PARAMETERS, standard_errors, unsupported
-from proteinang.stats.uncertainty import cluster_codes, usable_sample
+from proteinang.stats.uncertainty import JACKKNIFE_UNITS, cluster_codes, usable_sample
+from proteinang.stats.von_mises.fitting.diagnosis import diagnose
+from proteinang.stats.von_mises.fitting.sample import Sample as PlainSample
 
 MOST_COMPONENTS = 500
 MOST_ANGLES = 200
@@ -74,6 +77,7 @@ def fit(
         )
     check_angles(checked_sample(theta)[0].shape[1])
     theta, weights, labels = usable_sample(theta, weights, clusters, time_series)
+    warn_if_degrees(theta)
     n, p = theta.shape
     codes = cluster_codes(labels, n) if clusters is not None or time_series else None
     if not n:
@@ -102,10 +106,28 @@ def fit(
     level = float(found.log_likelihood[0])
     if status := shortage or degeneracy(sample, model, level, n_components or 1):
         return MixtureFit(model, unsupported(model.to_components()), status, units - 1, held_out)
-    se = standard_errors(sample, theta, weights, codes, model.to_components())
-    status = result.OK if np.isfinite(se.weights).all() else NOT_IDENTIFIED
+    se, bias = errors_and_bias(sample, theta, weights, codes, model)
+    status = result.OK if np.isfinite(se.kappa).all() else NOT_IDENTIFIED
     status = status if found.converged[0] else result.NOT_CONVERGED
-    return MixtureFit(model, se, status, units - 1, held_out)
+    return MixtureFit(model, se, status, units - 1, held_out, bias={"kappa": bias})
+
+
+def errors_and_bias(
+    sample: Sample,
+    theta: np.ndarray,
+    weights: np.ndarray,
+    codes: np.ndarray | None,
+    model: VonMisesMixture,
+) -> tuple[result.StandardErrors, np.ndarray]:
+    """Sandwich errors, corrected where units are few, and the bias of asinh κ there."""
+    se, holders = standard_errors(sample, theta, weights, codes, model.to_components())
+    bias = np.zeros_like(model.kappa)
+    if len(few := np.flatnonzero(np.isfinite(se.weights) & (holders <= JACKKNIFE_UNITS))):
+        shares, units = model.responsibilities(theta), cluster_codes(codes, len(theta))
+        for k in few:
+            factor, bias[k] = kappa_correction(theta - model.mu[k], weights * shares[:, k], units)
+            se.kappa[k] *= factor
+    return se, bias * model.kappa / np.hypot(1, model.kappa)
 
 
 def degeneracy(
@@ -114,9 +136,13 @@ def degeneracy(
     """Why the data support no standard errors, if they do not."""
     size, p = model.mu.shape
     parameters = size * (p + 1) * (p + 2) // 2 - 1
+    distinct = len(sample.theta)
     if (np.fmax.reduce(sample.theta) == np.fmin.reduce(sample.theta)).any():
         return result.IDENTICAL
-    if size < asked or sample.size <= size * (p + 2) or np.isnan(sample.theta).all(axis=0).any():
+    whole = diagnose(PlainSample.of(sample.theta, sample.weights, np.arange(distinct)), p - 1)
+    if whole.degenerate:
+        return whole.status
+    if size < asked or sample.size <= size * (p + 2) or distinct < size * (p + 1):
         return result.TOO_FEW
     gain = log_likelihood + np.log(TURN) * sample.weights @ np.isfinite(sample.theta).sum(axis=1)
     if 2 * gain * sample.size < chdtri(parameters, 0.01):

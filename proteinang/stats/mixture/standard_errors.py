@@ -125,8 +125,11 @@ def standard_errors(
     weights: np.ndarray,
     codes: np.ndarray | None,
     mixture: Components,
-) -> StandardErrors:
-    """Infinite for components that the data do not fix; the others' errors take those as known."""
+) -> tuple[StandardErrors, np.ndarray]:
+    """The errors, and the effective number of units behind each component.
+
+    Errors are infinite for components that the data do not fix; the others' take those as known.
+    """
     size, p = mixture.mu.shape[1:]
     share, observations = np.exp(mixture.log_weights[0]), sample.size
     sample, expected = sample.thinned(MOST_ROWS), tractable(mixture)[1]
@@ -151,7 +154,7 @@ def standard_errors(
     variance *= (holders / np.maximum(holders - 1, 0.1))[:, None]
     se = np.where((fixed & (holders > FEWEST_UNITS))[:, None], np.sqrt(variance), np.inf)
     kappa, lam = unpack(se[:, p + 1 :])
-    return StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam)
+    return StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam), holders
 
 
 def _invert(information: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
