@@ -1,17 +1,18 @@
 """Torsion angles and sugar puckers, in radians."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating]
 
 
-def dihedral(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+def dihedral(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: ArrayLike) -> Floats:
     """The torsion a–b–c–d of points shaped (..., 3), in [−π, π] with the IUPAC sign.
 
     NaN where a point is NaN or three successive points lie exactly on a line.
     """
-    return torsion_of_bonds(*(np.moveaxis(bond, -1, 0) for bond in (b - a, c - b, d - c)))
+    bonds = np.subtract(b, a), np.subtract(c, b), np.subtract(d, c)
+    return torsion_of_bonds(*(np.moveaxis(bond, -1, 0) for bond in bonds))
 
 
 def torsion_of_bonds(first: Floats, middle: Floats, last: Floats) -> Floats:

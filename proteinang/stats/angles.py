@@ -39,21 +39,24 @@ def circular_mean(theta: np.ndarray, weights: np.ndarray | None = None) -> np.nd
 
 
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
+    """A masked value becomes NaN: what lies under a mask is no observation."""
     try:
+        if hasattr(values, "filled"):
+            return np.ma.asarray(values, dtype=float).filled(np.nan)
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise UserError(f"{name} must be an array of numbers: {error}") from None
 
 
-def as_points(theta: ArrayLike, p: int) -> np.ndarray:
+def as_points(theta: ArrayLike, p: int, name: str = "theta") -> np.ndarray:
     """Points at which to evaluate a model of `p` angles, with shape (..., p)."""
-    points = as_numbers(theta, "theta")
+    points = as_numbers(theta, name)
     if p == 1 and (points.ndim < 2 or points.shape[-1] != 1):
         points = points[..., None]
     if points.shape[-1:] != (p,):
-        raise UserError(f"theta has shape {points.shape}, but the model has {p} angles")
+        raise UserError(f"{name} has shape {points.shape}, but the model has {p} angles")
     if np.isinf(points).any():
-        raise UserError("theta holds an infinite value; a missing angle is NaN")
+        raise UserError(f"{name} holds an infinite value; a missing angle is NaN")
     return points
 
 

@@ -58,10 +58,7 @@ class Fit(Generic[Model]):
 
     def interval(self, name: str, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper confidence limits for a parameter. Those of `mu` are not wrapped."""
-        if name not in self.se:
-            raise UserError(f"name must be one of {', '.join(self.se)}, not {name!r}")
-        estimate = np.asarray(getattr(self.model, name))
-        margin = t_quantile(self.dof, level) * np.asarray(self.se[name])
+        margin, estimate = self._margin(name, level), np.asarray(getattr(self.model, name))
         if name not in ("kappa", "cov"):
             return estimate - margin, estimate + margin
         knee = knee_of(name, estimate)
@@ -71,6 +68,11 @@ class Fit(Generic[Model]):
             low, high = knee * np.sinh(centre - margin), knee * np.sinh(centre + margin)
         positive = name == "kappa" or np.eye(len(estimate), dtype=bool)
         return np.where(positive, np.maximum(low, 0), low), high
+
+    def _margin(self, name: str, level: float) -> np.ndarray:
+        if name not in self.se:
+            raise UserError(f"name must be one of {', '.join(self.se)}, not {name!r}")
+        return t_quantile(self.dof, level) * np.asarray(self.se[name])
 
 
 def knee_of(name: str, estimate: np.ndarray) -> np.ndarray:

@@ -46,6 +46,8 @@ def cluster_codes(clusters: ArrayLike | None, n: int) -> np.ndarray:
     labels = np.asarray(clusters)
     if labels.shape != (n,):
         raise UserError(f"clusters has shape {labels.shape}, but there are {n} observations")
+    if labels.dtype.kind in "fO" and np.any((labels != labels) | np.equal(labels, np.array(None))):
+        raise UserError("clusters has a missing label; give every observation one")
     if labels.dtype == object:
         labels = labels.astype(str)
     return np.unique(labels, return_inverse=True)[1]
@@ -131,7 +133,9 @@ def independent_units(
     """
     if not time_series or not len(theta):
         return cluster_codes(clusters, len(theta))
-    replicas = cluster_codes(np.zeros(len(theta)) if clusters is None else clusters, len(theta))
+    replicas = (
+        np.zeros(len(theta), int) if clusters is None else cluster_codes(clusters, len(theta))
+    )
     order = np.argsort(replicas, kind="stable")
     # Joined end to end, replicas that disagree show as a slow process, as they should.
     time = angular_autocorrelation_time(theta[order]).max()

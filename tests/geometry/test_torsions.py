@@ -30,3 +30,7 @@ def test_pseudorotation_recovers_an_ideal_ring():
     phase, amplitude = pseudorotation(nu)
     assert phase == pytest.approx(phases)
     assert amplitude == pytest.approx(0.7)
+
+
+def test_points_may_be_lists():
+    assert dihedral([1, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 1]) == np.pi / 2

@@ -10,7 +10,7 @@ from proteinang.stats.angles import as_numbers, as_points, checked_symmetric
 def complete_points(theta: ArrayLike, p: int, name: str) -> np.ndarray:
     points = as_numbers(theta, name)
     # With one angle, [x] is one point, as [x, y] is with two.
-    points = points if points.shape == (p,) else as_points(points, p)
+    points = points if points.shape == (p,) else as_points(points, p, name)
     if not np.isfinite(points).all():
         raise UserError(f"{name} must be finite: a diffusion needs every angle")
     return points

@@ -14,7 +14,7 @@ from proteinang.stats.diffusion.motions import Motions
 from proteinang.stats.diffusion.process import WrappedNormalDiffusion
 from proteinang.stats.diffusion.series import Moments, Series, Trigonometry
 from proteinang.stats.result import NOT_CONVERGED, OK, TOO_SHORT, Fit, StandardErrors
-from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, jackknife_se, t_quantile
+from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, jackknife_se
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
 MOST_BLOCKS = 30
@@ -51,8 +51,7 @@ class DiffusionFit(Fit[WrappedNormalDiffusion | None]):
 
     def interval(self, name: str, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Confidence limits. Those of times and variances are symmetric in the logarithm."""
-        estimate = self.estimate(name)
-        margin = t_quantile(self.dof, level) * self.se[name]
+        margin, estimate = self._margin(name, level), self.estimate(name)
         positive = np.full(estimate.shape, name == "relaxation_times")
         if name in ("cov", "diffusion_matrix"):
             np.fill_diagonal(positive, True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import checked_sample
+from proteinang.stats.angles import checked_sample, warn_if_degrees
 from proteinang.stats.wrapped_normal.moments import covariance_from_moments
 
 SLICES = 240  # sums are kept for so many stretches of time, to be merged into jackknife blocks
@@ -65,6 +65,7 @@ class Series:
                 f"path must have shape (frames, angles), not {paths[0].shape}; give replicas as "
                 "a list of such arrays"
             )
+        warn_if_degrees(paths[0])
         follows = np.concatenate([np.arange(len(each)) > 0 for each in paths])
         return cls(np.concatenate(paths), follows).complete()
 

@@ -40,14 +40,23 @@ def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return kappa, lam
 
 
+def _require(model: object, kind: type) -> None:
+    if not isinstance(model, kind):
+        raise UserError(
+            f"expected a {kind.__name__}, such as its fit's .model, not a {type(model).__name__}"
+        )
+
+
 def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
     """The MvM closest to a wrapped normal in Hyvärinen divergence."""
+    _require(wrapped_normal, WrappedNormal)
     kappa, lam = sma_parameters(wrapped_normal.cov)
     return MultivariateVonMises(*with_positive_kappa(wrapped_normal.mu, kappa, lam))
 
 
 def inverse_sma(von_mises: MultivariateVonMises) -> WrappedNormal:
     """The wrapped normal whose SMA is this model. A clearly bimodal model has none."""
+    _require(von_mises, MultivariateVonMises)
     cov, found = inverse_sma_parameters(von_mises.kappa, von_mises.lam)
     if not found:
         raise UserError(

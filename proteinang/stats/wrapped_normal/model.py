@@ -59,7 +59,7 @@ class WrappedNormal:
 
     def trigonometric_moment(self, order: ArrayLike) -> np.ndarray:
         """E exp(i k·θ) for integer vectors k (..., p): its real part is E cos(k·θ)."""
-        k = as_points(order, len(self.mu))
+        k = as_points(order, len(self.mu), "order")
         if (k != np.round(k)).any():
             raise UserError("the order of a trigonometric moment must be whole numbers")
         return np.exp(1j * (k @ self.mu) - ((k @ self.cov) * k).sum(axis=-1) / 2)
