@@ -6,31 +6,15 @@ from typing import Any
 
 import click
 
+from proteinang.cli.options import INPUT, OUTPUT, reading_options
 from proteinang.config.reading import Reading
-
-PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH)
-@click.option("-o", "--output", required=True, type=PATH, help="A .parquet, .tsv or .csv table.")
-@click.option("--topology", type=PATH, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …")
+@click.argument("files", nargs=-1, required=True, type=INPUT)
+@click.option("-o", "--output", required=True, type=OUTPUT, help="A .parquet, .tsv or .csv table.")
 @click.option("--angles", help="Only these angle columns, such as phi,psi.  [default: all]")
-@click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory.")
-@click.option("--start-ps", type=float, help="Leave out frames before this time.")
-@click.option("--stop-ps", type=float, help="Leave out frames after this time.")
-@click.option("--timestep-ps", type=float, help="The time between frames, in place of the file's.")
-@click.option(
-    "--min-plddt",
-    default=Reading.min_plddt,
-    show_default=True,
-    help="Mark predicted residues below this as low confidence.",
-)
-@click.option(
-    "--predicted/--experimental",
-    default=None,
-    help="Whether B-factors are pLDDT.  [default: as each file says]",
-)
+@reading_options
 @click.option("--skip-bad", is_flag=True, help="Warn of an unreadable structure file, and go on.")
 @click.option("-c", "--cores", type=click.IntRange(min=1), help="[default: all]")
 def command(

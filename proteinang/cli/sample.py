@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from proteinang.cli.options import OUTPUT, is_table
 from proteinang.errors import UserError
 
 MOST_PDB_MODELS = 9999
@@ -23,7 +24,7 @@ MOST_PDB_MODELS = 9999
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="A table of torsions (.tsv, .csv, .parquet) or a multi-model backbone (.pdb, .cif).",
 )
 @click.option(
@@ -41,16 +42,14 @@ def command(family: Path, count: int, output: Path, seed: int) -> None:
     """
     from proteinang.family.model import FamilyModel
     from proteinang.family.sampling import sample_torsions
-    from proteinang.store.tables import SEPARATORS, write_table
+    from proteinang.store.tables import write_table
+    from proteinang.structures.file_names import format_suffix
 
-    is_table = output.suffix.lower() in (".parquet", *SEPARATORS)
-    suffix = Path(output.name.lower().removesuffix(".gz")).suffix
-    if not is_table and suffix not in (".pdb", ".cif"):
-        raise UserError(f"{output}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
-    if suffix == ".pdb" and count > MOST_PDB_MODELS:
+    as_table = is_table(output)
+    if format_suffix(output) == ".pdb" and count > MOST_PDB_MODELS:
         raise UserError(f"{output}: a PDB file holds {MOST_PDB_MODELS:,} models; write a .cif")
     drawn = sample_torsions(FamilyModel.load(family), count, seed)
-    if is_table:
+    if as_table:
         write_table(drawn.table(), output)
     else:
         from proteinang.family.rebuilding import as_structure

@@ -1,25 +1,25 @@
 """`proteinang score`: how usual each residue of a new structure is for a family."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from proteinang.cli.options import INPUT, OUTPUT, is_table, reading_options
 from proteinang.config.reading import Reading
 from proteinang.errors import UserError
-
-PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
 @click.argument("family", type=click.Path(exists=True, path_type=Path))
-@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.argument("files", nargs=-1, required=True, type=INPUT)
 @click.option(
     "-o",
     "--output",
     "outputs",
     required=True,
     multiple=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="A table (.tsv, .csv, .parquet), or a copy of the structure (.pdb, .cif) with scores as "
     "its B-factors. Give -o twice for both.",
 )
@@ -36,14 +36,7 @@ PATH = click.Path(path_type=Path, readable=False)
     help="Score against this homologue's torsions, allowing for the sequences' divergence, "
     "instead of against the whole family. Needs the divergence clock.",
 )
-@click.option("--topology", type=PATH, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …")
-@click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory.")
-@click.option(
-    "--min-plddt",
-    default=Reading.min_plddt,
-    show_default=True,
-    help="Leave predicted residues below this unscored.",
-)
+@reading_options
 def command(
     family: Path,
     files: tuple[Path, ...],
@@ -51,8 +44,7 @@ def command(
     b_factor: str,
     given: str | None,
     topology: Path | None,
-    stride: int,
-    min_plddt: float,
+    **reading: Any,
 ) -> None:
     """Score the residues of FILES against a family.
 
@@ -65,23 +57,20 @@ def command(
     from proteinang.family import scoring
     from proteinang.family.model import FamilyModel
     from proteinang.store.atomic import refuse_to_overwrite
-    from proteinang.store.tables import SEPARATORS, write_table
+    from proteinang.store.tables import write_table
     from proteinang.structures.file_names import is_trajectory
 
     folder = family if family.is_dir() else family.parent
-    tables = [path for path in outputs if path.suffix.lower() in (".parquet", *SEPARATORS)]
+    tables = [path for path in outputs if is_table(path)]
     structures = [path for path in outputs if path not in tables]
     for path in structures:
-        if not path.name.lower().removesuffix(".gz").endswith((".pdb", ".cif")):
-            raise UserError(f"{path}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
         if len(files) > 1 or files[0].is_dir() or is_trajectory(files[0]):
             raise UserError(f"{path}: B-factors can be written for one structure file at a time")
     for path in outputs:
         refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scoring.read_from(folder)])
 
     model = FamilyModel.load(family)
-    reading = Reading(stride=stride, min_plddt=min_plddt)
-    residues = scoring.read_residues(model, files, topology, reading, _remark)
+    residues = scoring.read_residues(model, files, topology, Reading(**reading), _remark)
     scored = scoring.with_scores(model, scoring.place_residues(model, residues, _remark))
     scored = scoring.with_members_left_out(model, scored, folder, _remark)
     if given is not None:

@@ -21,7 +21,6 @@ from proteinang.structures.files import UnusableFile
 from proteinang.structures.table import without_unreliable
 
 MOLECULE = ["source", "chain", "molecule"]
-RESIDUE = [*MOLECULE, "resnum", "icode"]
 LENGTH_RATIO = 1.5
 
 Remark = Callable[[str], object]
@@ -48,21 +47,37 @@ def read_residues(
 
 def place_residues(model: FamilyModel, residues: pl.DataFrame, remark: Remark) -> pl.DataFrame:
     """Add `position`, and `kind`, which is null in a chain that is not of the family."""
+    residues = _with_layouts(residues)
     by_file: dict[str, list[Chain]] = {}
-    for chain in split_chains(residues, within="source"):
+    for chain in split_chains(residues, within="layout"):
         by_file.setdefault(residues["source"][int(chain.rows[0])], []).append(chain)
     placement = _Placement(model, remark)
     placed = [pair for path, chains in by_file.items() for pair in placement.of_file(path, chains)]
     kinds = [
         residue_kinds(letters([chain.sequence]), model.residue_kinds)[0] for chain, _ in placed
     ]
-    first = residues.select(RESIDUE)[np.concatenate([chain.rows for chain, _ in placed])]
+    keys = ["layout", "index"]
+    first = residues.select(keys)[np.concatenate([chain.rows for chain, _ in placed])]
     first = first.with_columns(
         position=pl.Series(np.concatenate([found for _, found in placed]) + 1, dtype=pl.Int32),
         kind=np.concatenate(kinds),
     ).with_columns(pl.col("position").replace(0, None))
-    first = first.unique(RESIDUE, keep="first")
-    return residues.join(first, on=RESIDUE, how="left", maintain_order="left")
+    return residues.join(first, on=keys, how="left", maintain_order="left").drop(keys)
+
+
+def _with_layouts(residues: pl.DataFrame) -> pl.DataFrame:
+    """Add `layout`, shared by models of a molecule that list the same residues, and `index` in it.
+
+    Residue numbers would not do as keys: they may repeat, and models may differ in what they hold.
+    """
+    one_model = [*MOLECULE, "model"]
+    listed = pl.struct(*MOLECULE, "index", "resnum", "icode", "code").hash()
+    indexed = residues.with_columns(index=pl.int_range(pl.len()).over(one_model))
+    return (
+        indexed.with_columns(listed=listed)
+        .with_columns(layout=pl.col("listed").sum().over(one_model))
+        .drop("listed")
+    )
 
 
 class _Placement:
@@ -149,7 +164,8 @@ def with_members_left_out(
     )
     equal = [((pl.col(name) - pl.col(f"{name}_own")).abs() < 1e-3) for name in angles]
     same = (
-        scored.join(own, on=keys, suffix="_own")
+        scored.unique(["source", *keys], keep="none")  # a repeated number names no one residue
+        .join(own, on=keys, suffix="_own")
         .filter(pl.all_horizontal(each.fill_null(True) for each in equal).all().over("source"))
         .select("source", *keys)
     )

@@ -29,5 +29,9 @@ def is_structure(path: str | PurePath) -> bool:
     return format_suffix(path) in STRUCTURE_SUFFIXES
 
 
+def is_writable_structure(path: PurePath) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".pdb", ".cif"))
+
+
 def is_trajectory(path: str | PurePath) -> bool:
     return format_suffix(path) in TRAJECTORY_SUFFIXES

@@ -14,7 +14,7 @@ from proteinang.store.atomic import atomic_path
 from proteinang.structures.chemistry import FORCE_FIELD_KINDS
 from proteinang.structures.cif_format import read_binary_cif, read_mmcif
 from proteinang.structures.compression import read_bytes
-from proteinang.structures.file_names import format_suffix
+from proteinang.structures.file_names import format_suffix, is_writable_structure
 from proteinang.structures.pdb_format import Purpose, read_pdb
 
 CIF_START = re.compile(rb"^[ \t]*data_", re.IGNORECASE | re.MULTILINE)
@@ -82,19 +82,13 @@ def _parse(content: bytes, suffix: str, purpose: Purpose) -> gemmi.Structure:
     raise UserError("is not a PDB, mmCIF or BinaryCIF structure: it has no atom records")
 
 
-def structure_format(path: Path) -> str:
-    """The suffix of a structure to be written. Call it before long work, to refuse early."""
-    if not path.name.lower().removesuffix(".gz").endswith((".pdb", ".cif")):
-        raise UserError(f"{path}: a structure's name must end in .pdb or .cif, with or without .gz")
-    return format_suffix(path)
-
-
 def write_structure(structure: gemmi.Structure, path: Path) -> None:
     """Write atomically, as PDB or mmCIF by the suffix. `structure` is left as it is."""
-    suffix = structure_format(path)
+    if not is_writable_structure(path):
+        raise UserError(f"{path}: a structure's name must end in .pdb or .cif, with or without .gz")
     structure = structure.clone()
     _setup_entities(structure)
-    if suffix == ".cif":
+    if format_suffix(path) == ".cif":
         text = structure.make_mmcif_document().as_string()
     else:
         if any(len(chain.name) > 2 for model in structure for chain in model):

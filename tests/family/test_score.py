@@ -121,6 +121,35 @@ def test_every_model_is_scored_and_a_partner_chain_is_not(
     np.testing.assert_allclose(rows.filter(model=1)["p"], rows.filter(model=2)["p"])
 
 
+def test_models_may_hold_different_residues(family, proteases, score, tmp_path):
+    structure = read_structure(proteases[0])
+    structure.add_model(structure[0].clone())
+    structure.renumber_models()
+    del protein(structure)[:30]
+    rows, _ = score(family, saved(structure, tmp_path / "uneven.cif"))
+    whole, _ = score(family, proteases[0])
+    assert rows.filter(model=2).select("position", "p").equals(whole.select("position", "p"))
+    assert len(rows.filter(model=1)) == len(whole) - 30
+
+
+def test_repeated_numbers_keep_their_own_positions(family, proteases, score, tmp_path):
+    structure = read_structure(proteases[0])
+    for residue in protein(structure):
+        residue.seqid.icode = " "
+    rows, _ = score(family, saved(structure, tmp_path / "no_insertion_codes.pdb"))
+    assert rows["resnum"].is_duplicated().any()
+    assert rows.select("position", "p").equals(score(family, proteases[0])[0]["position", "p"])
+
+
+def test_a_prediction_without_a_header_can_be_declared(family, proteases, score, tmp_path):
+    structure = read_structure(proteases[0])
+    for residue in protein(structure):
+        for atom in residue:
+            atom.b_iso = 40 if residue.seqid.num == 105 else 90
+    rows, notes = score(family, saved(structure, tmp_path / "mine.pdb"), "--predicted")
+    assert rows.filter(resnum=105)["p"].item() is None and "low confidence" in notes
+
+
 def test_unobserved_residues_get_no_score(family, proteases, score, tmp_path):
     structure = read_structure(proteases[0])
     for atom in protein(structure)["105"][0]:
