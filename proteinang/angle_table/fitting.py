@@ -65,11 +65,10 @@ def fit_table(path: Path, output: Path, request: Request) -> list[str]:
     names = angle_names(request.angles)
     table, notes = usable_rows(path, names, request)
     theta = table.select(names).to_numpy(order="c")
+    dependence = Dependence("rows") if request.independent else find_dependence(table, theta)
     if request.clusters:
         column = normalise(request.clusters)
-        dependence = Dependence(f"values of {column}", codes(table, [column]))
-    else:
-        dependence = Dependence("rows") if request.independent else find_dependence(table, theta)
+        dependence = Dependence(f"values of {column}", codes(table, [column]), dependence.weights)
     weights = np.ones(len(theta)) * dependence.weights
     if request.weights:
         weights = table[normalise(request.weights)].to_numpy()

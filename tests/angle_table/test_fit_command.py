@@ -135,3 +135,14 @@ def test_fits_what_extract_writes(proteinang_command, example_data, tmp_path, su
     assert "residues" in done.stdout
     means = np.degrees(load_mixture(model).mu)
     assert np.abs(means - [-63, -40]).max(axis=1).min() < 15  # the α helix
+
+
+def test_clusters_change_the_errors_and_not_the_weight_of_an_ensemble(fit):
+    residues = DEGREES.with_columns(
+        structure=np.arange(120) // 10, resnum=np.arange(120) % 10, fold=np.arange(120) // 20
+    )
+    copies = [residues.head(10).with_columns(model=model) for model in range(2, 21)]
+    table = pl.concat([residues.with_columns(model=1), *copies])
+    grouped = fit(table, "--clusters", "fold")
+    assert grouped["independent_units"] == 6
+    assert_allclose(grouped["kappa"], fit(DEGREES)["kappa"], rtol=1e-3)
