@@ -132,7 +132,8 @@ def list_sources(
     if not files:
         raise UserError("no files were given")
     topology = None if topology is None else Path(topology)
-    sources = [Source(path, structure_name(path), topology) for path in dict.fromkeys(files)]
+    distinct = {path.parent.resolve() / path.name: path for path in files}.values()
+    sources = [Source(path, structure_name(path), topology) for path in distinct]
     for name, count in Counter(source.name for source in sources).items():
         if count > 1:
             on_remark(f"{count} files are named {name}, so their rows have the same `structure`")

@@ -26,7 +26,8 @@ def superpose_files(text_a: str, text_b: str, folder: Path, options: Superpose) 
     """Write the results, and return them as sentences."""
     a, b = read_points(text_a), read_points(text_b)
     is_pdb = b.structure.input_format == gemmi.CoorFormat.Pdb
-    moved = folder / f"{MOVED}{'.pdb' if is_pdb else '.cif'}"
+    pdb, cif = folder / f"{MOVED}.pdb", folder / f"{MOVED}.cif"
+    moved, earlier = (pdb, cif) if is_pdb else (cif, pdb)
     refuse_to_overwrite(moved, [a.path, b.path])
     names = choose_atoms(a, b, options.atoms)
     a, b = a.named(names), b.named(names)
@@ -58,6 +59,9 @@ def superpose_files(text_a: str, text_b: str, folder: Path, options: Superpose) 
 
     MATCHES.write(_match_table(a, b, posterior) if shown else MATCHES.empty(), folder)
     write_structure(_moved(b.structure, posterior), moved)
+    # What an earlier run moved would pass for a result of this one.
+    if earlier.exists() and not any(earlier.samefile(side.path) for side in (a, b)):
+        earlier.unlink()
     write_text(picture(a, b, linked, posterior, figures["notes"], shown), folder / PICTURE)
     write_json(figures, folder / SUMMARY)
     return figures["notes"]

@@ -127,3 +127,8 @@ def test_several_cores_give_the_same_table(monkeypatch):
         assert map_files is not map
         table = pl.concat(extraction.Extraction(map_files=map_files).chunks(sources))
     assert table.equals(torsions(EXAMPLE / "serine_proteases"))
+
+
+def test_a_file_named_in_two_ways_is_read_once():
+    again = TOPOLOGY.parent / ".." / "peptide" / TOPOLOGY.name
+    assert torsions([TOPOLOGY, again]).equals(torsions(TOPOLOGY))

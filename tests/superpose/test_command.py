@@ -13,6 +13,7 @@ from benchmarks.studies import superposition as study
 from benchmarks.tm_align import tm_align, write_trace
 from proteinang.cli.main import main
 from proteinang.store.schemas.superpose import MATCHES
+from proteinang.structures import read_structure, write_structure
 from proteinang.superpose.points import read_points
 
 
@@ -160,3 +161,15 @@ def test_remote_globins_match_as_many_pairs_as_tm_align():
         ours = match.posterior.distances[match.posterior.likely]
         assert match.support.convincing
         assert (ours < 3).sum() >= 0.9 * (tm_align(traces[0][0], traces[1][0])[1] < 3).sum()
+
+
+def test_an_earlier_moved_structure_is_removed_unless_it_is_an_input(
+    superpose, proteases, tmp_path
+):
+    pdb, cif = tmp_path / "out/moved.pdb", tmp_path / "b.cif"
+    write_structure(read_structure(proteases[0]), cif)
+    superpose(cif, proteases[0], "--labelled")
+    superpose(pdb, cif, "--labelled")
+    assert pdb.exists()
+    superpose(proteases[0], cif, "--labelled")
+    assert [path.name for path in pdb.parent.glob("moved.*")] == ["moved.cif"]
