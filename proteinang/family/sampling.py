@@ -117,9 +117,9 @@ def _draw_modes(
             seen = pairs[j, : len(before), : len(chances)]
             joint[: len(seen), : seen.shape[1]] += seen
             for _ in range(BALANCING_ROUNDS):  # until both margins are the fitted populations
-                joint *= (factors := chances / joint.sum(axis=0))
+                joint *= chances / joint.sum(axis=0)
                 joint *= (before / before.sum() / joint.sum(axis=1))[:, None]
-                if np.ptp(factors) < 1e-3:
+                if np.abs(joint.sum(axis=0) / chances - 1).max() < 1e-4:
                     break
             chances = (joint / joint.sum(axis=1, keepdims=True))[drawn[j - 1]]
         drawn[j] = (rng.random((n, 1)) > chances.cumsum(axis=-1)[..., :-1]).sum(axis=1)

@@ -10,7 +10,7 @@ from proteinang.errors import UserError
 from proteinang.family import stage
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms
-from proteinang.family.sampling import sample_torsions
+from proteinang.family.sampling import _draw_modes, sample_torsions
 from proteinang.geometry.torsions import dihedral
 from proteinang.stats.angles import wrap
 from proteinang.stats.von_mises.model import MultivariateVonMises
@@ -49,6 +49,12 @@ def test_each_position_keeps_its_own_model(protein):
             np.sin(x - own.mu[0]).T @ np.sin(x - own.mu[0]) / len(x) for x in (ours, exact)
         )
         np.testing.assert_allclose(found, expected, atol=0.15 * expected.max())
+
+
+def test_populations_hold_where_the_observed_pairs_have_other_margins():
+    populations, pairs = [np.array([0.8, 0.2]), np.full(2, 0.5)], np.array([10 * np.eye(2)] * 2)
+    drawn = _draw_modes(populations, pairs, np.array([0, 1]), 40_000, np.random.default_rng(0))
+    np.testing.assert_allclose(drawn.mean(axis=1), [0.2, 0.5], atol=0.01)
 
 
 def test_neighbours_counter_rotate_and_switch_together(protein):
