@@ -173,8 +173,11 @@ def with_members_left_out(
         return scored
     held_out = OUTLIERS.read(folder).with_columns(pl.col("chain", "icode").fill_null(""))
     held_out = same.join(held_out, on=keys).unique(["source", *keys], keep="none")
+    counts = dict(scored.group_by("source").agg(pl.col("p").count()).iter_rows())
     for path, count in held_out.group_by("source").len().sort("source").iter_rows():
-        remark(f"{path} is a member, so {count:,} residues have their held-out scores")
+        others = counts[path] - count
+        rest = f"; {others:,} have none stored, and may score too well" if others > 0 else ""
+        remark(f"{path} is a member, so {count:,} residues have their held-out scores{rest}")
     values = held_out.select("source", *keys, "position", "log_density", "p")
     return scored.update(values, on=["source", *keys], maintain_order="left")
 
