@@ -28,7 +28,7 @@ def with_repeat(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
-    """Every chain's first model, with its reliable torsions there and in its `final` model.
+    """Every chain's first fullest model, with its reliable torsions there and in its `final` model.
 
     The latter are named `final_…`. Torsion columns that would be empty are left out.
     """
@@ -39,8 +39,9 @@ def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
 
 def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
     model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
-    models = scan.group_by(MOLECULE).agg(first=model.min(), final=model.max())
-    spans = models.collect(engine="streaming")
+    sizes = scan.group_by(*MOLECULE, model).len().collect(engine="streaming")
+    fullest = model.filter(pl.col("len") == pl.col("len").max())
+    spans = sizes.group_by(MOLECULE).agg(first=fullest.min(), final=model.max())
     scan = scan.select(*RESIDUE[:-1], *DESCRIBING, *COMPARED, "unreliable_angles", place=PLACE)
     ends = scan.filter(model.is_in(sorted({*spans["first"], *spans["final"]})))
     table = with_repeat(structures.without_unreliable(ends.collect(engine="streaming")))

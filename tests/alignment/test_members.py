@@ -213,3 +213,13 @@ def test_a_lysozyme_among_globins_is_excluded(align, shared_data):
     families = shared_data / "families"
     family = align(structures=[families / "globins", families / "lysozyme_c/1aki.cif.gz"])
     assert list(reasons(family)) == ["1aki:A"]
+
+
+def test_residues_that_the_first_model_lacks_are_kept(align, compose, proteases, tmp_path):
+    short = gemmi.read_structure(str(compose("short", 0.02, A=(proteases[0], 20, None))))
+    whole = gemmi.read_structure(str(compose("whole", A=proteases[0])))
+    short.add_model(whole[0]).num = 2
+    short.write_pdb(str(tmp_path / "ensemble.pdb"))
+    family = align(structures=[tmp_path / "ensemble.pdb", proteases[1]])
+    rows = family.observations.filter(structure="ensemble")["rows"]
+    assert rows.to_list() == [len(whole[0][0]) - 20, len(whole[0][0])]
