@@ -33,7 +33,7 @@ def read_contents(path: Path, purpose: Purpose, with_label_seq: bool) -> Content
         parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
         if len(structure) == 1 and "_exptl.method" not in structure.info:
             _rejoin(contents.atoms.xyz, structure.cell)
-        predicted = _is_prediction(structure, structure_name(path))
+        predicted = is_prediction(structure, structure_name(path))
     return replace(contents, parents=parents, predicted=predicted, long_names=long_names)
 
 
@@ -143,7 +143,7 @@ def _packed(names: object) -> NDArray[np.uint64]:
     return np.asarray(names).view("<u8")[:, 0]
 
 
-def _is_prediction(structure: gemmi.Structure, name: str) -> bool:
+def is_prediction(structure: gemmi.Structure, name: str) -> bool:
     """Whether the B-factors are pLDDT. Their values cannot tell: real ones have the same range."""
     info = dict(structure.info.items())
     if "_ma_qa_metric.type" in info:

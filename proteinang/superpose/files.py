@@ -10,6 +10,8 @@ from proteinang.config.superpose import Superpose
 from proteinang.errors import UserError
 from proteinang.store.atomic import refuse_to_overwrite, write_json, write_text
 from proteinang.store.schemas.superpose import MATCHES, MOVED, PICTURE, SUMMARY
+from proteinang.structures.contents import is_prediction
+from proteinang.structures.file_names import structure_name
 from proteinang.structures.files import write_structure
 from proteinang.superpose import summary
 from proteinang.superpose.labelled import superpose_labelled
@@ -58,7 +60,7 @@ def superpose_files(text_a: str, text_b: str, folder: Path, options: Superpose) 
     figures["notes"] = summary.sentences(figures)
 
     MATCHES.write(_match_table(a, b, posterior) if shown else MATCHES.empty(), folder)
-    write_structure(_moved(b.structure, posterior), moved)
+    write_structure(_moved(b, posterior), moved)
     # What an earlier run moved would pass for a result of this one.
     if earlier.exists() and not any(earlier.samefile(side.path) for side in (a, b)):
         earlier.unlink()
@@ -83,12 +85,14 @@ def _match_table(a: Points, b: Points, posterior: Posterior) -> pl.DataFrame:
     )
 
 
-def _moved(structure: gemmi.Structure, posterior: Posterior) -> gemmi.Structure:
+def _moved(points: Points, posterior: Posterior) -> gemmi.Structure:
     """Every atom of the file, without the crystal's symmetry, which no longer applies."""
     motion = gemmi.Transform(
         gemmi.Mat33(posterior.rotation.tolist()), gemmi.Vec3(*posterior.translation)
     )
-    moved = gemmi.Structure()
+    structure, moved = points.structure, gemmi.Structure()
+    if is_prediction(structure, structure_name(points.path)):
+        moved.info["_struct.title"] = "A prediction, with pLDDT as its B-factors"
     moved.name, moved.entities = structure.name, structure.entities
     moved.connections, moved.helices = structure.connections, structure.helices
     moved.sheets = structure.sheets

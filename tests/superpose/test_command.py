@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from benchmarks.studies import superposition as study
 from benchmarks.tm_align import tm_align, write_trace
+from proteinang import torsions
 from proteinang.cli.main import main
 from proteinang.store.schemas.superpose import MATCHES
 from proteinang.structures import read_structure, write_structure
@@ -173,3 +174,10 @@ def test_an_earlier_moved_structure_is_removed_unless_it_is_an_input(
     assert pdb.exists()
     superpose(proteases[0], cif, "--labelled")
     assert [path.name for path in pdb.parent.glob("moved.*")] == ["moved.cif"]
+
+
+def test_a_moved_prediction_is_still_known_as_one(superpose, shared_data, tmp_path):
+    model = shared_data / "awkward/alphafold_V9WDR2.cif.gz"
+    superpose(model, model, "--labelled")
+    before, after = (torsions(path)["unreliable"] for path in (model, tmp_path / "out/moved.cif"))
+    assert before.count() and after.equals(before)

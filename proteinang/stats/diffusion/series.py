@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample, warn_if_degrees
-from proteinang.stats.wrapped_normal.moments import covariance_from_moments
+from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, covariance_from_moments
 
 SLICES = 240  # sums are kept for so many stretches of time, to be merged into jackknife blocks
 PAIRS_PER_LONG_LAG = 25_000  # their noise in ρ is a tenth of what the checks allow
@@ -23,11 +24,13 @@ class Moments(NamedTuple):
     cos: np.ndarray  # (..., p)
     sin: np.ndarray  # (..., p)
     sines: np.ndarray  # (..., p, p) of sin sinᵀ
+    cosines: np.ndarray  # (..., p, p) of cos cosᵀ
 
     @classmethod
     def of(cls, present: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> "Moments":
         """From `cos` and `sin` (..., p, n), which are 0 where `present` (..., n) is false."""
-        return cls(present.sum(axis=-1), cos.sum(axis=-1), sin.sum(axis=-1), sin @ sin.mT)
+        sums = (values.sum(axis=-1) for values in (present, cos, sin))
+        return cls(*sums, sin @ sin.mT, cos @ cos.mT)
 
     def total(self) -> "Moments":
         return Moments(*(sums.sum(axis=0) for sums in self))
@@ -41,7 +44,18 @@ class Moments(NamedTuple):
         return self.cos / size, self.sines / size[..., None]
 
     def covariance(self) -> np.ndarray:
-        return covariance_from_moments(*self.means())
+        """S by moments. The stronger a correlation, the more of it comes from E cos(θⱼ ∓ θₖ).
+
+        From sines alone, the noise of broad angles would swamp their narrow difference or sum.
+        """
+        cos, sines = self.means()
+        cov = covariance_from_moments(cos, sines)
+        variances = np.maximum(diagonal(cov), 1e-300)
+        narrower = self.cosines / np.maximum(self.size, 1)[..., None, None] + np.abs(sines)
+        excess = np.log(np.maximum(narrower, SMALLEST_RESULTANT)) - np.abs(cov)
+        excess += (variances[..., :, None] + variances[..., None, :]) / 2
+        correlation = np.clip(cov / outer(np.sqrt(variances), np.sqrt(variances)), -1, 1)
+        return with_diagonal(cov + correlation * excess, diagonal(cov))
 
 
 @dataclass(frozen=True)

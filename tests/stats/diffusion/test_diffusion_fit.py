@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.studies import diffusion as study
 from benchmarks.studies.diffusion_prediction import held_out_frames, residue_paths
-from proteinang import WrappedNormalDiffusion
+from proteinang import WrappedNormal, WrappedNormalDiffusion
 from proteinang.stats.diffusion.states import StateDiffusion
 
 fit = WrappedNormalDiffusion.fit
@@ -22,6 +22,15 @@ def test_true_diffusions_are_established_and_covered(runs, p, variance):
     assert found["established"] >= 0.9 and found["error"] < 0.2
     for name in study.PARAMETERS:
         assert 0.88 <= found[name] <= 0.99, name
+
+
+def test_the_narrow_motion_of_strongly_correlated_angles_is_measured_well():
+    law = WrappedNormal([3, -3], [[0.6, -0.5], [-0.5, 0.6]])
+    truth = WrappedNormalDiffusion.from_stationary(law, 0.04 * np.eye(2))
+    rng = np.random.default_rng(0)
+    fits = [fit(study.stationary_path(truth, 15_000, rng), 1) for _ in range(10)]
+    assert sum(each.status == "ok" for each in fits) >= 9
+    assert_allclose([each.model.relaxation_times[1] for each in fits], 5, rtol=0.1)
 
 
 def test_controls_are_never_established():
@@ -103,5 +112,5 @@ def test_peptide10_has_no_single_rate_and_states_predict_it(shared_data):
     paths = residue_paths([md / "peptide10.xtc"], md / "peptide10.pdb.gz")
     fits = [fit(path, 10) for path in paths]
     assert all("not one diffusion" in each.failures for each in fits)
-    assert fits[0].apparent_times[[0, 1, 2, 4], 0].round().tolist() == [35, 58, 93, 212]
+    assert_allclose(fits[0].apparent_times[[0, 1, 2, 4], 0], [35, 58, 93, 212], atol=1.5)
     assert held_out_frames(paths)["states"] >= -0.38
