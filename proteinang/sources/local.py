@@ -73,7 +73,7 @@ def item_files(item: Item) -> dict[str, Stamp | None]:
 
 def _pattern_files(pattern: str, item: Item) -> dict[str, Stamp | None]:
     """Folders count only if the pattern matches nothing else: `data/*` leaves out `data/old`."""
-    found = glob.iglob(pattern, root_dir=item.folder or None, recursive=True)
+    found = glob.iglob(_escaped(pattern, item.folder), root_dir=item.folder or None, recursive=True)
     matches = [os.path.join(item.folder, match) for match in islice(found, MOST_MATCHES + 1)]
     if len(matches) > MOST_MATCHES:
         raise UserError(f"{item.origin}: '{pattern}' matches over {MOST_MATCHES:,} files")
@@ -84,6 +84,14 @@ def _pattern_files(pattern: str, item: Item) -> dict[str, Stamp | None]:
         path: stamp for path in matches if (stamp := file_stamp(path)) or not os.path.isdir(path)
     }
     return files or _folder_files(matches, item)
+
+
+def _escaped(pattern: str, root: str) -> str:
+    """Folders that exist are meant literally, as in `models [2024]/*.pdb`."""
+    for parent in PurePath(pattern).parents:
+        if glob.has_magic(str(parent)) and os.path.isdir(os.path.join(root, parent)):
+            return os.path.join(glob.escape(str(parent)), PurePath(pattern).relative_to(parent))
+    return pattern
 
 
 def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:

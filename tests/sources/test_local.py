@@ -31,6 +31,12 @@ def test_files_patterns_and_folders(stages, touch):
     assert [each.structure for each in stages.members(structures="a/**/*.pdb")] == ["x", "z"]
 
 
+def test_a_folder_with_brackets_is_not_a_pattern(stages, touch):
+    touch("set [12]/a/x.pdb", "set 1/a/other.pdb", "run1/y.pdb")
+    found = stages.members(structures=["set [12]/*/*.pdb", "run[12]/*.pdb"])
+    assert [each.path for each in found] == ["set [12]/a/x.pdb", "run1/y.pdb"]
+
+
 def test_order_and_repeats_change_nothing(stages, touch, tmp_path):
     touch("a/x.pdb", "a/y.pdb")
     once = stages.members(structures=["a/x.pdb", "a/y.pdb", "2PTN"])
