@@ -22,7 +22,7 @@ def command(configfile: Path | None) -> None:
     from pydantic import ValidationError
 
     from proteinang.config.downloads import Downloads
-    from proteinang.config.loading import read_config
+    from proteinang.config.yaml_file import read_config
     from proteinang.sources.service_checks import check_services
 
     section = read_config(configfile).get("downloads") if configfile else None

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -19,8 +20,21 @@ def command(snakemake_options: tuple[str, ...]) -> None:
     It reads config/config.yaml, or the file given with --configfile, and uses all cores unless
     --cores says otherwise. With neither file it runs the example.
     """
+    _check_config_files(snakemake_options)
     snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE)]
     sets_limit = any(option.startswith(LIMITS) for option in snakemake_options)
     if not (sets_limit or "SNAKEMAKE_PROFILE" in os.environ):
         snakemake.append("--cores=all")
     os.execv(sys.executable, [*snakemake, *snakemake_options])
+
+
+def _check_config_files(options: tuple[str, ...]) -> None:
+    """Snakemake reads them before the workflow can, and names neither the file nor the line."""
+    from argparse import ArgumentParser
+
+    from proteinang.config.yaml_file import read_config
+
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    for path in parser.parse_known_args(options)[0].configfile:
+        read_config(path)

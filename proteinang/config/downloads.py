@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from proteinang.config.section import Section
+from proteinang.config.section import Section, home_expanded
 
 # What completes an address given without placeholders, and the placeholders it may use.
 TEMPLATES = {
@@ -95,4 +95,4 @@ class Downloads(Section):
     @field_validator("cache", "mirror", mode="before")
     @classmethod
     def _expand_home(cls, given: object) -> object:
-        return (Path(given).expanduser() if given else None) if isinstance(given, str) else given
+        return (home_expanded(given) if given else None) if isinstance(given, str) else given

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from proteinang.config.section import Section
+from proteinang.config.section import Section, home_expanded
 
 Method = Literal["x-ray", "em", "nmr", "neutron", "electron-diffraction"]
 METHOD_SPELLINGS: dict[Method, str] = {
@@ -38,6 +38,8 @@ def as_typed(given: Any) -> Any:
         return str(given)
     if isinstance(given, float) and float(f"{given:.0E}") == given >= 1:
         return f"{given:.0E}".replace("+", "")
+    if given is None:
+        raise ValueError("it has no value")
     if isinstance(given, dict):
         raise ValueError(f"{given} was read as a mapping; write it without a space after the colon")
     if not isinstance(given, str):
@@ -54,7 +56,7 @@ def as_list(given: Any) -> list[Any]:
 
 Text = Annotated[str, BeforeValidator(as_typed)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
-File = Annotated[Path, BeforeValidator(lambda given: Path(as_typed(given)).expanduser())]
+File = Annotated[Path, BeforeValidator(lambda given: home_expanded(as_typed(given)))]
 
 
 class Family(Section):
@@ -102,7 +104,6 @@ class Family(Section):
     max_resolution: float | None = Field(
         default=None,
         gt=0,
-        allow_inf_nan=False,
         description="Keep only the structures with this resolution or better, in Å. NMR entries "
         "have none, and stay only if `methods` names `nmr`.",
     )
@@ -133,6 +134,13 @@ class Family(Section):
     def _spell_methods(cls, given: Any) -> list[str]:
         words = [word for item in as_list(given) for word in str(item).split(",")]
         return sorted({method_named(word) or word for word in words})
+
+    @field_validator("refresh_after", mode="before")
+    @classmethod
+    def _check_date(cls, given: Any) -> Any:
+        if isinstance(given, str) and not re.match(r"\d{4}-\d\d-\d\d", given):
+            raise ValueError(f"write '{given}' as year-month-day, like 2027-01-31")
+        return given
 
     @property
     def accessions(self) -> dict[str, str]:

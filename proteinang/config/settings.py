@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, field_validator, model_validator
@@ -11,11 +10,11 @@ from proteinang.config.align import Align
 from proteinang.config.diffuse import Diffuse
 from proteinang.config.downloads import Downloads
 from proteinang.config.extract import Extract
-from proteinang.config.family import Family
+from proteinang.config.family import Family, Text
 from proteinang.config.fit import Fit
 from proteinang.config.form import Form
 from proteinang.config.report import Report
-from proteinang.config.section import Section
+from proteinang.config.section import Section, home_expanded
 
 # A name becomes a folder, a link and a job's label on a cluster.
 FAMILY_NAME = re.compile(r"(?!index\.)\w(?:[\w .+-]{0,78}[\w+-])?", re.IGNORECASE)
@@ -42,23 +41,26 @@ class FamilyWithStages(Family, Stages):
 
 
 class Settings(Stages):
-    output: str = Field("results", min_length=1, description="Folder for the results.")
+    output: Text = Field("results", description="Folder for the results.")
     downloads: Downloads = Field(default_factory=lambda: Downloads())
-    families: dict[str, FamilyWithStages] = Field(
-        min_length=1, description="The families to analyse, by name."
-    )
+    families: dict[str, FamilyWithStages] = Field(description="The families to analyse, by name.")
 
     @field_validator("output")
     @classmethod
     def _is_a_plain_path(cls, output: str) -> str:
-        if re.search(r"[{}\x00-\x1f]", output):
-            raise ValueError("Snakemake cannot write to a path with braces or control characters")
-        return str(Path(output).expanduser())
+        if re.search("[{}]", output):
+            raise ValueError("Snakemake cannot write to a path with braces")
+        folder = home_expanded(output)
+        if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+            raise ValueError(f"{file} is a file, not a folder")
+        return str(folder)
 
     @field_validator("families", mode="before")
     @classmethod
     def _names_are_safe(cls, families: Any) -> Any:
-        names = [str(name) for name in families] if isinstance(families, dict) else []
+        if not (isinstance(families, dict) and families):
+            raise ValueError("expected a line for each, like 'trypsins: {structures: data}'")
+        names = [str(name) for name in families]
         folded = Counter(name.casefold() for name in names)
         for name in names:
             if not FAMILY_NAME.fullmatch(name):

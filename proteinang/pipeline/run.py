@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
 
-from proteinang.config.loading import load_settings, read_config
+from proteinang.config.loading import load_settings
+from proteinang.config.yaml_file import read_config
 from proteinang.errors import UserError
 from proteinang.pipeline.bundle import BUNDLE, DEFAULT_CONFIG
 from proteinang.pipeline.stages import arguments, code_digest

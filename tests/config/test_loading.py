@@ -35,6 +35,11 @@ def test_text_that_looks_like_a_number_stays_text(load):
     assert settings.families["2024"].reference == "1_0"
 
 
+def test_paths_may_look_like_numbers_or_homes(load):
+    settings = load(CLEAN + "    members: ~draft.csv", output=2024)
+    assert (settings.output, settings.families["a"].members.name) == ("2024", "~draft.csv")
+
+
 def test_a_family_overrides_single_options(load):
     settings = load(CLEAN + "    report: {top: 3}\nreport: {top: 5, title: T}", output="out")
     assert settings.of_family("a")["report"] == {"title": "T", "top": 3}
@@ -52,6 +57,12 @@ def test_a_family_overrides_single_options(load):
         (CLEAN + "output: '{x}'", "braces"),
         (CLEAN.replace("  a:", "\ta:"), "line 2"),
         ("", "top level"),
+        (CLEAN + "output:", "output: it has no value"),
+        (CLEAN + "extract: {stop_ps: inf}", "extract.stop_ps: Input should be a finite number"),
+        (CLEAN + "    refresh_after: 01/02/2027", "year-month-day"),
+        ("families: {a: data/*.pdb}", "families.a: expected 'key: value' pairs, not 'data/*.pdb'"),
+        ("families: [a]", "families: expected a line for each"),
+        (CLEAN + f"output: {__file__}/results", "is a file, not a folder"),
         ("output: x", "families: Field required"),
         *(
             (CLEAN.replace("  a:", f'  "{name}":'), "cannot name a family")

@@ -98,6 +98,18 @@ def test_a_misspelt_key_stops_the_run_before_any_job(project):
     assert not project.results.exists()
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"families:\n\ta: {}", "line 2"), (b"# caf\xe9", "UTF-8"), (None, "No such file")],
+)
+def test_run_explains_a_config_it_cannot_read(tmp_path, proteinang_command, content, cause):
+    config = tmp_path / "my.yaml"
+    if content:
+        config.write_bytes(content)
+    message = proteinang_command("run", "-n", "--configfile", config, status=2).stderr
+    assert "my.yaml" in message and cause in message
+
+
 def test_two_runs_cannot_write_the_same_results(project):
     project.add_family("loops", LOOPS[:3])
     with FileLock(project.results / ".lock"):
