@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 from markupsafe import Markup
+from scipy.special import bdtrc
 
 from proteinang.report.coverage import judged_positions, on_tracks
 from proteinang.report.results import Results
@@ -28,6 +29,7 @@ class Findings:
     def __iter__(self) -> Iterator[Finding]:
         if not self.results.align["is_one_family"]:
             yield "Not one family", "The sequences are not all related, so results are pooled."
+            yield from self.unusual_members()
             return
         yield from self.variation()
         yield from self.states()
@@ -110,18 +112,20 @@ class Findings:
             else:
                 found = rows.head(self.top)
                 sentence = (
-                    "No difference between <b>{}</b> and <b>{}</b> is beyond chance. "
-                    "The largest, which more entries might confirm, are at {}."
-                )
+                    "<b>{}</b> and <b>{}</b> have too few entries for a test."
+                    if rows["q"].is_null().all()
+                    else "No difference between <b>{}</b> and <b>{}</b> is beyond chance."
+                ) + " The largest differences, which more entries might confirm, are at {}."
             links = self.links(found, _degrees("distance"))
             yield "Groups", Markup(sentence).format(first, second, links)
 
     def unusual_members(self) -> Iterator[Finding]:
         scores, expected = self.results[MEMBER_SCORES], self.results.fit["outlier_p"]
         if scores.height < 2:
-            yield from self.unusual_residues()
+            if self.results.align["observations"] == 1:  # of many frames, some always are
+                yield from self.unusual_residues()
             return
-        unusual = scores.filter(pl.col("share") > UNUSUAL_MEMBER * expected, pl.col("unusual") > 1)
+        unusual = standing_out(scores, expected)
         rows = unusual.head(self.top).select("member", "unusual", "residues").iter_rows()
         names = listed((f"{name} ({odd:,} of {n:,})" for name, odd, n in rows), unusual.height)
         sentence = Markup(
@@ -162,20 +166,35 @@ class Findings:
             times = pl.Series(
                 [f"{rounded(time)} ps" for time in established["time_ps"][: self.top]]
             )
-            sentence = Markup("A single relaxation time is established for {} of {}").format(
-                established.height, counted(verdicts.height, "residue")
-            )
+            sentence = Markup("No residue has a single, established relaxation time.")
             if not established.is_empty():
-                sentence += ": " + self.links(established, pl.lit(times))
+                sentence = Markup("A single relaxation time describes {} of {}: {}.").format(
+                    established.height,
+                    counted(verdicts.height, "residue"),
+                    self.links(established, pl.lit(times)),
+                )
             failed = verdicts.filter(pl.col("status") != "established")["status"].value_counts()
             reasons = listed(f"{status} ({n:,})" for status, n in sorted(failed.iter_rows()))
-            yield "Relaxation", sentence + (". Elsewhere: " + reasons if reasons else "") + "."
-        for rate, change in (("jump", "in shape"), ("drift", "within one shape")):
+            if reasons:
+                sentence += Markup(" Reasons for giving none: {}.").format(reasons)
+            yield "Relaxation", sentence
+        for rate, topic, change in (
+            ("jump", "Changes of shape", "in shape"),
+            ("drift", "Drift", "within one shape"),
+        ):
             rows = self.prominent(DIVERGENCE).filter(pl.col(f"{rate}_verdict") == "faster")
             if not rows.is_empty():
                 sentence = Markup("Homologues differ most {} at {}.")
                 fastest = rows.sort(rate, descending=True, maintain_order=True)
-                yield f"Evolution: {rate}", sentence.format(change, self.links(fastest))
+                yield topic, sentence.format(change, self.links(fastest))
+
+
+def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:
+    """Members with far more unusual residues than chance would give any of so many members."""
+    tail = bdtrc(scores["unusual"].to_numpy() - 1.0, scores["residues"].cast(int), expected)
+    return scores.filter(
+        pl.Series(tail * scores.height < DISCOVERY_Q), pl.col("share") > UNUSUAL_MEMBER * expected
+    )
 
 
 def _degrees(column: str) -> pl.Expr:

@@ -41,6 +41,7 @@ PLOTTED_WHOLE = [align.MEMBERS, fit.POSITIONS, fit.MODES, fit.STATES, form.FORM,
 def payload(results: Results) -> str:
     """Gzipped JSON in base64, which no text of a user's can break out of."""
     is_protein = results.align["polymer"] == "protein"
+    modes = results[fit.MODES]
     content = {
         "family": results.folder.name,
         "polymer": results.align["polymer"],
@@ -52,7 +53,7 @@ def payload(results: Results) -> str:
         "formulaStart": FORMULA_START,
         "tables": {table.file: _embedded(table, results) for table in TABLES},
         "observations": observations(results),
-        "outlines": outlines_by_row(results[fit.MODES]) if is_protein else None,
+        "outlines": outlines_by_row(modes) if is_protein and not modes.is_empty() else None,
         "pooled": pooled_contours(results[fit.POOLED]) if is_protein else None,
     }
     text = json.dumps(content, allow_nan=False, separators=(",", ":"))

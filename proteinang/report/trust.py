@@ -9,7 +9,7 @@ from proteinang.report.wording import UNIT_NAMES, counted
 def trust(results: Results) -> Iterator[tuple[str, str]]:
     align, held_out = results.align, results.fit["held_out"]
     data = counted(align["members"], "member")
-    if align["observations"] > align["members"]:
+    if align["observations"] > align["members"] and align["unit_kind"] != "model":
         kind = "frames" if align["unit_kind"] == "block" else "models"
         data += f" ({align['observations']:,} {kind})"
     units = counted(align["units"], *UNIT_NAMES[align["unit_kind"]])
@@ -18,6 +18,8 @@ def trust(results: Results) -> Iterator[tuple[str, str]]:
         f"{data} in {units}, with an effective sample size of {align['n_eff']:,.1f}. "
         f"{align['excluded'] or 'None'} excluded.",
     )
+    if not align["is_one_family"]:
+        return
     if held_out is None:
         yield "Prediction", "Not tested: there is nothing independent to hold out."
         return

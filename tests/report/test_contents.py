@@ -5,6 +5,7 @@ from matplotlib.path import Path as Polygon
 
 from proteinang import MultivariateVonMises
 from proteinang.report.densities import mode_outlines
+from proteinang.report.findings import standing_out
 from proteinang.report.results import position_labels
 
 
@@ -28,3 +29,13 @@ def test_positions_are_labelled_in_the_references_numbering():
     )
     labels = ["M start+1", "I16", "G16A", "S16A+1", "K16A+2", "D17"]
     assert list(position_labels(positions).values()) == labels
+
+
+def test_chance_rarely_makes_a_member_unusual():
+    def named(counts):
+        scores = pl.DataFrame({"unusual": counts, "residues": 129, "share": counts / 129})
+        return standing_out(scores, 0.01)["unusual"].to_list()
+
+    families = np.random.default_rng(1).binomial(129, 0.01, (200, 30))
+    assert np.mean([bool(named(counts)) for counts in families]) <= 0.05
+    assert named(np.array([12, 4, 1, 0])) == [12]

@@ -1,9 +1,11 @@
 """The pages, in a real browser."""
 
 import csv
+import random
 import re
 from xml.etree import ElementTree
 
+import gemmi
 import pytest
 from playwright.sync_api import expect
 
@@ -41,6 +43,15 @@ def use_everything(page):
     assert not [word for word in ("undefined", "NaN", "null ", "[object") if word in text]
 
 
+def write_scrambled(source, path):
+    structure = gemmi.read_structure(str(source))
+    chain = structure[0][0]
+    names = random.Random(1).sample([residue.name for residue in chain], len(chain))
+    for residue, name in zip(chain, names, strict=True):
+        residue.name = name
+    structure.write_minimal_pdb(str(path))
+
+
 @pytest.fixture(scope="module")
 def unusual_families(built_once):
     def build(folder):
@@ -51,6 +62,8 @@ def unusual_families(built_once):
             rows = zip(PROTEASES, names, [HOSTILE, HOSTILE, "b", "b"], strict=False)
             csv.writer(sheet).writerows([("structure", "name", "group"), *rows])
         project.config["families"]["named"] = {"members": "named.csv", "reference": HOSTILE}
+        write_scrambled(PROTEASES[1], folder / "scrambled.pdb")
+        project.config["families"]["unrelated"] = {"structures": ["single", "scrambled.pdb"]}
         project.run()
 
     return built_once("unusual families", build) / "results"
@@ -68,6 +81,13 @@ def test_a_single_structure_claims_no_variation(open_page, unusual_families):
     page = open_page(unusual_families / "single/report.html")
     use_everything(page)
     expect(page.locator("#findings")).to_contain_text("Too few structures")
+
+
+def test_unrelated_proteins_get_pooled_results(open_page, unusual_families):
+    page = open_page(unusual_families / "unrelated/report.html")
+    use_everything(page)
+    expect(page.locator("#findings")).to_contain_text("Not one family")
+    expect(page.locator("#findings")).not_to_contain_text("nothing independent")
 
 
 def test_a_simulation_shows_its_neighbours_couplings(open_page, example_run):

@@ -27,8 +27,10 @@ figures.couplings = {
 
 figures.network = {
   draw() {
-    const rows = rowsOf("couplings.tsv").filter((row) => row.kind === "conditional" && isDiscovery(row));
-    if (!rows.length) return "No coupling was found at this level; it needs many more independent observations than torsions.";
+    const tested = rowsOf("couplings.tsv").filter((row) => row.kind === "conditional");
+    if (!tested.length) return "Not tested: this needs at least three torsions, and many more independent observations than torsions.";
+    const rows = tested.filter(isDiscovery);
+    if (!rows.length) return "No coupling remains once every other torsion is held fixed.";
     const name = (row, end) => `${symbol(row[`angle_${end}`])} of ${data.labels[row[`position_${end}`]]}`;
     const colorbar = { title: { text: "Strength" }, thickness: 12, outlinewidth: 0 };
     const marker = { color: column(rows, "correlation"), cmin: -1, cmax: 1, colorscale: [[0, BLUE], [0.5, "#dddddd"], [1, RED]], colorbar, size: 8, line: { color: GREY, width: 0.5 } };

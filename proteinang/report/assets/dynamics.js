@@ -13,7 +13,7 @@ figures.lags = {
       marker: { color: colour(rank - 1), symbol: shape(rank - 1) },
       ...hover(times, (row) => [`${brief(row.time_ps)} ps at a lag of ${brief(row.lag_ps)} ps`]),
     }));
-    const logarithmic = { type: "log", dtick: "D2", minorloglabels: "complete", exponentformat: "none" };
+    const logarithmic = { type: "log", minorloglabels: "complete", exponentformat: "none" };
     return { traces, rows, layout: { xaxis: axis("Lag (ps)", logarithmic), yaxis: axis("Apparent time (ps)", logarithmic), showlegend: true } };
   },
 };

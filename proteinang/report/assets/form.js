@@ -9,7 +9,7 @@ figures["form-spread"] = {
   ]),
   draw([name, title]) {
     const rows = onTrack("form.tsv").filter((row) => row[name] != null);
-    if (!rows.length) return "A spread needs more independent structures or models.";
+    if (!rows.length) return "A spread needs a mean form, and several independent structures or models.";
     const more = { marker: { color: BLUE, size: 5 }, error_y: intervalBars(rows, name) };
     const traces = [alongSequence(rows, name, (row) => [withInterval(row, name)], more)];
     return { traces, rows, layout: trackLayout(title, { range: rangeFor(rows, name) }) };
