@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,10 +13,11 @@ from proteinang.config.loading import load_settings
 from proteinang.config.yaml_file import read_config
 from proteinang.errors import UserError
 from proteinang.pipeline.bundle import BUNDLE, DEFAULT_CONFIG
-from proteinang.pipeline.stages import arguments, code_digest
+from proteinang.pipeline.stages import MODULES, arguments, code_digest
 from proteinang.sources import local_state
-from proteinang.store import run_files
+from proteinang.store import provenance, run_files
 from proteinang.store.atomic import remove_partial_files, write_json
+from proteinang.store.schemas.align import ALIGNMENT, MEMBERS
 
 
 class Run:
@@ -27,6 +29,33 @@ class Run:
         self.results = Path(self.settings.output)
         self.families = {name: self.settings.of_family(name) for name in self.settings.families}
         self._local_state = cache(lambda name: local_state(self.settings.families[name]))
+        self._changing: list[str] = []
+        self._refuse_results_as_inputs()
+        self._discard_stale_untracked_results()
+
+    def _refuse_results_as_inputs(self) -> None:
+        """Snakemake deletes a job's outputs before it starts, and a user's edits with them."""
+        for name, family in self.settings.families.items():
+            for key, result in (("members", MEMBERS.file), ("alignment", ALIGNMENT)):
+                given = getattr(family, key)
+                if given and given.resolve() == (self.results / name / result).resolve():
+                    _stop(
+                        f"families.{name}.{key}: the run would overwrite {given} with a result; "
+                        "use a copy under another name, or change 'output'"
+                    )
+
+    def _discard_stale_untracked_results(self) -> None:
+        for name in self.families:
+            if provenance.is_untracked(self.results / name):
+                with suppress(Timeout), self._new_lock():
+                    provenance.discard_unless_made_from(self._made_from(name), self.results / name)
+
+    def _made_from(self, family: str) -> dict[str, Any]:
+        return {stage: self.depends_on(stage, family) for stage in MODULES if stage != "index"}
+
+    def _new_lock(self) -> FileLock:
+        """Unlike Snakemake's lock, the system releases this one when a run is killed."""
+        return FileLock(self.results / ".lock", blocking=False)
 
     def depends_on(self, stage: str, family: str) -> dict[str, Any]:
         """All that should rerun a stage, apart from its input files."""
@@ -43,8 +72,7 @@ class Run:
 
     def begin(self, changing: set[str]) -> None:
         """Save the settings that jobs will read, and withdraw the pages about to go stale."""
-        # Unlike Snakemake's lock, the system releases this one when a run is killed.
-        self.lock = FileLock(self.results / ".lock", blocking=False)
+        self.lock = self._new_lock()
         try:
             self.lock.acquire()
         except Timeout:
@@ -52,11 +80,13 @@ class Run:
         for file in (run_files.COMPLETE, run_files.INDEX):
             (self.results / file).unlink(missing_ok=True)
         write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
-        for name in changing:
+        self._changing = [name for name in self.families if name in changing]
+        for name in self._changing:
             folder = self.results / name
             (folder / run_files.REPORT).unlink(missing_ok=True)
             (folder / run_files.FAILURE).unlink(missing_ok=True)
             write_json(self.families[name], folder / run_files.SETTINGS)
+            provenance.record(folder, self._made_from(name))
             remove_partial_files(folder)
 
     def fail(self) -> None:
@@ -64,11 +94,19 @@ class Run:
         from proteinang.report import index
 
         index.run(self.results)
-        failures = {name: run_files.read_failure(self.results / name) for name in self.families}
-        if told := [
-            f"{name}: {failure['message']}" for name, failure in failures.items() if failure
-        ]:
-            _stop("\n".join(told))
+        failures = {
+            name: run_files.read_failure(self.results / name)
+            for name in self._changing
+            if not (self.results / name / run_files.REPORT).exists()
+        }
+        lines = [
+            f"{name}: {failure['message']}"
+            if failure
+            else f"{name}: it did not finish; see {self.results / name / 'logs'}"
+            for name, failure in failures.items()
+        ]
+        if lines:  # status 2 is for users' mistakes, and must not hide a crash
+            _stop("\n".join(lines), status=2 if all(failures.values()) else 1)
 
 
 def _chosen_config(
@@ -92,6 +130,6 @@ def _anchored(value: Any) -> Any:
     return str(BUNDLE / value) if str(value).startswith("config/") else value
 
 
-def _stop(message: str) -> NoReturn:
+def _stop(message: str, status: int = 2) -> NoReturn:
     print(f"Error: {message}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

@@ -59,6 +59,26 @@ def test_members_added_edited_and_removed(project):
     assert LOOPS[10].name[:14] not in (project.results / "loops/members.tsv").read_text()
 
 
+def test_changes_are_noticed_without_snakemakes_records(project):
+    project.add_family("loops", LOOPS[:4])
+    project.run()
+    moved = project.results.rename(project.folder / "moved")
+    project.config["output"] = "moved"
+    assert project.run() == {}
+
+    (project.folder / "loops" / LOOPS[3].name).unlink()
+    assert project.run() == ONE_BATCH
+    assert LOOPS[3].name[:14] not in (moved / "loops/members.tsv").read_text()
+    project.config["report"] = {"title": "Three loops"}
+    assert project.run() == PAGES
+
+    shutil.rmtree(project.folder / ".snakemake")
+    project.config["fit"] = {"outlier_p": 0.05}
+    (moved / "loops/work/mine.txt").touch()
+    assert project.run() == ONE_BATCH
+    assert (moved / "loops/work/mine.txt").exists()
+
+
 def test_new_code_reruns_its_stage(project, tmp_path):
     checkout = tmp_path / "checkout"
     for name in ("proteinang", "workflow", "profiles"):

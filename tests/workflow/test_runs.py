@@ -91,6 +91,28 @@ def test_a_family_that_starts_failing_loses_its_report_until_mended(project):
     assert "Failed" not in (project.results / "index.html").read_text()
 
 
+def test_a_crash_is_named_beside_a_mistake(project):
+    project.add_family("loops", LOOPS[:3])
+    project.run()
+    (project.results / "loops/summaries/fit.json").write_text("{}")
+    project.config["families"]["mistyped"] = {"structures": ["nowhere/*.pdb"]}
+    project.run(status=1)
+    assert "loops: it did not finish; see results/loops/logs\nmistyped: " in project.output
+
+
+@pytest.mark.parametrize(
+    ("key", "file"), [("alignment", "alignment.fasta"), ("members", "members.tsv")]
+)
+def test_an_edited_result_is_not_overwritten_when_given_as_input(project, key, file):
+    edited = project.results / "loops" / file
+    edited.parent.mkdir(parents=True)
+    edited.write_text("mine")
+    project.add_family("loops", LOOPS[:3], **{key: str(edited)})
+    project.run(status=2)
+    assert f"families.loops.{key}: the run would overwrite" in project.output
+    assert edited.read_text() == "mine"
+
+
 def test_a_misspelt_key_stops_the_run_before_any_job(project):
     project.config["families"]["loops"] = {"structure": ["a.pdb"]}
     project.run(status=2)
