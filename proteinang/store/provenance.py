@@ -1,7 +1,7 @@
-"""What a family's results were made from, kept where it travels with them.
+"""What a family's results were made from, for the changes that Snakemake would miss.
 
-Snakemake notices a changed option or member through records in `.snakemake`, filed by path. Once
-the results are moved, or those records are lost, it takes whatever it finds for up to date.
+Its records are in `.snakemake`, filed by path: once they are lost or the results are moved, it
+takes all it finds for up to date. Nor does it repeat a failed job while later jobs' outputs exist.
 """
 
 import json
@@ -16,12 +16,23 @@ from proteinang.store.schemas.align import OBSERVATIONS
 
 PROVENANCE = "work/provenance.json"
 RECEIPTS = Path(".snakemake/proteinang")
+# `all` does not ask for these stages' outputs. Without the later files, something still does.
+LATER_FILES = {
+    "members": (FETCHED, OBSERVATIONS.file),
+    "fetch": (OBSERVATIONS.file,),
+    "extract": (OBSERVATIONS.file,),
+}
 
 
-def record(folder: Path, made_from: Any) -> None:
-    """Call before a family's jobs. Snakemake will know them all only if they start afresh."""
-    if not (token := _read(folder / PROVENANCE).get("token")):
-        token = os.urandom(8).hex()
+def record(folder: Path, made_from: dict[str, Any]) -> None:
+    """Call before a family's jobs, with all that each stage depends on."""
+    before = _read(folder / PROVENANCE)
+    for stage, files in LATER_FILES.items():
+        if before and before["made_from"][stage] != made_from[stage]:
+            for file in files:
+                (folder / file).unlink(missing_ok=True)
+    token = before.get("token", os.urandom(8).hex())
+    if not before:  # every job will run, so Snakemake will have a record of each
         write_json({"token": token}, _receipt(folder))
     write_json({"token": token, "made_from": made_from}, folder / PROVENANCE)
 
@@ -32,7 +43,7 @@ def is_untracked(folder: Path) -> bool:
     return folder.is_dir() and _read(_receipt(folder)) != {"token": token}
 
 
-def discard_unless_made_from(made_from: Any, folder: Path) -> None:
+def discard_unless_made_from(made_from: dict[str, Any], folder: Path) -> None:
     """Without these files every stage runs again. Others in the folder may be the user's."""
     if _read(folder / PROVENANCE).get("made_from") != made_from:
         files = (OBSERVATIONS.file, LISTED, FETCHED, PROVENANCE)

@@ -79,6 +79,30 @@ def test_changes_are_noticed_without_snakemakes_records(project):
     assert (moved / "loops/work/mine.txt").exists()
 
 
+def test_a_failed_job_is_not_covered_by_older_results(project):
+    project.add_family("loops", LOOPS[:3])
+    entry = project.folder / "mirror/pdb1s72.ent.gz"
+    entry.parent.mkdir()
+    shutil.copy(LOOPS[3], entry)
+    project.config["downloads"] = {"offline": True, "cache": "empty", "mirror": "mirror"}
+    family = project.config["families"]["loops"]
+    family["structures"].append("1S72")
+    project.run()
+
+    family["rfam"] = "RF00059"
+    for _ in range(2):
+        assert project.run(status=2) == {}
+        assert "RF00059" in project.output
+    del family["rfam"]
+    project.run()
+
+    family["extract"] = {"min_plddt": 50}
+    away = entry.rename(project.folder / "elsewhere")
+    assert project.run(status=2) == {}
+    away.rename(entry)
+    assert project.run() == {"extract": 1, **FROM_ALIGN}
+
+
 def test_new_code_reruns_its_stage(project, tmp_path):
     checkout = tmp_path / "checkout"
     for name in ("proteinang", "workflow", "profiles"):
