@@ -112,10 +112,9 @@ class Findings:
             else:
                 found = rows.head(self.top)
                 sentence = (
-                    "<b>{}</b> and <b>{}</b> have too few entries for a test."
-                    if rows["q"].is_null().all()
-                    else "No difference between <b>{}</b> and <b>{}</b> is beyond chance."
-                ) + " The largest differences, which more entries might confirm, are at {}."
+                    "No difference between <b>{}</b> and <b>{}</b> is beyond chance. "
+                    "The largest, which more entries might confirm, are at {}."
+                )
             links = self.links(found, _degrees("distance"))
             yield "Groups", Markup(sentence).format(first, second, links)
 

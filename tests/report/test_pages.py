@@ -88,6 +88,7 @@ def test_unrelated_proteins_get_pooled_results(open_page, unusual_families):
     use_everything(page)
     expect(page.locator("#findings")).to_contain_text("Not one family")
     expect(page.locator("#findings")).not_to_contain_text("nothing independent")
+    expect(page.locator("[data-table='form.tsv']")).to_have_count(0)
 
 
 def test_a_simulation_shows_its_neighbours_couplings(open_page, example_run):
