@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from proteinang.config.family import Family
 from proteinang.errors import UserError
@@ -21,7 +22,7 @@ def named_candidates(family: Family, taken: set[str]) -> list[Candidate]:
     topology = str(family.topology) if family.topology else None
     if topology and not file_stamp(topology):
         raise UserError(f"topology: {topology} does not exist")
-    found = [(item, item_files(item)) for item in family_items(family)]
+    found = [(item, _files(item, topology)) for item in family_items(family)]
     identified = [(item, str(parse_identifier(item.source))) for item, files in found if not files]
     spelling = one_spelling(path for _, files in found for path in files)
     names = distinct_names(set(spelling.values()), taken | {name for _, name in identified})
@@ -50,6 +51,14 @@ def named_candidates(family: Family, taken: set[str]) -> list[Candidate]:
             else:
                 candidates += _by_chain(item, structure=name, entry=name, path=path)
     return candidates
+
+
+def _files(item: Item, topology: str | None) -> list[str]:
+    """`trajectories: md/*` also matches the topology, which is no replica."""
+    files = list(item_files(item))
+    if topology and item.origin == "trajectories" and len(files) > 1:
+        return [file for file in files if Path(file).resolve() != Path(topology).resolve()]
+    return files
 
 
 def _by_chain(item: Item, structure: str, entry: str, **place: str | None) -> list[Candidate]:

@@ -63,6 +63,12 @@ def test_replicas_share_an_entry_and_have_a_batch_each(stages, touch):
     assert len({each.batch for each in found + after}) == 4
 
 
+def test_a_pattern_does_not_make_the_topology_a_replica(stages, touch):
+    touch("md/top.pdb", "md/run.xtc")
+    found = stages.members(topology="./md/top.pdb", trajectories="md/*")
+    assert [each.structure for each in found] == ["run"]
+
+
 def test_unusable_files_are_excluded_with_reasons(stages, touch):
     touch("d/good.pdb", "d/two\nlines.pdb", os.fsdecode(b"d/caf\xe9.pdb"), "run.xtc")
     Path("d/link.pdb").symlink_to("nowhere")
