@@ -31,6 +31,12 @@ def test_files_patterns_and_folders(stages, touch):
     assert [each.structure for each in stages.members(structures="a/**/*.pdb")] == ["x", "z"]
 
 
+def test_a_folder_with_brackets_is_not_a_pattern(stages, touch):
+    touch("set [12]/a/x.pdb", "set 1/a/other.pdb", "run1/y.pdb")
+    found = stages.members(structures=["set [12]/*/*.pdb", "run[12]/*.pdb"])
+    assert [each.path for each in found] == ["set [12]/a/x.pdb", "run1/y.pdb"]
+
+
 def test_order_and_repeats_change_nothing(stages, touch, tmp_path):
     touch("a/x.pdb", "a/y.pdb")
     once = stages.members(structures=["a/x.pdb", "a/y.pdb", "2PTN"])
@@ -55,6 +61,12 @@ def test_replicas_share_an_entry_and_have_a_batch_each(stages, touch):
     touch("top.gro", content=b"edited")
     after = stages.fetch(topology="top.gro", trajectories=["run*"])
     assert len({each.batch for each in found + after}) == 4
+
+
+def test_a_pattern_does_not_make_the_topology_a_replica(stages, touch):
+    touch("md/top.pdb", "md/run.xtc")
+    found = stages.members(topology="./md/top.pdb", trajectories="md/*")
+    assert [each.structure for each in found] == ["run"]
 
 
 def test_unusable_files_are_excluded_with_reasons(stages, touch):
