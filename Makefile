@@ -8,7 +8,6 @@ setup: .venv/.has-run
 
 example: setup
 	$(BIN)/snakemake --cores 8
-	@echo "Open results/index.html"
 
 test: .venv/.has-test
 	$(BIN)/pytest --numprocesses auto

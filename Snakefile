@@ -15,6 +15,8 @@ rule all:
     input:
         rules.index.output,
         expand([*rules.report.input, *rules.report.output], family=RUN.families),
+    message:
+        f"Open {RESULTS / run_files.INDEX}".replace("{", "{{").replace("}", "}}")
 
 
 onstart:

@@ -74,8 +74,9 @@ def choose_members(members: list[Member], polymer: str, options: Align) -> tuple
     if not is_one_family and not options.one_family:
         return False, [
             f"These structures are not one family: the largest group of related sequences covers "
-            f"{len(covered)} of {len(_entries(judged))} entries, so only pooled results are given. "
-            "If they are related, supply an alignment or set `one_family: true` under `align`."
+            f"{len(covered)} of {len(_entries(judged))} entries long enough to judge, so only "
+            "pooled results are given. If they are related, supply an alignment or set "
+            "`one_family: true` under `align`."
         ]
 
     for member, finding in findings.items():
@@ -88,8 +89,8 @@ def choose_members(members: list[Member], polymer: str, options: Align) -> tuple
             member.exclude("a short chain that does not match the family, beside one that does")
     if doubtful := [member.name for member in judged if member.remark]:
         notes.append(
-            f"{len(doubtful)} member(s), such as {doubtful[0]}, have no significant alignment with "
-            "the rest. They are kept as asked, but their positions may not correspond."
+            "Members with no significant alignment with the rest are kept as asked, but their "
+            f"positions may not correspond: {len(doubtful)}, such as {doubtful[0]}."
         )
     return True, notes
 

@@ -70,7 +70,7 @@ def run(folder: Path, options: Align, alignment: Path | None, reference: str | N
 
     notes += unit_notes + (supplied.notes(members, columns) if supplied and is_one_family else [])
     if repeated:
-        notes.append(f"{repeated} model(s) repeat another of the same member, and count once.")
+        notes.append(f"Models that repeat another of the same member are left out: {repeated}.")
     summary = {
         "notes": notes,
         "polymer": polymer,

@@ -120,11 +120,11 @@ class SuppliedAlignment:
         notes = []
         if added := [member.name for member in members if member.supplied_row is None]:
             notes.append(
-                f"{len(added)} member(s), such as {added[0]}, have no row with their sequence in "
-                f"{self.path.name}, and were aligned to it."
+                f"Members that have no row with their sequence in {self.path.name} were aligned to "
+                f"it: {len(added)}, such as {added[0]}."
             )
         if unplaced := sum(int(np.sum(own < 0)) for own in columns):
             notes.append(
-                f"{unplaced} residue(s) lie in no column of {self.path.name}, and are not modelled."
+                f"Residues in no column of {self.path.name} are not modelled: {unplaced:,}."
             )
         return notes

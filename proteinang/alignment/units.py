@@ -65,9 +65,9 @@ def with_units(
     count = blocks[-1] + 1
     effective = max(frames / typical, count)
     note = (
-        f"There is only one entry, so {count} block(s) of time stand in for independent "
-        f"observations. A typical torsion forgets itself in {typical:.3g} frame(s) and a slow one "
-        f"in {slow:.3g}; the {frames:,} frames are worth about {effective:,.0f} independent ones."
+        f"There is only one entry, so blocks of time ({count}) stand in for independent "
+        f"observations. A typical torsion forgets itself in {typical:.1f} frames and a slow one "
+        f"in {slow:.1f}; the {frames:,} frames are worth about {effective:,.0f} independent ones."
     )
     unit = blocks[observations["unit"]]
     return observations.with_columns(weight_column * effective / frames, unit=unit), "block", [note]

@@ -53,12 +53,12 @@ def timed_frames(family: AlignedFamily) -> Frames:
     if others := timed.filter(~pl.col("chosen"))["member"].unique(maintain_order=True).to_list():
         notes.append(
             f"Rates are those of {frames['member'][0]} and chains with its sequence. "
-            f"{len(others)} other chain(s), such as {others[0]}, each need a family of their own; "
+            f"Each other chain ({len(others)}, such as {others[0]}) needs a family of its own; "
             "name the chain after the trajectory, as in `run1.xtc:B`."
         )
     if breaks := np.count_nonzero(~follows) - members:
         notes.append(
-            f"{breaks:,} frame(s) do not follow the one before by {step:.4g} ps (a restart, a "
-            "missing frame or another spacing). No increment spans them."
+            f"Breaks in the spacing of {step:.4g} ps, such as a restart or a missing frame: "
+            f"{breaks:,}. No increment spans them."
         )
     return Frames(frames["row"].to_numpy(), follows, step, notes)

@@ -63,4 +63,4 @@ def add_stationary_laws(findings: Findings, folder: Path, model: FamilyModel) ->
         )
     for name, reason in REASONS.items():
         if count := np.count_nonzero(status == name):
-            findings.notes.append(f"{count} of {len(modes)} modes have no S. {reason}")
+            findings.notes.append(f"{count} of {len(modes)} modes have no covariance. {reason}")

@@ -13,7 +13,9 @@ from proteinang.family.components import Components
 from proteinang.family.density import Density
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.store.model_file import read_model, write_model
+from proteinang.store.run_files import read_failure
 
+LEADING_STAGES = ("members", "fetch", "extract", "align", "fit")
 FILE = "model.json"
 POSITION_SCHEMA = {
     "position": pl.Int32,
@@ -79,7 +81,14 @@ class FamilyModel:
     @classmethod
     def load(cls, folder: Path | str) -> "FamilyModel":
         """From a family's results folder, or the path of its `model.json`."""
-        path = Path(folder) if Path(folder).is_file() else Path(folder) / FILE
+        path = Path(folder)
+        if not path.is_file():
+            failure, path = read_failure(path), path / FILE
+            if failure and failure["stage"] in LEADING_STAGES:
+                raise UserError(
+                    f"{folder}: the last run failed at {failure['stage']} ({failure['message']}), "
+                    f"so any model there is an earlier one; to use it, name {path}"
+                )
         stored = read_model(path, "family")
         try:
             return cls(

@@ -9,7 +9,7 @@ from proteinang.stats.angles import sin_cos
 from proteinang.stats.uncertainty import t_quantile
 
 MOST_GROUPS = 100
-LEAST_RESULTANT = 0.01  # a uniform angle's circular spread is infinite; this caps it at 174°
+UNIFORM_DEVIATION = np.sqrt(2)  # 81°
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ class Tally:
         }
 
     def variation(self, theta: np.ndarray) -> dict[str, np.ndarray]:
-        """The root mean square, over angles, of each column's circular standard deviation."""
+        """The root mean square, over angles, of each column's angular deviation √(2 − 2R).
+
+        Unlike the circular standard deviation, it stays finite for two opposite states.
+        """
         sin, cos, mass = (
             np.stack([self._sums(self.column, each, self.n_columns) for each in values.T])
             for values in (*sin_cos(theta), np.isfinite(theta))
@@ -90,11 +93,14 @@ class Tally:
         whole = _log_spread(*(part.sum(axis=-1) for part in (sin, cos, mass, squares)))
         without = _log_spread(*map(_rest, (sin, cos, mass, squares)))
         se, t = self._jackknife(without, np.arange(self.n_columns))
-        margin, most = t * se, np.sqrt(-2 * np.log(LEAST_RESULTANT))
+        most = np.log(UNIFORM_DEVIATION)
+        # Evenly balanced states hide their error from a jackknife; a uniform angle's R has 1/√(2n).
+        se = np.maximum(se, (whole >= most) / np.sqrt(8 * np.maximum(self.units, 1)))
+        whole = np.minimum(whole, most)
         return {
             "variation": np.degrees(np.exp(whole)),
-            "variation_low": np.degrees(np.exp(whole - margin)),
-            "variation_high": np.degrees(np.exp(np.minimum(whole + margin, np.log(most)))),
+            "variation_low": np.degrees(np.exp(whole - t * se)),
+            "variation_high": np.degrees(np.exp(np.minimum(whole + t * se, most))),
         }
 
 
@@ -109,6 +115,7 @@ def _log_spread(
     pairs = mass**2 - squares
     usable = pairs > 1e-6 * mass**2 + 1e-12
     square = (sin**2 + cos**2 - squares) / np.where(usable, pairs, 1)
-    variance = -np.log(np.clip(square, LEAST_RESULTANT**2, 1 - 1e-12)) * usable
+    # By chance R² may be negative. Keeping its sign lets the jackknife see its scatter.
+    variance = np.maximum(2 - 2 * np.sign(square) * np.sqrt(np.abs(square)), 1e-12) * usable
     angles = usable.sum(axis=0)
     return np.log(np.where(angles > 0, variance.sum(axis=0) / np.maximum(angles, 1), np.nan)) / 2

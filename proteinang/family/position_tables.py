@@ -7,7 +7,7 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.modes import Modes
-from proteinang.family.populations import LEAST_RESULTANT, Tally
+from proteinang.family.populations import Tally
 from proteinang.family.states import States
 from proteinang.family.torsions import Torsions
 from proteinang.stats.angles import wrap
@@ -18,6 +18,7 @@ from proteinang.stats.von_mises.system import outer, pairs
 from proteinang.store.schemas import fit as schemas
 from proteinang.store.tables import Table
 
+LEAST_RESULTANT = 0.01  # a uniform angle's circular spread is infinite; this caps it at 174°
 RIGID_SPREAD = 15  # degrees
 DOMINANT = 0.9
 NOT_OBSERVED, NO_MODE = "not observed", "none"

@@ -80,7 +80,7 @@ def run(folder: Path, options: Fit) -> None:
     else:
         components, density = Components.none(len(names)), pooled_density(background)
         absent = schemas.POSITIONS, schemas.MODES, schemas.STATES, schemas.ASSIGNMENTS
-        tables += [(table, table.empty()) for table in absent]
+        tables += [(table, table.empty(names)) for table in absent]
     for table, rows in tables:
         table.write(rows, folder)
     comparisons = write_comparisons(folder, family, mode_of)
@@ -160,13 +160,10 @@ def _notes(
 ) -> list[str]:
     notes = []
     if not family.is_one_family:
-        notes.append(
-            "These members are not one family, so there are no position models. Residues are "
-            "scored against the pooled mixture for their type."
-        )
+        notes.append("Residues are scored against the pooled mixture for their type.")
     elif family.unit_kind == "block" and units < MIN_BLOCKS:
         notes.append(
-            f"The simulation holds only {units} independent block(s) of time, too few for "
+            f"The simulation holds too few independent blocks of time ({units}) for "
             "intervals; a longer run or more replicas would give them. Held-out scores and p come "
             f"from {MIN_BLOCKS} stretches of it, which are not independent."
         )
@@ -191,7 +188,7 @@ def _notes(
     left_out = [f"{counts[key]:,} {reason}" for key, reason in reasons.items() if counts[key]]
     if left_out:
         notes.append(f"Residues left out of the models: {', '.join(left_out)}.")
-    if scores and scores["gain"] < 0:
+    if scores and scores["gain"] < -2 * (scores["se_gain"] or 0):
         notes.append(
             f"The position models predict held-out residues {-scores['gain']:.2f} nats worse than "
             "a kernel estimate does, so their shapes fit this family only roughly."

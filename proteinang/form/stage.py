@@ -43,7 +43,7 @@ def run(folder: Path, options: Form) -> None:
         pl.concat(bookstein_rows(part, frames.base, options.neighbours) for part in parts), folder
     )
     table = _position_table(family, backbones, parts, shared, frames)
-    FORM.write(table, folder)
+    FORM.write(table if family.is_one_family else FORM.empty(), folder)
     write_summary(_summary(family, frames, table), folder, "form")
 
 
@@ -84,7 +84,7 @@ def _position_table(
     return (
         family.positions.hstack(pl.concat(blocks))
         .with_columns(
-            status=_status(family.is_one_family),
+            status=_status(),
             anchor=column.replace_strict(numbers, default=None, return_dtype=pl.Int32),
             core=column.is_in(frames.core.tolist()),
         )
@@ -92,9 +92,8 @@ def _position_table(
     )
 
 
-def _status(is_one_family: bool) -> pl.Expr:
+def _status() -> pl.Expr:
     reasons = {
-        "not one family": pl.lit(not is_one_family),
         "no reliable coordinates": pl.col("n") == 0,
         "one observation": pl.col("n") == 1,
         "too few shared positions": pl.col("superposed_spread").is_null(),
@@ -120,8 +119,8 @@ def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -
             notes.append("With one structure, the mean form is its own and has no spread.")
         elif units < spreads.FEWEST_UNITS:
             notes.append(
-                f"Spreads of form rest on {units} independent unit(s), so they describe only these "
-                f"structures. Intervals and concentrations need {spreads.FEWEST_UNITS}."
+                f"Spreads of form describe only these structures: intervals and concentrations "
+                f"need {spreads.FEWEST_UNITS} independent units, not {units}."
             )
         for values, lack, loss in [
             (bookstein_axes(frames.base), "an anchor", "the mean form and have no chain frame"),
@@ -130,7 +129,7 @@ def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -
             lacking = family.observations["member"].filter(np.isnan(values[:, 0, 0]))
             if names := lacking.unique(maintain_order=True).to_list():
                 notes.append(
-                    f"{len(names)} member(s) lack {lack}, so they are left out of {loss}: "
+                    f"Members that lack {lack} ({len(names)}) are left out of {loss}: "
                     f"{', '.join(names[:5])}{', …' * (len(names) > 5)}."
                 )
     medians = table.filter("core").select("superposed_spread", "orientation_spread").median()

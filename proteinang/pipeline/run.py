@@ -31,7 +31,6 @@ class Run:
         self._local_state = cache(lambda name: local_state(self.settings.families[name]))
         self._changing: list[str] = []
         self._refuse_results_as_inputs()
-        self._discard_stale_untracked_results()
 
     def _refuse_results_as_inputs(self) -> None:
         """Snakemake deletes a job's outputs before it starts, and a user's edits with them."""
@@ -44,11 +43,18 @@ class Run:
                         "use a copy under another name, or change 'output'"
                     )
 
-    def _discard_stale_untracked_results(self) -> None:
+    def discard_stale_untracked_results(self, dry_run: bool) -> None:
         for name in self.families:
-            if provenance.is_untracked(self.results / name):
-                with suppress(Timeout), self._new_lock():
-                    provenance.discard_unless_made_from(self._made_from(name), self.results / name)
+            folder = self.results / name
+            if not provenance.is_untracked(folder):
+                continue
+            if provenance.is_made_from(self._made_from(name), folder):
+                continue
+            if dry_run:
+                print(f"A real run will make all of {folder} again.", file=sys.stderr)
+                continue
+            with suppress(Timeout), self._new_lock():
+                provenance.discard(folder)
 
     def _made_from(self, family: str) -> dict[str, Any]:
         return {stage: self.depends_on(stage, family) for stage in MODULES if stage != "index"}

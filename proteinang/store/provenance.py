@@ -43,12 +43,15 @@ def is_untracked(folder: Path) -> bool:
     return folder.is_dir() and _read(_receipt(folder)) != {"token": token}
 
 
-def discard_unless_made_from(made_from: dict[str, Any], folder: Path) -> None:
+def is_made_from(made_from: dict[str, Any], folder: Path) -> bool:
+    return _read(folder / PROVENANCE).get("made_from") == made_from
+
+
+def discard(folder: Path) -> None:
     """Without these files every stage runs again. Others in the folder may be the user's."""
-    if _read(folder / PROVENANCE).get("made_from") != made_from:
-        files = (OBSERVATIONS.file, LISTED, FETCHED, PROVENANCE)
-        for path in [*(folder / BATCHES).glob("*"), *(folder / file for file in files)]:
-            path.unlink(missing_ok=True)
+    files = (OBSERVATIONS.file, LISTED, FETCHED, PROVENANCE)
+    for path in [*(folder / BATCHES).glob("*"), *(folder / file for file in files)]:
+        path.unlink(missing_ok=True)
 
 
 def _receipt(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """Tables that proteinang writes, as Parquet, TSV or CSV."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,11 @@ class Table:
     def schema(self) -> dict[str, Any]:
         return {name: dtype for name, (dtype, _) in self.columns.items() if "{" not in name}
 
-    def empty(self) -> pl.DataFrame:
-        return pl.DataFrame(schema=self.schema)
+    def empty(self, angles: Sequence[str] = ()) -> pl.DataFrame:
+        """No rows, with the columns of these `angles` too."""
+        names = [name for name in self.columns if "{angle}" in name and "{other}" not in name]
+        per_angle = {name.format(angle=angle): pl.Float64 for angle in angles for name in names}
+        return pl.DataFrame(schema=self.schema | per_angle)
 
     def write(self, rows: pl.DataFrame | pl.LazyFrame, folder: Path) -> None:
         rows = rows.cast(self.schema).with_columns(cs.float().fill_nan(None))  # type: ignore[arg-type]

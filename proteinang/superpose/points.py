@@ -117,7 +117,7 @@ def pair_by_number(a: Points, b: Points) -> tuple[Points, Points]:
     in_b = in_a.select(keys).join(b.rows, on=keys, maintain_order="left").select(b.rows.columns)
     if in_a.height < 3:
         raise UserError(
-            f"{a.text} and {b.text} share {in_a.height} atom(s) by {'chain and ' * several}residue "
-            "number, and 3 are needed; name a chain of each, or use --pair-by order"
+            f"{a.text} and {b.text} share {in_a.height} of the 3 atoms needed, by "
+            f"{'chain and ' * several}residue number; name a chain of each, or use --pair-by order"
         )
     return replace(a, rows=in_a), replace(b, rows=in_b)

@@ -87,7 +87,7 @@ def sentences(figures: dict[str, Any]) -> list[str]:
     ]
     if rivals := figures.get("rival_poses"):
         notes.append(
-            f"At least {rivals} other pose(s) fit nearly as well, as under a symmetry or a hinge. "
+            f"Other poses ({rivals} or more) fit nearly as well, as under a symmetry or a hinge. "
             "These figures hold for the best pose alone."
         )
     return notes

@@ -94,7 +94,7 @@ def test_unmodelled_residues_and_members_without_a_row(align, compose, proteases
     family = align(structures=[gappy, *proteases[1:4]], alignment=path, reference="1A0L")
     serine = family.positions.filter(resnum=195)["position"].item() - 1
     assert set(family.sequences[:, serine]) == {"S"}
-    assert "1 member(s), such as 1B0F_A:A" in read_summary(family.folder, "align")["notes"][0]
+    assert "to it: 1, such as 1B0F_A:A" in read_summary(family.folder, "align")["notes"][0]
     given = letters(list(rows.values()))
     assert pairwise_identity(family.sequences[[1]], family.sequences[[2]]) == pytest.approx(
         pairwise_identity(given[[1]], given[[2]])

@@ -100,11 +100,19 @@ def test_a_share_has_the_binomial_error_and_about_wilsons_interval():
     assert 0.94 < tally.shares(np.zeros(n, int), np.zeros(1, int))["population_low"][0] < 0.96
 
 
-def test_variation_is_the_circular_standard_deviation():
+def test_variation_is_the_angular_deviation():
     theta = np.random.default_rng(0).vonmises(3, 5, (500, 1))
     found = Tally(np.zeros(500, int), np.ones(500), np.arange(500), 1, 2).variation(theta)
-    assert found["variation"][0] == pytest.approx(np.degrees(stats.circstd(theta)), rel=0.003)
+    assert found["variation"][0] == pytest.approx(
+        np.degrees(np.sqrt(2 * stats.circvar(theta))), rel=0.003
+    )
     assert found["variation_low"] < found["variation"] < found["variation_high"]
+
+
+def test_opposite_states_have_a_bounded_variation_and_an_open_interval():
+    theta = np.tile([[0.1], [3.2]], (5, 1))
+    found = Tally(np.zeros(10, int), np.ones(10), np.arange(10), 1, 2).variation(theta)
+    assert found["variation_low"] < 80 < found["variation"] == found["variation_high"] < 81.1
 
 
 def test_a_residue_before_proline_is_seen_across_gaps_but_not_across_members():

@@ -187,7 +187,10 @@ def test_mistakes_are_named(family, proteases, score, tmp_path):
     damaged = json.loads((family / "model.json").read_text())
     del damaged["density"]
     (tmp_path / "model.json").write_text(json.dumps(damaged))
+    failed = shutil.copytree(family, tmp_path / "failed")
+    (failed / "work/failure.json").write_text('{"stage": "fetch", "message": "no network"}')
     for arguments, cause in [
+        ([failed, own], "failed at fetch (no network)"),
         ([family, own, "-o", own], "also an input"),
         ([family, own, "-o", family / "outliers.tsv"], "also an input"),
         ([family, own, "-o", tmp_path / "out.xlsx"], "must end in"),

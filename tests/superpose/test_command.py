@@ -128,7 +128,7 @@ def test_calcium_water_and_minor_conformers_are_not_points(tmp_path):
         ("{0}", "{1}.missing", [], "does not exist"),
         ("{0}", "{1}", ["--atoms", "XX"], "at least three points"),
         ("{0}", "{1}:A:20-90", ["--pair-by", "order"], "needs as many points"),
-        ("{0}:A:20-30", "{1}:A:100-120", ["--labelled"], "share 0 atom(s)"),
+        ("{0}:A:20-30", "{1}:A:100-120", ["--labelled"], "share 0 of the 3 atoms"),
         ("{0}", "{2}/2n82.pdb.gz:A", [], "nucleic acid"),
     ],
 )

@@ -75,6 +75,9 @@ def test_changes_are_noticed_without_snakemakes_records(project):
     shutil.rmtree(project.folder / ".snakemake")
     project.config["fit"] = {"outlier_p": 0.05}
     (moved / "loops/work/mine.txt").touch()
+    files = sorted(moved.rglob("*"))
+    project.run("--dry-run")
+    assert "A real run will make" in project.output and sorted(moved.rglob("*")) == files
     assert project.run() == ONE_BATCH
     assert (moved / "loops/work/mine.txt").exists()
 

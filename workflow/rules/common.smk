@@ -11,6 +11,7 @@ from proteinang.store.schemas import align, diffuse, fit, form
 from proteinang.store.summaries import summary_path
 
 RUN = Run(workflow.configfiles, workflow.config_settings.config)
+RUN.discard_stale_untracked_results(workflow.output_settings.dryrun)
 RESULTS = RUN.results
 FAMILY = RESULTS / "{family}"
 ENVIRONMENT = "../environment.yaml"

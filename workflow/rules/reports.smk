@@ -4,6 +4,7 @@
 # One page for a family.
 rule report:
     input:
+        rules.members.output,
         rules.align.output,
         rules.form.output,
         rules.fit.output,

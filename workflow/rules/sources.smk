@@ -5,6 +5,7 @@
 rule members:
     output:
         FAMILY / listing.LISTED,
+        summary_path(FAMILY, "members"),
     log:
         FAMILY / "logs/members.log",
     localrule: True  # compute nodes often have no network

@@ -87,7 +87,7 @@ def check_spacing(correlations: np.ndarray, n: int) -> str | None:
 
 
 def too_few_increments(n: int, p: int) -> str:
-    return f"{p} angle(s) need over {16 * p} increments, and there are {n}; run longer"
+    return f"over {16 * p} increments are needed, and there are {n}; run longer"
 
 
 def check_length(slowest: float, n: int, p: int, longest_run: int) -> str | None:

@@ -41,7 +41,7 @@ POSITIONS = Table(
         "modes": (pl.Int32, "Number of modes."),
         "status": (pl.String, "`ok`, or why estimates or their intervals are missing."),
         "behaviour": (pl.String, "`rigid`, `flexible` or `several states`; empty if unknown."),
-        **with_interval("variation", "Circular standard deviation across all modes, in degrees."),
+        **with_interval("variation", "Angular deviation across all modes, in degrees; at most 81."),
         **POPULATION,
         **MODE_PARAMETERS,
     },
