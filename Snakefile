@@ -16,11 +16,15 @@ rule all:
         rules.index.output,
         expand([*rules.report.input, *rules.report.output], family=RUN.families),
     message:
-        f"Open {RESULTS / run_files.INDEX}".replace("{", "{{").replace("}", "}}")
+        "Every result is in place."
 
 
 onstart:
     RUN.begin(families_with_jobs())
+
+
+onsuccess:
+    logger.info(f"Open {RESULTS / run_files.INDEX}")
 
 
 onerror:

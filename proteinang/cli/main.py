@@ -1,7 +1,5 @@
 """The `proteinang` command: finds the subcommands and reports users' mistakes."""
 
-import atexit
-import gc
 import os
 from importlib import import_module
 from pkgutil import iter_modules
@@ -11,6 +9,7 @@ import click
 
 import proteinang.cli
 from proteinang.errors import UserError
+from proteinang.pipeline.collector import collect_less_often
 
 
 class Mistake(click.ClickException):
@@ -44,6 +43,4 @@ def main() -> None:
     """Statistics of protein and RNA backbones."""
     # Matrices here are small, and one thread gives one answer whatever the number of cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collecting garbage while libraries load, and again at exit, is a tenth of a short job.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_less_often()

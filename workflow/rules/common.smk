@@ -4,12 +4,14 @@ import os
 import re
 import sysconfig
 
+from proteinang.pipeline.collector import collect_less_often
 from proteinang.pipeline.run import Run
 from proteinang.pipeline.stages import code_digest
 from proteinang.store import listing, run_files
 from proteinang.store.schemas import align, diffuse, fit, form
 from proteinang.store.summaries import summary_path
 
+collect_less_often()
 RUN = Run(workflow.configfiles, workflow.config_settings.config)
 RUN.discard_stale_untracked_results(workflow.output_settings.dryrun)
 RESULTS = RUN.results

@@ -29,8 +29,8 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, present: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> "Moments":
         """From `cos` and `sin` (..., p, n), which are 0 where `present` (..., n) is false."""
-        sums = (values.sum(axis=-1) for values in (present, cos, sin))
-        return cls(*sums, sin @ sin.mT, cos @ cos.mT)
+        size = present.sum(axis=-1)
+        return cls(size, cos.sum(axis=-1), sin.sum(axis=-1), sin @ sin.mT, cos @ cos.mT)
 
     def total(self) -> "Moments":
         return Moments(*(sums.sum(axis=0) for sums in self))
