@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from proteinang.stats.angles import sin_cos
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.von_mises.system import exponent
 
@@ -43,7 +44,7 @@ def mode_outlines(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     rays *= reach[..., None]
     steps = (np.arange(RADII) + 0.5) / RADII
     points = (rays[:, :, None] * steps[:, None]).reshape(len(kappa), -1, 2)
-    height = exponent(np.sin(points), np.cos(points), kappa, lam) - kappa.sum(axis=1)[:, None]
+    height = exponent(*sin_cos(points), kappa, lam) - kappa.sum(axis=1)[:, None]
     area = (reach[..., None] ** 2 * steps).reshape(height.shape)
     levels = enclosing_levels(height, area, MASSES)[..., None, None]
     height = height.reshape(-1, 1, DIRECTIONS, RADII)

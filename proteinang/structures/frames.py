@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import box_vectors
-from proteinang.structures.isolation import Crash, isolated
+from proteinang.structures.isolation import Isolated
 
 PS_PER_AKMA = 0.04888821
 ANGSTROMS_PER_NM = 10
@@ -74,38 +74,25 @@ def _each_frame(file: Any, indices: NDArray) -> Iterator[Any]:
         raise _damaged(index) from None
 
 
-class _Gromacs(FrameFile):
-    """On damaged data the C library writes out of bounds, so it runs in a child process."""
+@dataclass
+class _GromacsDecoder:
+    """On damaged data the C library writes out of bounds, so this runs in a child process."""
 
-    def __init__(self, path: Path, file_class: Any) -> None:
-        self.path, self.file_class = path, file_class
-        with file_class(str(path)) as file:
-            self.atom_count = file.n_atoms
-        (self.offsets,) = self._apart(lambda file: [file.offsets])
-        self.frame_count = len(self.offsets)
+    path: Path
+    file_class: Any
 
-    def _apart(self, work: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
-        def items() -> Iterator[Any]:
-            yield from work(self.file_class(str(self.path)))
+    @cached_property
+    def file(self) -> Any:
+        return self.file_class(str(self.path))
 
-        try:
-            yield from isolated(items())
-        except Crash:
-            raise UserError("is corrupt: a frame cannot be decoded") from None
+    def offsets(self) -> NDArray:
+        return self.file.offsets
 
-    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
-        def work(file: Any) -> Iterator[Frames]:
-            file.set_offsets(self.offsets)
-            return (self._read(file, indices, atoms) for indices in chunks)
-
-        return self._apart(work)
-
-    def _read(self, file: Any, indices: NDArray, atoms: NDArray) -> Frames:
-        frames = list(_each_frame(file, indices))
+    def frames(self, indices: NDArray, atoms: NDArray) -> Frames:
+        frames, count = list(_each_frame(self.file, indices)), len(self.offsets())
         # Counting the frames stops, without a word, at the first damaged header.
-        at_end = indices[-1] == self.frame_count - 1
-        if at_end and file._bytes_tell() != self.path.stat().st_size:
-            raise _damaged(self.frame_count)
+        if indices[-1] == count - 1 and self.file._bytes_tell() != self.path.stat().st_size:
+            raise _damaged(count)
         # A TRR frame may hold only velocities or forces, and then its `x` is uninitialised memory.
         placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
         xyz = _by_component(np.array([frame.x for frame in frames]), atoms)
@@ -117,24 +104,34 @@ class _Gromacs(FrameFile):
             return Frames(indices, xyz, boxes, times)
         return Frames(indices[placed], xyz[:, :, placed], boxes[placed], times[placed])
 
+    def times(self, indices: NDArray) -> NDArray:
+        times = np.full(len(indices), np.nan)
+        with suppress(UserError):  # a damaged frame matters only if it is wanted
+            for place, frame in enumerate(_each_frame(self.file, indices)):
+                times[place] = frame.time
+        return _as_written(times)
+
+
+class _Gromacs(FrameFile):
+    def __init__(self, path: Path, file_class: Any) -> None:
+        with file_class(str(path)) as file:
+            self.path, self.atom_count = path, file.n_atoms
+        self.decoder = Isolated(_GromacsDecoder(path, file_class))
+        self.offsets = self.decoder.call(_GromacsDecoder.offsets)
+        self.frame_count = len(self.offsets)
+
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        return self.decoder.map(_GromacsDecoder.frames, ((indices, atoms) for indices in chunks))
+
+    def times(self, indices: NDArray) -> NDArray:
+        return self.decoder.call(_GromacsDecoder.times, indices)
+
 
 class Trr(_Gromacs):
     def __init__(self, path: Path) -> None:
         from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
         super().__init__(path, TRRFile)
-
-    def times(self, indices: NDArray) -> NDArray:
-        def work(file: Any) -> Iterator[NDArray]:
-            file.set_offsets(self.offsets)
-            times = np.full(len(indices), np.nan)
-            with suppress(UserError):  # a damaged frame matters only if it is wanted
-                for place, frame in enumerate(_each_frame(file, indices)):
-                    times[place] = frame.time
-            yield times
-
-        (times,) = self._apart(work)
-        return _as_written(times)
 
 
 class Xtc(_Gromacs):

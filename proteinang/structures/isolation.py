@@ -1,57 +1,84 @@
-"""Work done in a child process, for a library that crashes on damaged input."""
+"""An object kept in a child process, for a library that crashes on damaged input."""
 
 import faulthandler
 import os
 import pickle
 import signal
+import socket
 import warnings
-from collections.abc import Iterator
-from typing import NoReturn, TypeVar
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NoReturn
 
-Item = TypeVar("Item")
+from proteinang.errors import UserError
 
-
-class Crash(Exception):
-    """The child died before it had finished."""
-
-
-def isolated(items: Iterator[Item]) -> Iterator[Item]:
-    """Run a generator that has not started, and must not use Polars, in a child process.
-
-    What it raises is raised here. It keeps one item ahead, so a second core shares the work.
-    """
-    read_end, write_end = os.pipe()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = os.fork()  # Python warns that other threads' locks stay held; the child needs none
-    if not child:
-        os.close(read_end)
-        _send(items, write_end)
-    os.close(write_end)
-    try:
-        with os.fdopen(read_end, "rb") as pipe:
-            while not isinstance(item := pickle.load(pipe), Exception):
-                yield item
-    except (EOFError, pickle.UnpicklingError):
-        raise Crash from None
-    finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-    if not isinstance(item, StopIteration):
-        raise item
+CRASHED = "is corrupt: a frame cannot be decoded"
 
 
-def _send(items: Iterator[object], write_end: int) -> NoReturn:
+class Isolated:
+    """Holds `target`, which must not use Polars. One child serves all calls, since forking a
+    large process takes longer than reading a small file."""
+
+    def __init__(self, target: object) -> None:
+        ours, theirs = socket.socketpair()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()  # Python warns that other threads' locks stay held; it needs none
+        if not child:
+            ours.close()
+            _serve(target, theirs.makefile("rwb"))
+        with ours, theirs:
+            self._channel = ours.makefile("rwb")
+        weakref.finalize(self, _end, child, self._channel)
+
+    def call(self, method: Callable[..., Any], *arguments: object) -> Any:
+        (result,) = self.map(method, [arguments])
+        return result
+
+    def map(self, method: Callable[..., Any], calls: Iterable[tuple]) -> Iterator[Any]:
+        """Results, or what was raised. The child works one ahead, so a second core helps."""
+        waiting = False
+        for arguments in calls:
+            ready = [self._answer()] if waiting else []
+            with suppress(ConnectionError):  # a dead child is reported when its answer is due
+                _send((method, arguments), self._channel)
+            waiting = True
+            yield from ready
+        if waiting:
+            yield self._answer()
+
+    def _answer(self) -> Any:
+        try:
+            answer = pickle.load(self._channel)
+        except (EOFError, pickle.UnpicklingError, ConnectionError):
+            raise UserError(CRASHED) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def _send(item: object, channel: Any) -> None:
+    pickle.dump(item, channel, pickle.HIGHEST_PROTOCOL)
+    channel.flush()
+
+
+def _serve(target: object, channel: Any) -> NoReturn:
     try:
         faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # the C library's last words would mislead
-        pipe = os.fdopen(write_end, "wb")
-        item = None
-        while not isinstance(item, Exception):
+        while True:
+            method, arguments = pickle.load(channel)
             try:
-                item = next(items)
+                answer = method(target, *arguments)
             except Exception as error:
-                item = error
-            pickle.dump(item, pipe, pickle.HIGHEST_PROTOCOL)
-            pipe.flush()
+                answer = error
+            _send(answer, channel)
     finally:
         os._exit(0)
+
+
+def _end(child: int, channel: Any) -> None:
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    with suppress(ConnectionError):
+        channel.close()

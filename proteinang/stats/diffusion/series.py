@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import checked_sample, warn_if_degrees
+from proteinang.stats.angles import checked_sample, sin_cos, warn_if_degrees
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, covariance_from_moments
 
@@ -113,8 +113,7 @@ class Trigonometry:
         n, p = series.theta.shape
         self.age, self.width = series.age, max(-(-n // SLICES), 1)
         padded = -(-n // self.width) * self.width
-        angles = np.ascontiguousarray(series.theta.T)
-        cos, sin = np.cos(angles), np.sin(angles)
+        sin, cos = sin_cos(np.ascontiguousarray(series.theta.T))
         self.mu = np.arctan2(sin.sum(axis=1), cos.sum(axis=1))
         centred, steps = np.zeros((2, 2, p, padded))
         mean = np.cos(self.mu)[:, None], np.sin(self.mu)[:, None]

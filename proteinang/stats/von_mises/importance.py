@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from proteinang.stats.angles import rotate, wrap
+from proteinang.stats.angles import rotate, sin_cos, wrap
 from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
 from proteinang.stats.von_mises.quadrature import LOG_TURN
 from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_diagonal
@@ -157,7 +157,7 @@ class Target:
         proposal = Proposal(components, np.full(count, 1 / count))
         for _ in range(PILOT_ROUNDS):
             theta = proposal.sample(max(PILOT_DRAWS, PILOT_DRAWS_PER_MODE * count), rng)
-            s, c = np.sin(theta), np.cos(theta)
+            s, c = sin_cos(theta)
             terms = proposal.log_terms(s, c)
             log_mass = terms + self.exponent(s, c) - 2 * logsumexp(terms, axis=0)
             mass = np.exp(log_mass - log_mass.max()).reshape(2, count, -1).sum(axis=0) + 1e-100

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 NODES = 24
@@ -48,7 +49,7 @@ def marginals(
 ) -> Marginals:
     offsets = (np.arange(0 if even else -NODES // 2, NODES // 2) + 0.5) * 2 / NODES
     t = offsets[:, None, None] * half_width + centre
-    s, c = np.sin(t), np.cos(t)
+    s, c = sin_cos(t)
     exponent = kappa * c + (beta + gamma / 2 * s) * s
     peak = exponent.max(axis=0)
     mass = np.exp(exponent - peak)

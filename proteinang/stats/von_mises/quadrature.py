@@ -7,6 +7,7 @@ geometrically for a periodic integrand or one that vanishes at both ends of its 
 import numpy as np
 from scipy.special import i0e
 
+from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.bessel import mean_square_sine
 
 LOG_TURN = np.log(2 * np.pi)
@@ -59,7 +60,7 @@ def weigh(
     kappa: np.ndarray, lam: np.ndarray, field: np.ndarray, count: int, moments: bool
 ) -> tuple[np.ndarray, ...]:
     t, log_cell = nodes(kappa, lam, count)
-    s, c = np.sin(t), np.cos(t)
+    s, c = sin_cos(t)
     free = range(t.shape[-1])
     pull, exponent = field[:, -1:], np.zeros((len(kappa), 1))
     for j in free:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proteinang.stats.angles import wrap
+from proteinang.stats.angles import sin_cos, wrap
 from proteinang.stats.von_mises.bessel import log_i0
 from proteinang.stats.von_mises.importance import PILOT_DRAWS, Target, conditional_draw
 from proteinang.stats.von_mises.quadrature import marginal_window
@@ -81,7 +81,7 @@ def sample_chains(target: Target, n: int, rng: np.random.Generator) -> np.ndarra
     proposal = target.proposal(rng)
 
     def weigh(theta: np.ndarray) -> np.ndarray:
-        return target.log_weights(np.sin(theta), np.cos(theta), proposal)
+        return target.log_weights(*sin_cos(theta), proposal)
 
     rounds = rounds_needed(weigh(proposal.sample(PILOT_DRAWS, rng)))
     theta = proposal.sample(n, rng)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from proteinang.stats.angles import TURN
+from proteinang.stats.angles import TURN, sin_cos
 from proteinang.stats.von_mises.conjugate_gradients import precision_matrix
 from proteinang.stats.von_mises.normalizer import log_normalizer
 from proteinang.stats.von_mises.system import diagonal, exponent, wrapped_normal_moments
@@ -59,7 +59,7 @@ def kl_divergence(cov: np.ndarray, kappa: np.ndarray, lam: np.ndarray) -> np.nda
     for i, x, weights in wrapping_models(cov, KL_VARIANCE):
         wrapped = log_density(x, cov[i])
         normal = -(log_det[i] + np.square(normal_nodes(len(x.T))[0]).sum(axis=1)) / 2
-        model = exponent(np.sin(x), np.cos(x), kappa[i], lam[i]) - log_z[i]
+        model = exponent(*sin_cos(x), kappa[i], lam[i]) - log_z[i]
         # Correct the closed form or average directly, whichever varies less.
         result[i] = weights @ min(result[i] + wrapped - normal, wrapped - model, key=np.var)
     return np.maximum(result, 0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from proteinang.stats.angles import rotate
+from proteinang.stats.angles import rotate, sin_cos
 from proteinang.stats.von_mises.fitting.likelihood import complete_score
 from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching
@@ -48,7 +48,7 @@ def redraw(
     for _ in range(2):
         for j, rows in enumerate(missing):
             delta = conditional_draw(kappa[j], s[rows] @ lam[j], rng)
-            s[rows, j], c[rows, j] = np.sin(delta), np.cos(delta)
+            s[rows, j], c[rows, j] = sin_cos(delta)
     s, c = rotate(s, c, -mu)
     return replace(sample, s=s, c=c)
 

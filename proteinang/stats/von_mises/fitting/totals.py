@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.system import assemble, pack
 
 GROUPS = 20  # kept apart, for standard errors
@@ -50,7 +51,7 @@ class Totals:
         for group in np.unique(groups):
             members = np.flatnonzero(groups == group)
             for rows in np.array_split(members, 1 + len(members) * theta.shape[1] // ROWS_AT_ONCE):
-                s, c = np.sin(theta[rows]), np.cos(theta[rows])
+                s, c = sin_cos(theta[rows])
                 z, doubled = harmonics(s, c), harmonics(2 * s * c, c * c - s * s) * weights[rows]
                 for sums, factor in zip(self.sums[group], doubled, strict=True):
                     sums += (z * factor) @ z.T
