@@ -12,7 +12,7 @@ from proteinang.alignment.scoring import scoring_for
 from proteinang.alignment.spatial import realign_in_space
 
 CLOSE = 0.8  # the share of a sequence that its leader repeats
-ROUNDS = 2
+CHEAP_CELLS = 2e7  # Σ length² of the leaders, up to which a second round is worth its small gain
 
 
 def refined_columns(rows: list[str], chains: list[Chain], places: np.ndarray) -> list[np.ndarray]:
@@ -24,7 +24,7 @@ def refined_columns(rows: list[str], chains: list[Chain], places: np.ndarray) ->
     polymer = chains[0].polymer
     codes = [scoring_for(polymer).encode(rows[i])[columns[i]] for i in leaders]
     traces = [_trace(chains[i], places) for i in leaders]
-    for _ in range(ROUNDS):
+    for _ in range(2 if sum(len(own) ** 2 for own in codes) <= CHEAP_CELLS else 1):
         wanted = realign_in_space([columns[i] for i in leaders], codes, traces, polymer)
         width = 1 + max(own[-1] for own in columns)
         moves = {leader: np.full(width, -1) for leader in leaders}

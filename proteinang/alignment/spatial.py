@@ -47,8 +47,9 @@ def realign_in_space(
     for chain in range(n):
         totals -= tally(chain)
         moments, by_letter = np.split(totals / (n - 1), [5], axis=1)
-        nearness = _nearness(moments, _moments(traces[chain]), REACH[polymer])
-        scores = REWARD[polymer] * nearness + by_letter[:, codes[chain]]
+        scores = _nearness(moments, _moments(traces[chain]), REACH[polymer])
+        scores *= REWARD[polymer]
+        scores += by_letter.take(codes[chain], axis=1)
         held[chain] = best_columns(scores, scoring)
         totals += tally(chain)
     return [np.append(common, -1)[own] for own in held]
@@ -63,5 +64,8 @@ def _moments(trace: np.ndarray) -> np.ndarray:
 def _nearness(columns: np.ndarray, residues: np.ndarray, reach: float) -> np.ndarray:
     """(columns, residues), from moments: occupancy ÷ (1 + mean squared distance ÷ reach²)."""
     occupancy = np.maximum(columns[:, :1], 1e-9)
-    squares = (columns / occupancy) @ (residues[:, [4, 1, 2, 3, 0]] * [1, -2, -2, -2, 1]).T
-    return occupancy * residues[:, 0] / (1 + np.maximum(squares, 0) / reach**2)
+    means = np.hstack([np.ones_like(occupancy), columns[:, 1:] / occupancy])
+    factors = residues[:, [4, 1, 2, 3, 0]] * [1, -2, -2, -2, 1] / reach**2
+    factors[:, 0] += np.where(residues[:, 0], 1, 1e9)
+    inverse = (means / occupancy) @ factors.T
+    return np.reciprocal(inverse, out=inverse)
