@@ -16,7 +16,7 @@ def trust(results: Results) -> Iterator[tuple[str, str]]:
     yield (
         "Data",
         f"{data} in {units}, with an effective sample size of {align['n_eff']:,.1f}. "
-        f"{align['excluded'] or 'None'} excluded.",
+        f"Chains or files excluded: {align['excluded'] or 'none'}.",
     )
     if not align["is_one_family"]:
         return

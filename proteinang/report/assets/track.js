@@ -45,7 +45,8 @@ figures.suites = {
     const kindOf = (row) => ({ "1a": "1a", "!!": "!!" })[row.state] ?? "other conformers";
     const traces = Object.entries({ "1a": SKY, "other conformers": RED, "!!": GREY }).map(([name, color]) => {
       const own = rows.filter((row) => kindOf(row) === name);
-      const marker = { color, line: { color: "white", width: 0.5 } };
+      // Outlines would hide the thin bars of a long chain.
+      const marker = { color, line: { color: "white", width: rows.length > 1000 ? 0 : 0.5 } };
       const labels = { text: own.map((row) => plain(row.state)), textposition: "inside", insidetextanchor: "middle" };
       return alongSequence(own, "population", (row) => [`${row.state}: ${withInterval(row, "population", percent)}`],
         { type: "bar", width: 0.85, name, marker, ...labels });
