@@ -15,8 +15,6 @@ DROP = 32.0  # nats below the peak at which a window ends
 BIVARIATE_NODES = 28
 NODES_AT_ONCE = 1 << 16
 
-Statistics = tuple[np.ndarray, np.ndarray, np.ndarray]  # log Z, E cos, E sin sinᵀ
-
 
 def marginal_window(k1: np.ndarray, k2: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:
     """The part of [0, π] that holds the first angle of a bivariate model, which is even.
