@@ -112,5 +112,5 @@ def test_peptide10_has_no_single_rate_and_states_predict_it(shared_data):
     paths = residue_paths([md / "peptide10.xtc"], md / "peptide10.pdb.gz")
     fits = [fit(path, 10) for path in paths]
     assert all("not one diffusion" in each.failures for each in fits)
-    assert_allclose(fits[0].apparent_times[[0, 1, 2, 4], 0], [35, 58, 93, 212], atol=1.5)
+    assert fits[0].apparent_times[[0, 1, 2, 4], 0].round().tolist() == [35, 58, 93, 213]
     assert held_out_frames(paths)["states"] >= -0.38
