@@ -7,15 +7,19 @@ import polars as pl
 from proteinang import structures
 from proteinang.alignment.duplicates import COMPARED
 from proteinang.store.listing import Candidate, batch_residues
+from proteinang.structures.chemistry import NUCLEIC_BACKBONE, PROTEIN_BACKBONE
 
 MOLECULE = ["source", "chain", "molecule"]
 RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
 # Tells apart residues of one molecule that have the same number.
 REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
 DESCRIBING = ["model", "polymer", "code", "label_seq", "linked"]
-# A residue's place is its CA or its C4′: the second or the fourth of its stored atoms.
-_FIRST = pl.when(pl.col("polymer") == "protein").then(3).otherwise(9)
-PLACE = pl.concat_arr(pl.col("backbone").arr.get(_FIRST + axis) for axis in range(3))
+CENTRAL_ATOM = (
+    pl.when(pl.col("polymer") == "protein")
+    .then(PROTEIN_BACKBONE.index("CA"))
+    .otherwise(NUCLEIC_BACKBONE.index("C4'"))
+)
+PLACE = pl.concat_arr(pl.col("backbone").arr.get(3 * CENTRAL_ATOM + axis) for axis in range(3))
 
 
 def scan_batch(folder: Path, batch: str | None) -> pl.LazyFrame:

@@ -45,9 +45,10 @@ def _computed(chains: list[Chain], places: np.ndarray, options: Align) -> list[n
     rows = multiple_alignment([chain.spaced for chain in chains], polymer, options.mode)
     chain_of = dict(zip(rows[::-1], chains[::-1], strict=True))
     distinct = sorted(chain_of)
-    columns = [residue_columns(row) for row in distinct]
     if options.use_structure:
         columns = refined_columns(distinct, [chain_of[row] for row in distinct], places)
+    else:
+        columns = [residue_columns(row) for row in distinct]
     columns_of = dict(zip(distinct, columns, strict=True))
     return [columns_of[row][chain.slots] for row, chain in zip(rows, chains, strict=True)]
 

@@ -90,18 +90,25 @@ class Profile:
 
     def columns(self, sequence: str) -> np.ndarray:
         """The column of each residue, or −1, in the best alignment with free end gaps."""
-        scores = self._matrix[np.ix_(self._symbols, self.scoring.encode(sequence))]
-        return best_columns(scores, self.scoring)
+        codes = self.scoring.encode(sequence)
+        return _global_columns(self._matrix, self._symbols, codes, self.scoring)
 
 
 def best_columns(scores: np.ndarray, scoring: Scoring) -> np.ndarray:
     """Each residue's column, or −1, under `scores` (columns, residues) and free end gaps."""
     matrix = np.zeros((max(scores.shape),) * 2)
     matrix[: len(scores), : scores.shape[1]] = scores
+    symbols, codes = (np.arange(size, dtype=np.int32) for size in scores.shape)
+    return _global_columns(matrix, symbols, codes, scoring)
+
+
+def _global_columns(
+    matrix: np.ndarray, symbols: np.ndarray, codes: np.ndarray, scoring: Scoring
+) -> np.ndarray:
     aligner = _aligner("global", matrix, scoring)
     aligner.end_gap_score = 0
-    best = aligner.align(*(np.arange(size, dtype=np.int32) for size in scores.shape))[0]
-    columns = np.full(scores.shape[1], -1)
+    best = aligner.align(symbols, codes)[0]
+    columns = np.full(len(codes), -1)
     for (start, end), (first, last) in zip(*best.aligned, strict=True):
         columns[first:last] = np.arange(start, end)
     return columns

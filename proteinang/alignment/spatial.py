@@ -43,7 +43,7 @@ def realign_in_space(
             np.hstack([_moments(traces[chain]), substitutions[codes[chain]]]), chain, 0
         )
 
-    totals = np.sum([tally(chain) for chain in range(n)], axis=0)
+    totals = sum(map(tally, range(1, n)), tally(0))
     for chain in range(n):
         totals -= tally(chain)
         moments, by_letter = np.split(totals / (n - 1), [5], axis=1)

@@ -44,9 +44,9 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def is_table(output: Path) -> bool:
     """Whether the name asks for a table rather than a structure. Any other name is refused."""
-    from proteinang.store.tables import SEPARATORS
+    from proteinang.store.tables import TABLE_SUFFIXES
 
-    table = output.suffix.lower() in (".parquet", *SEPARATORS)
+    table = output.suffix.lower() in TABLE_SUFFIXES
     if not table and not is_writable_structure(output):
         raise UserError(f"{output}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
     return table

@@ -42,8 +42,11 @@ def run(folder: Path, options: Form) -> None:
     BOOKSTEIN.write(
         pl.concat(bookstein_rows(part, frames.base, options.neighbours) for part in parts), folder
     )
-    table = _position_table(family, backbones, parts, shared, frames)
-    FORM.write(table if family.is_one_family else FORM.empty(), folder)
+    if family.is_one_family:
+        table = _position_table(family, backbones, parts, grid, frames)
+    else:
+        table = FORM.empty()
+    FORM.write(table, folder)
     write_summary(_summary(family, frames, table), folder, "form")
 
 

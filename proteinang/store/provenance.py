@@ -16,7 +16,7 @@ from proteinang.store.schemas.align import OBSERVATIONS
 
 PROVENANCE = "work/provenance.json"
 RECEIPTS = Path(".snakemake/proteinang")
-# `all` does not ask for these stages' outputs. Without the later files, something still does.
+# `all` does not ask for what `fetch` and `extract` write. Without the later files, something does.
 LATER_FILES = {
     "members": (FETCHED, OBSERVATIONS.file),
     "fetch": (OBSERVATIONS.file,),

@@ -12,6 +12,7 @@ from proteinang.errors import UserError
 from proteinang.store.atomic import atomic_path
 
 SEPARATORS = {".tsv": "\t", ".csv": ","}
+TABLE_SUFFIXES = (".parquet", *SEPARATORS)
 SIGNIFICANT_DIGITS = 7
 # Spreadsheets run text that starts like this. Counting earlier quotes makes the guard reversible.
 FORMULA_START = r"'*\s*[=+\-@]"
@@ -70,7 +71,7 @@ def _parse(name: str, dtype: Any) -> pl.Expr:
 def table_format(path: Path) -> str:
     """The suffix of a table to be written. Call it before long work, to refuse early."""
     suffix = path.suffix.lower()
-    if suffix not in (".parquet", *SEPARATORS):
+    if suffix not in TABLE_SUFFIXES:
         raise UserError(f"{path}: a table's name must end in .parquet, .tsv or .csv")
     return suffix
 
