@@ -1,6 +1,6 @@
 """The density of residues at any position, given their class. It covers what no mode does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -82,9 +82,9 @@ class Background:
         return np.exp(np.interp(log_level, grid, np.log(mass)))
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: np.asarray(getattr(self, name)).tolist() for name in self.__annotations__}
+        return {each.name: np.asarray(getattr(self, each.name)).tolist() for each in fields(self)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Background":
-        arrays = {name: np.array(stored[name], float) for name in cls.__annotations__}
+        arrays = {each.name: np.array(stored[each.name], float) for each in fields(cls)}
         return cls(**{**arrays, "uniform": float(stored["uniform"])})  # type: ignore[arg-type]
