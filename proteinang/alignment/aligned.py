@@ -10,13 +10,8 @@ import polars as pl
 
 from proteinang import structures
 from proteinang.alignment.identity import GAP, letters
-from proteinang.store.schemas.align import (
-    ALIGNMENT,
-    BACKBONE,
-    COLUMNS,
-    OBSERVATIONS,
-    TORSIONS,
-)
+from proteinang.store.schemas.align import ALIGNMENT, BACKBONE, COLUMNS, TORSIONS
+from proteinang.store.schemas.observations import OBSERVATIONS
 from proteinang.store.summaries import read_summary
 
 MODELLED_ANGLES = {

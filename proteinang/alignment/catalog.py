@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from proteinang import structures
-from proteinang.alignment.duplicates import COMPARED
+from proteinang.alignment.units.duplicates import COMPARED
 from proteinang.store.listing import Candidate, batch_residues
 from proteinang.structures.chemistry import NUCLEIC_BACKBONE, PROTEIN_BACKBONE
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.catalog import RESIDUE, scan_batch, with_repeat
-from proteinang.alignment.duplicates import COMPARED, originals
 from proteinang.alignment.members import Member
+from proteinang.alignment.units.duplicates import COMPARED, originals
 from proteinang.store.schemas.align import BACKBONE, TORSIONS
 from proteinang.structures.streaming import write_chunks
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from proteinang.store.schemas.extract import RESIDUE_COLUMNS, RESIDUE_KEYS, TORSION_COLUMNS
+from proteinang.store.schemas.observations import OBSERVATIONS
 from proteinang.store.tables import Table
 
 ALIGNMENT = "alignment.fasta"
@@ -41,23 +42,6 @@ MEMBERS = Table(
         "residues": (pl.Int32, "Residues in its first model."),
         "models": (pl.Int32, "Models or frames used."),
         "identity": (pl.Float64, "Share of its aligned residues that equal the reference's."),
-    },
-)
-OBSERVATIONS = Table(
-    "work/observations.parquet",
-    "A row per member and model.",
-    {
-        "member": (pl.String, "The member."),
-        "member_index": (pl.Int32, "Its row in `alignment.fasta`, from 0."),
-        "structure": (pl.String, "The structure or replica."),
-        "model": (pl.Int32, "Model or frame, from 1."),
-        "time_ps": (pl.Float64, "Time of the frame, in picoseconds."),
-        "entry": (pl.String, "The entry."),
-        "group": (pl.String, "The sheet's group."),
-        "first_row": (pl.Int64, "Where its rows start in `torsions.parquet`, from 0."),
-        "rows": (pl.Int64, "How many rows it has there."),
-        "unit": (pl.Int32, "The independent unit, from 0."),
-        "weight": (pl.Float64, "Its weight; the weights sum to the effective sample size."),
     },
 )
 COLUMNS = Table(

@@ -1,0 +1,1 @@
+"""What was observed, and which observations are independent of each other."""
