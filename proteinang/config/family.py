@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from proteinang.config.ranges import normal_ranges
 from proteinang.config.section import Section, home_expanded
 
 Method = Literal["x-ray", "em", "nmr", "neutron", "electron-diffraction"]
@@ -22,6 +23,10 @@ ACCESSIONS = {
     "pfam": (r"(PF\d{5})(?:\.\d+)?", "PF00089"),
     "rfam": (r"(RF\d{5})", "RF00059"),
     "cath": (r"(\d+\.\d+\.\d+\.\d+)", "2.40.10.10"),
+}
+NAMED_EXAMPLES = {
+    "simulations": "apo: {topology: apo.pdb, trajectories: apo/*.xtc}",
+    "regions": "DFG: 381-383",
 }
 
 
@@ -59,6 +64,19 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 File = Annotated[Path, BeforeValidator(lambda given: home_expanded(as_typed(given)))]
 
 
+def as_region(given: Any) -> str:
+    """Ranges in one spelling. They may come as a list, and name their residues: `D381-G383`."""
+    typed = ",".join(map(as_typed, as_list(given)))
+    return normal_ranges(re.sub(r"\b(?:[A-Z]|[A-Z][A-Za-z]{2})(?=\d)", "", typed))
+
+
+class Simulation(Section):
+    topology: File = Field(description="The file that names this simulation's atoms.")
+    trajectories: Texts = Field(
+        min_length=1, description="Files, patterns or folders of its trajectories."
+    )
+
+
 class Family(Section):
     structures: Texts = Field(
         default=(),
@@ -67,8 +85,9 @@ class Family(Section):
     )
     members: File | None = Field(
         default=None,
-        description="A sheet (TSV or CSV) with a row per member: `structure` and, if wanted, "
-        "`chain`, `residues`, `group`, `name` and `entry`. Its paths are relative to itself.",
+        description="A sheet (TSV, CSV or .xlsx) with a row per member: `structure` and, if "
+        "wanted, `chain`, `residues`, `group`, `name`, `entry`, `topology` and `replica`. Other "
+        "columns are labels that `compare.by` can use. Its paths are relative to itself.",
     )
     pfam: Text | None = Field(
         default=None, description="Take every domain of this Pfam family: `PF00089`."
@@ -84,7 +103,17 @@ class Family(Section):
     )
     trajectories: Texts = Field(
         default=(),
-        description="Files, patterns or folders of trajectories. Each file is a replica.",
+        description="Files, patterns or folders of trajectories, read with `topology`.",
+    )
+    simulations: dict[Text, Simulation] = Field(
+        default={},
+        description="Simulations to compare, by name, each with its own `topology` and "
+        "`trajectories`. Each name is a group.",
+    )
+    regions: dict[Text, Annotated[str, BeforeValidator(as_region)]] = Field(
+        default={},
+        description="Residue ranges by name, in the reference's numbers: `{DFG: 381-383}`. Each "
+        "is tried as a switch.",
     )
     alignment: File | None = Field(
         default=None,
@@ -129,6 +158,18 @@ class Family(Section):
             raise ValueError(f"'{given}' is not an accession like {example}")
         return match[1]
 
+    @field_validator("simulations", "regions", mode="before")
+    @classmethod
+    def _check_names(cls, given: Any, info: ValidationInfo) -> Any:
+        if given is None:  # a heading with nothing under it
+            return {}
+        if not isinstance(given, dict):
+            example = NAMED_EXAMPLES[str(info.field_name)]
+            raise ValueError(f"expected a name for each, like '{example}'")
+        if len({str(name).casefold() for name in given}) < len(given):
+            raise ValueError("two names differ only in letter case")
+        return given
+
     @field_validator("methods", mode="before")
     @classmethod
     def _spell_methods(cls, given: Any) -> list[str]:
@@ -155,9 +196,11 @@ class Family(Section):
             raise ValueError("'trajectories' needs a 'topology'")
         if self.topology and not (self.trajectories or self.members or self.structures):
             raise ValueError("'topology' needs 'trajectories'")
-        if not (self.structures or self.members or self.accessions or self.trajectories):
+        if not any(
+            (self.structures, self.members, self.accessions, self.trajectories, self.simulations)
+        ):
             raise ValueError(
-                "no source: give structures, members, pfam, rfam, cath or trajectories"
+                "no source: give structures, members, pfam, rfam, cath, trajectories or simulations"
             )
         if self.max_members and not self.accessions:
             raise ValueError("'max_members' applies only to the members of a pfam, rfam or cath")

@@ -1,122 +1,176 @@
 """A family's items as candidates: one per chain, named once each, in a fixed order."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from proteinang.config.family import Family
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.items import Item, family_items
+from proteinang.sources.items import Item, config_items
 from proteinang.sources.local import distinct_names, file_stamp, item_files, one_spelling
+from proteinang.sources.sheet import MemberSheet
 from proteinang.store.listing import Candidate
 from proteinang.structures.file_names import is_trajectory, structure_name
 
 UNWRITABLE = re.compile("[\\x00-\\x1f\\ud800-\\udfff]")
+NO_TOPOLOGY = "a trajectory needs a 'topology', in the family's config or in its row of the sheet"
+Labelled = tuple[Candidate, Mapping[str, str]]
 
 
-def named_candidates(family: Family, taken: set[str]) -> list[Candidate]:
-    """All that the config and the sheet name. No file gets a structure name in `taken`."""
+def family_items(family: Family) -> list[Item]:
     topology = str(family.topology) if family.topology else None
-    if topology and not file_stamp(topology):
-        raise UserError(f"topology: {topology} does not exist")
-    found = [(item, _files(item, topology)) for item in family_items(family)]
+    rows = MemberSheet(family.members).items(topology) if family.members else []
+    return [*config_items(family), *rows]
+
+
+def replica_key(item: Item) -> tuple[str, ...]:
+    """Replica 1 of one simulation or group is not replica 1 of another."""
+    scope = (item.topology, item.entry, item.labels.get("group"), item.replica)
+    return tuple((text or "").casefold() for text in scope)
+
+
+def named_candidates(family: Family, taken: set[str]) -> list[Labelled]:
+    """All that the config and the sheet name. No file gets a structure name in `taken`."""
+    found = [(item, _files(item)) for item in family_items(family)]
     identified = [(item, str(parse_identifier(item.source))) for item, files in found if not files]
-    spelling = one_spelling(path for _, files in found for path in files)
-    names = distinct_names(set(spelling.values()), taken | {name for _, name in identified})
+    files = _one_path_each([(item, path) for item, paths in found for path in paths])
+    names = distinct_names({path for _, path in files}, taken | {name for _, name in identified})
+    topologies = {item.topology for item, _ in files if item.topology}
+    topology_path = one_spelling(topologies)
+    simulation_names = distinct_names(set(topology_path.values()), ())
+    replicas: dict[tuple[str, ...], str] = {}
+    for item, path in sorted(files, key=lambda pair: names[pair[1]]):
+        if item.replica:  # named after its first file, so that renaming a group changes nothing
+            replicas.setdefault(replica_key(item), names[path])
 
-    candidates = []
+    labelled = []
     for item, identifier in identified:
-        if item.origin == "trajectories":
-            raise UserError(f"trajectories: {item.source} does not exist")
-        candidates += _by_chain(item, structure=identifier, entry=identifier, identifier=identifier)
-    for item, files in found:
-        for path in (spelling[file] for file in files):
-            name = names[path]
-            if UNWRITABLE.search(path):
-                shown = UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], name)
-                reason = "its path has a line break, a tab or bytes that are not UTF-8; rename it"
-                candidates += _by_chain(item, structure=shown, entry=shown, reason=reason)
-            elif item.origin == "trajectories" or is_trajectory(path):
-                candidates += _by_chain(
-                    item,
-                    structure=name,
-                    entry=structure_name(topology or path),
-                    path=path,
-                    topology=topology,
-                    reason=None if topology else "a trajectory needs the family's 'topology'",
-                )
-            else:
-                candidates += _by_chain(item, structure=name, entry=name, path=path)
-    return candidates
+        if item.is_trajectory:
+            raise UserError(f"{item.origin}: {item.source} does not exist")
+        labelled += _by_chain(item, Candidate(identifier, identifier, identifier=identifier))
+    for item, path in files:
+        name = names[path]
+        whole = Candidate(name, name, path, replica=replicas.get(replica_key(item)))
+        if UNWRITABLE.search(path):
+            shown = UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], name)
+            reason = "its path has a line break, a tab or bytes that are not UTF-8; rename it"
+            whole = Candidate(shown, shown, reason=reason)
+        elif _is_simulated(item, path) and item.topology:
+            topology = topology_path[item.topology]
+            whole = replace(whole, entry=simulation_names[topology], topology=topology)
+        elif _is_simulated(item, path):
+            whole = replace(whole, reason=NO_TOPOLOGY)
+        labelled += _by_chain(item, whole)
+    return labelled
 
 
-def _files(item: Item, topology: str | None) -> list[str]:
+def _is_simulated(item: Item, path: str) -> bool:
+    return item.is_trajectory or is_trajectory(path)
+
+
+def _files(item: Item) -> list[str]:
     """`trajectories: md/*` also matches the topology, which is no replica."""
+    if item.topology and not file_stamp(item.topology):
+        raise UserError(f"{item.origin}: the topology {item.topology} does not exist")
     files = list(item_files(item))
-    if topology and item.origin == "trajectories" and len(files) > 1:
-        return [file for file in files if Path(file).resolve() != Path(topology).resolve()]
+    if item.topology and item.is_trajectory and len(files) > 1:
+        return [file for file in files if Path(file).resolve() != Path(item.topology).resolve()]
     return files
 
 
-def _by_chain(item: Item, structure: str, entry: str, **place: str | None) -> list[Candidate]:
-    chains = item.chains
+def _one_path_each(files: list[tuple[Item, str]]) -> list[tuple[Item, str]]:
+    """One path for each file, however it was spelt. A link to a trajectory is that trajectory."""
+    spelling = one_spelling(path for _, path in files)
+    runs = {spelling[path] for item, path in files if _is_simulated(item, path)}
+    first: dict[str, str] = {}
+    same = {
+        path: first.setdefault(os.path.realpath(path), path)
+        for path in sorted(runs, key=lambda path: (Path(path).is_symlink(), path))
+    }
+    return [(item, same.get(spelling[path], spelling[path])) for item, path in files]
+
+
+def _by_chain(item: Item, whole: Candidate) -> list[Labelled]:
+    chains: list[str | None] = [*item.chains] or [None]
     return [
-        Candidate(
-            structure,
-            item.entry or entry,
-            chain=chain,
-            residues=item.residues,
-            group=item.group,
-            name=f"{item.name}:{chain}" if item.name and len(chains) > 1 else item.name,
-            **place,  # type: ignore[arg-type]
+        (
+            replace(
+                whole,
+                entry=item.entry or whole.entry,
+                chain=chain,
+                residues=item.residues,
+                name=f"{item.name}:{chain}" if item.name and len(chains) > 1 else item.name,
+            ),
+            item.labels,
         )
-        for chain in chains or [None]  # type: ignore[list-item]
+        for chain in chains
     ]
 
 
-def selection_of(candidate: Candidate) -> str:
-    return f"{candidate.structure}:{candidate.chain or ''}:{candidate.residues or ''}".rstrip(":")
+def settled(labelled: list[Labelled]) -> dict[Candidate, dict[str, str]]:
+    """The candidates with their labels, sorted and without repeats."""
+    entries = _commonest_spelling(candidate.entry for candidate, _ in labelled)
+    columns = dict.fromkeys(column for _, labels in labelled for column in labels)
+    spellings = {
+        column: _commonest_spelling(labels.get(column) for _, labels in labelled)
+        for column in columns
+    }
+    listings: dict[tuple[str, str], list[Labelled]] = {}
+    for candidate, labels in labelled:
+        if entries[candidate.entry] != candidate.entry:
+            candidate = replace(candidate, entry=entries[candidate.entry])
+        labels = {column: spellings[column][text] for column, text in labels.items()}
+        listings.setdefault((candidate.selection, candidate.numbering), []).append(
+            (candidate, labels)
+        )
+    merged = dict(_merged(listings[key]) for key in sorted(listings))
 
-
-def settled(candidates: list[Candidate]) -> list[Candidate]:
-    """Sorted and without repeats. Two different candidates may not claim one name or selection."""
-    entries = _commonest_spelling(candidate.entry for candidate in candidates)
-    groups = _commonest_spelling(candidate.group for candidate in candidates)
-    kept: dict[tuple[str, str], Candidate] = {}
-    for candidate in candidates:
-        entry, group = entries[candidate.entry], groups.get(candidate.group)
-        if (entry, group) != (candidate.entry, candidate.group):
-            candidate = replace(candidate, entry=entry, group=group)
-        key = (selection_of(candidate), candidate.numbering)
-        other = kept.setdefault(key, candidate)
-        if other == candidate or _is_bare(candidate):
-            continue
-        if not _is_bare(other):
-            raise UserError(f"{key[0]} is listed twice, with a different group, name or entry")
-        kept[key] = candidate
-
-    ordered = [kept[key] for key in sorted(kept)]
     holders: dict[str, Candidate] = {}
-    for candidate in ordered:
-        name = candidate.name or selection_of(candidate)
+    for candidate in merged:
+        name = candidate.name or candidate.selection
         if (other := holders.setdefault(name, candidate)) is not candidate:
-            both = f"{selection_of(other)} and {selection_of(candidate)}"
+            both = f"{other.selection} and {candidate.selection}"
             raise UserError(f"two members are called '{name}': {both}; give each its own name")
-    return ordered
+    return {replace(each, group=labels.get("group")): labels for each, labels in merged.items()}
 
 
-def _is_bare(candidate: Candidate) -> bool:
-    """A sheet's row may add a group, name or entry to a member that a pattern also finds."""
+def _merged(listings: list[Labelled]) -> tuple[Candidate, dict[str, str]]:
+    """One member that is listed several times, as when a sheet adds to what a pattern finds."""
+    candidates = [candidate for candidate, _ in listings]
+    first = max(candidates, key=lambda candidate: candidate.topology is not None)
+    if len(listings) == 1:
+        return first, dict(listings[0][1])
+
+    def agreed(field: str, values: Iterable[str | None]) -> str | None:
+        if len(given := sorted(set(filter(None, values)))) > 1:
+            raise UserError(
+                f"{first.selection} is listed twice, with a different {field}: "
+                f"{given[0]} and {given[1]}"
+            )
+        return given[0] if given else None
+
+    agreed("group", (labels.get("group") for _, labels in listings))
+    fields = {
+        field: agreed(field, (getattr(candidate, field) for candidate in candidates))
+        for field in ("topology", "name", "replica")
+    }
+    entry = agreed("entry", (each.entry for each in candidates if not _has_default_entry(each)))
+    pairs = dict.fromkeys(pair for _, labels in listings for pair in labels.items())
+    values_in = Counter(column for column, _ in pairs)
+    labels = {column: text for column, text in pairs if values_in[column] == 1}
+    return replace(first, entry=entry or first.entry, **fields), labels  # type: ignore[arg-type]
+
+
+def _has_default_entry(candidate: Candidate) -> bool:
     usual = structure_name(candidate.topology) if candidate.topology else candidate.structure
-    return candidate.entry.casefold() == usual.casefold() and not (
-        candidate.group or candidate.name
-    )
+    return candidate.entry.casefold() == usual.casefold()
 
 
-def _commonest_spelling(labels: Iterable[str | None]) -> dict[str | None, str]:
+def _commonest_spelling(labels: Iterable[str | None]) -> dict[str, str]:
     """`Apo` and `apo` are one group, and `2ptn` and `2PTN` one entry."""
     counts = Counter(label for label in labels if label)
     chosen: dict[str, str] = {}

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from proteinang.config.ranges import normal_ranges
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.ranges import normal_ranges
 
 SIFTS_COLUMNS = ("PDB", "CHAIN", "PDB_START", "PDB_END", "PFAM_ACCESSION")
 SIFTS_SAMPLE = 1000

@@ -2,7 +2,7 @@
 
 import re
 
-from proteinang.sources.ranges import MONTHS
+from proteinang.config.ranges import MONTHS
 
 PDB = re.compile(r"(?:PDB_0000)?([1-9][0-9A-Z]{3})|PDB_([0-9A-Z]{8})")
 UNIPROT = r"(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-[0-9]+)?"

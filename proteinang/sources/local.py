@@ -9,37 +9,16 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from datetime import date
 from itertools import islice
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.items import Item, family_items
-from proteinang.structures.file_names import is_structure, is_trajectory, structure_name
-
-if TYPE_CHECKING:
-    from proteinang.config.family import Family
+from proteinang.sources.items import Item
+from proteinang.structures.file_names import structure_name, structures_among, trajectories_among
 
 MOST_MATCHES = 500_000
 Stamp = tuple[int, int]
-
-
-def local_state(family: "Family") -> str:
-    """A digest that changes when the family's files or sheet do, or a refresh falls due.
-
-    It never raises: a mistake becomes part of the digest, and the members stage reports it.
-    """
-    state = [str(family.refresh_after is not None and family.refresh_after <= date.today())]
-    try:
-        if family.topology:
-            state.append(str(file_stamp(str(family.topology))))
-        for item in family_items(family):
-            state.append(f"{item[1:]} {sorted(item_files(item).items())}")
-    except (ValueError, OSError) as error:
-        state.append(str(error))
-    return digest(state)
 
 
 def digest(lines: Iterable[str]) -> str:
@@ -95,13 +74,12 @@ def _escaped(pattern: str, root: str) -> str:
 
 
 def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:
-    kind = "trajectory" if item.origin == "trajectories" else "structure"
-    wanted = is_trajectory if kind == "trajectory" else is_structure
+    kind = "trajectory" if item.is_trajectory else "structure"
+    wanted = trajectories_among if item.is_trajectory else structures_among
     files = {
-        file.path: file_stamp(file.path)
+        path: file_stamp(path)
         for folder in folders
-        for file in os.scandir(folder)
-        if wanted(file.name) and not file.name.startswith(".") and not file.is_dir()
+        for path in wanted(file.path for file in os.scandir(folder) if not file.is_dir())
     }
     if not files:
         raise UserError(

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import Family
-from proteinang.sources.candidates import named_candidates, selection_of, settled
+from proteinang.sources.candidates import named_candidates, settled
 from proteinang.sources.diversity import diverse_subset
 from proteinang.sources.filters import Facts, why_filtered
 from proteinang.sources.identifiers import is_prediction, parse_identifier
 from proteinang.sources.resolved import Resolved
-from proteinang.store.listing import LISTED, Candidate, write_candidates
+from proteinang.sources.sheet import MemberSheet
+from proteinang.store.listing import LISTED, Candidate, write_candidates, write_labels
 from proteinang.store.summaries import write_summary
 
 UNKNOWN = "not a current PDB entry: RCSB has no record of it"
@@ -33,13 +34,14 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         for pdb, chain, residues, numbering, reason in resolved.domains(database, accession)
     ]
     named = named_candidates(family, taken={domain.structure for domain in domains})
-    candidates = settled(named + domains)
+    labels = settled(named + [(domain, {}) for domain in domains])
+    candidates = list(labels)
 
     if family.methods or family.max_resolution:
         facts = _facts(candidates, resolved, downloads)
         candidates = [_filtered(candidate, facts, family) for candidate in candidates]
     if family.max_members:
-        candidates = _capped(candidates, set(map(selection_of, named)), resolved, family)
+        candidates = _capped(candidates, {each.selection for each, _ in named}, resolved, family)
 
     notes = [
         f"The members of {accession} are those listed on {resolved.date_of(accession)}. "
@@ -47,6 +49,7 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         for accession in family.accessions.values()
     ]
     write_summary({"notes": notes}, folder, "members")
+    write_labels(labels, MemberSheet(family.members).notes() if family.members else [], folder)
     write_candidates(candidates, folder / LISTED)
 
 
@@ -93,7 +96,7 @@ def _capped(
     candidates: list[Candidate], named: set[str], resolved: Resolved, family: Family
 ) -> list[Candidate]:
     """What the user named stays, and does not count. The reference stays, and counts."""
-    pool = [each for each in candidates if not each.reason and selection_of(each) not in named]
+    pool = [each for each in candidates if not each.reason and each.selection not in named]
     size = family.max_members or len(pool)
     if len(pool) <= size:
         return candidates
@@ -102,7 +105,7 @@ def _capped(
     entry, colon, rest = (family.reference or "").partition(":")
     reference = f"{parse_identifier(entry)}{colon}{rest}:"
     usable = [each for each in pool if each.structure in known]
-    first = next((each for each in usable if f"{selection_of(each)}:".startswith(reference)), None)
+    first = next((each for each in usable if f"{each.selection}:".startswith(reference)), None)
     left_out = set(pool) - diverse_subset(usable, known, size, first)
     beyond = f"left out of a diverse subset by max_members: {size}"
     return [

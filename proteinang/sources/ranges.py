@@ -1,45 +1,8 @@
-"""Residue ranges, such as `16-245`, `-3-56A` and `2-78,187-208`."""
+"""Which of a chain's residues lie in a range."""
 
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from proteinang.errors import UserError
-
-RESIDUE = r"(-?\d{1,9})([A-Za-z]?)"
-RANGE = re.compile(rf"{RESIDUE}(?:(?:-|\.\.){RESIDUE})?", re.ASCII)
-DASHES = str.maketrans("–—−‐‑", "-----")
-MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-
-
-class Residue(NamedTuple):
-    number: int
-    icode: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.number}{self.icode}"
-
-
-def parse_ranges(text: str) -> list[tuple[Residue, Residue]]:
-    """The first and last residue of each range, both included."""
-    ranges = []
-    for part in re.split("[,;+]", text.translate(DASHES)):
-        if not (match := RANGE.fullmatch(re.sub(r"\s*(-|\.\.)\s*", r"\1", part.strip()))):
-            dated = re.search(rf"{MONTHS}|\d/\d", text, re.IGNORECASE)
-            hint = "; a spreadsheet may have turned it into a date" if dated else ""
-            raise UserError(f"'{text}' is not a residue range like 16-245 or 2-78,187-208{hint}")
-        first = Residue(int(match[1]), match[2].upper())
-        last = Residue(int(match[3]), match[4].upper()) if match[3] else first
-        if first.number > last.number and not (first.icode or last.icode):
-            raise UserError(f"the residue range '{part.strip()}' runs backwards")
-        ranges.append((first, last))
-    return ranges
-
-
-def normal_ranges(text: str) -> str:
-    """One spelling for all the ways of typing the same ranges."""
-    ranges = sorted(set(parse_ranges(text)))
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges)
+from proteinang.config.ranges import Residue, parse_ranges
 
 
 def within(text: str, resnums: Sequence[int | None], icodes: Sequence[str]) -> list[bool]:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from proteinang.config.ranges import normal_ranges
 from proteinang.errors import UserError
-from proteinang.sources.ranges import normal_ranges
 
 
 class Selection(NamedTuple):

@@ -1,10 +1,20 @@
 """What a file's name says. Nothing heavy is imported: the Snakefile uses this as it is parsed."""
 
+import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
-STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif", ".pdb1")
-TRAJECTORY_SUFFIXES = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf")
+STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif")
+ASSEMBLY_SUFFIX = re.compile(r"\.pdb\d+")
+# Beside PDB or mmCIF files these are usually copies, topologies or ligands, so folders prefer those.
+OTHER_STRUCTURE_SUFFIXES = (".gro", ".pqr", ".pdbqt", ".mol2", ".crd", ".cor", ".mmtf", ".dms")
+TRAJECTORY_SUFFIXES = (
+    *(".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".mdcrd", ".trj", ".crdbox", ".h5md"),
+    *(".lammpsdump", ".lammpstrj", ".dump", ".trz", ".tng", ".gsd", ".trc"),
+)
+# Likewise, beside trajectories these are usually single frames from which a run starts.
+OTHER_TRAJECTORY_SUFFIXES = (".xyz", ".inpcrd", ".restrt", ".rst7", ".coor", ".namdbin")
 
 
 def _split(path: str | PurePath) -> tuple[str, str]:
@@ -26,7 +36,12 @@ def structure_name(path: str | PurePath) -> str:
 
 
 def is_structure(path: str | PurePath) -> bool:
-    return format_suffix(path) in STRUCTURE_SUFFIXES
+    return _is_pdb_or_mmcif(path) or format_suffix(path) in OTHER_STRUCTURE_SUFFIXES
+
+
+def _is_pdb_or_mmcif(path: str | PurePath) -> bool:
+    suffix = format_suffix(path)
+    return suffix in STRUCTURE_SUFFIXES or bool(ASSEMBLY_SUFFIX.fullmatch(suffix))
 
 
 def is_writable_structure(path: PurePath) -> bool:
@@ -34,4 +49,20 @@ def is_writable_structure(path: PurePath) -> bool:
 
 
 def is_trajectory(path: str | PurePath) -> bool:
-    return format_suffix(path) in TRAJECTORY_SUFFIXES
+    return format_suffix(path) in TRAJECTORY_SUFFIXES + OTHER_TRAJECTORY_SUFFIXES
+
+
+def structures_among(files: Iterable[str]) -> list[str]:
+    """The files that a folder stands for: its PDB and mmCIF files, or else its other structures."""
+    found = [file for file in files if is_structure(file) and not _is_hidden(file)]
+    return [file for file in found if _is_pdb_or_mmcif(file)] or found
+
+
+def trajectories_among(files: Iterable[str]) -> list[str]:
+    """The files that a folder of trajectories stands for."""
+    found = [file for file in files if is_trajectory(file) and not _is_hidden(file)]
+    return [file for file in found if format_suffix(file) in TRAJECTORY_SUFFIXES] or found
+
+
+def _is_hidden(file: str) -> bool:
+    return file.rpartition("/")[2].startswith(".")

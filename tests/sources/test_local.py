@@ -196,14 +196,14 @@ def test_the_state_follows_what_matters(touch):
         lambda: Path("y.pdb").unlink(),
         lambda: touch("top.pdb", content=b"longer"),
         lambda: touch("s.xtc"),
-        lambda: Path("m.csv").write_text("file,group,note\ny.pdb,b,first\n"),
+        lambda: Path("m.csv").write_text("file,group,note\ny.pdb:A,b,first\n"),
     ]:
         change()
         states.append(local_state(family))
     assert len(set(states)) == len(states)
 
     touch("d/notes.txt")
-    Path("m.csv").write_text("file,group,note\ny.pdb,b,second\n")
+    Path("m.csv").write_text("file,group,note\n\ny.pdb:A,c,second\n")
     tomorrow = date.today() + timedelta(days=2)
     assert local_state(family) == local_state(Family(**keys, refresh_after=tomorrow)) == states[-1]
     assert local_state(Family(**keys, refresh_after=date.today())) != states[-1]

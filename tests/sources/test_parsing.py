@@ -6,9 +6,10 @@ from pydantic import ValidationError
 
 from proteinang.config.downloads import Downloads, Urls
 from proteinang.config.family import Family
+from proteinang.config.ranges import normal_ranges
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.ranges import normal_ranges, within
+from proteinang.sources.ranges import within
 from proteinang.sources.selection import parse_selection
 
 
