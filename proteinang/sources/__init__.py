@@ -2,4 +2,4 @@
 
 from proteinang.lazy import lazy_exports
 
-__all__, __getattr__, __dir__ = lazy_exports(__name__, {"state": ["labels_state", "local_state"]})
+__all__, __getattr__, __dir__ = lazy_exports(__name__, {"state": ["label_state", "local_state"]})

@@ -27,7 +27,7 @@ def family_items(family: Family) -> list[Item]:
     return [*config_items(family), *rows]
 
 
-def replica_key(item: Item) -> tuple[str, ...]:
+def _replica_key(item: Item) -> tuple[str, ...]:
     """Replica 1 of one simulation or group is not replica 1 of another."""
     scope = (item.topology, item.entry, item.labels.get("group"), item.replica)
     return tuple((text or "").casefold() for text in scope)
@@ -39,13 +39,14 @@ def named_candidates(family: Family, taken: set[str]) -> list[Labelled]:
     identified = [(item, str(parse_identifier(item.source))) for item, files in found if not files]
     files = _one_path_each([(item, path) for item, paths in found for path in paths])
     names = distinct_names({path for _, path in files}, taken | {name for _, name in identified})
-    topologies = {item.topology for item, _ in files if item.topology}
-    topology_path = one_spelling(topologies)
+    topology_path = one_spelling(
+        item.topology for item, path in files if item.topology and is_simulated(item, path)
+    )
     simulation_names = distinct_names(set(topology_path.values()), ())
     replicas: dict[tuple[str, ...], str] = {}
     for item, path in sorted(files, key=lambda pair: names[pair[1]]):
-        if item.replica:  # named after its first file, so that renaming a group changes nothing
-            replicas.setdefault(replica_key(item), names[path])
+        if item.replica:  # named after its first file, which is unique in the family
+            replicas.setdefault(_replica_key(item), names[path])
 
     labelled = []
     for item, identifier in identified:
@@ -54,21 +55,23 @@ def named_candidates(family: Family, taken: set[str]) -> list[Labelled]:
         labelled += _by_chain(item, Candidate(identifier, identifier, identifier=identifier))
     for item, path in files:
         name = names[path]
-        whole = Candidate(name, name, path, replica=replicas.get(replica_key(item)))
+        whole = Candidate(name, name, path, replica=replicas.get(_replica_key(item)))
         if UNWRITABLE.search(path):
             shown = UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], name)
             reason = "its path has a line break, a tab or bytes that are not UTF-8; rename it"
             whole = Candidate(shown, shown, reason=reason)
-        elif _is_simulated(item, path) and item.topology:
+        elif is_simulated(item, path) and item.topology:
             topology = topology_path[item.topology]
             whole = replace(whole, entry=simulation_names[topology], topology=topology)
-        elif _is_simulated(item, path):
+            if len(simulation_names) > 1:  # two systems are never pooled for want of a group
+                item = item._replace(labels={"group": item.entry or whole.entry, **item.labels})
+        elif is_simulated(item, path):
             whole = replace(whole, reason=NO_TOPOLOGY)
         labelled += _by_chain(item, whole)
     return labelled
 
 
-def _is_simulated(item: Item, path: str) -> bool:
+def is_simulated(item: Item, path: str) -> bool:
     return item.is_trajectory or is_trajectory(path)
 
 
@@ -85,7 +88,7 @@ def _files(item: Item) -> list[str]:
 def _one_path_each(files: list[tuple[Item, str]]) -> list[tuple[Item, str]]:
     """One path for each file, however it was spelt. A link to a trajectory is that trajectory."""
     spelling = one_spelling(path for _, path in files)
-    runs = {spelling[path] for item, path in files if _is_simulated(item, path)}
+    runs = {spelling[path] for item, path in files if is_simulated(item, path)}
     first: dict[str, str] = {}
     same = {
         path: first.setdefault(os.path.realpath(path), path)

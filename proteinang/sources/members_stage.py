@@ -11,8 +11,7 @@ from proteinang.sources.diversity import diverse_subset
 from proteinang.sources.filters import Facts, why_filtered
 from proteinang.sources.identifiers import is_prediction, parse_identifier
 from proteinang.sources.resolved import Resolved
-from proteinang.sources.sheet import MemberSheet
-from proteinang.store.listing import LISTED, Candidate, write_candidates, write_labels
+from proteinang.store.listing import LISTED, Candidate, write_candidates
 from proteinang.store.summaries import write_summary
 
 UNKNOWN = "not a current PDB entry: RCSB has no record of it"
@@ -34,8 +33,7 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         for pdb, chain, residues, numbering, reason in resolved.domains(database, accession)
     ]
     named = named_candidates(family, taken={domain.structure for domain in domains})
-    labels = settled(named + [(domain, {}) for domain in domains])
-    candidates = list(labels)
+    candidates = list(settled(named + [(domain, {}) for domain in domains]))
 
     if family.methods or family.max_resolution:
         facts = _facts(candidates, resolved, downloads)
@@ -49,7 +47,6 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         for accession in family.accessions.values()
     ]
     write_summary({"notes": notes}, folder, "members")
-    write_labels(labels, MemberSheet(family.members).notes() if family.members else [], folder)
     write_candidates(candidates, folder / LISTED)
 
 

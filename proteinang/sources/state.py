@@ -4,9 +4,10 @@ Neither raises: a mistake becomes part of the digest, and the members stage repo
 """
 
 from datetime import date
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from proteinang.sources.candidates import family_items, replica_key
+from proteinang.sources.candidates import family_items, is_simulated
 from proteinang.sources.local import digest, file_stamp, item_files
 
 if TYPE_CHECKING:
@@ -16,23 +17,25 @@ if TYPE_CHECKING:
 def local_state(family: "Family") -> str:
     """Changes when the family's members or their files do, or a refresh falls due.
 
-    Labels are left out, except where a group decides which files are one replica.
+    Labels are left out, except for a trajectory's group, which has its own clock and dynamics.
     """
     state = [str(family.refresh_after is not None and family.refresh_after <= date.today())]
     try:
-        replicas: dict[object, list[str]] = {}
         for item in family_items(family):
+            files = item_files(item)
+            in_time = item.replica or any(is_simulated(item, path) for path in files)
+            group = {"group": item.labels.get("group", "")} if in_time else {}
             topology = item.topology and file_stamp(item.topology)
-            unlabelled = item._replace(origin="", labels={})
-            state.append(f"{unlabelled} {topology} {sorted(item_files(item).items())}")
-            if item.replica:
-                replicas.setdefault(replica_key(item), []).append(item.source)
-        state += [str(sorted(sources)) for sources in replicas.values()]
+            unlabelled = item._replace(origin="", labels=group)
+            state.append(f"{unlabelled} {topology} {sorted(files.items())}")
     except (ValueError, OSError) as error:
         state.append(str(error))
     return digest(state)
 
 
-def labels_state(family: "Family") -> str:
-    """Changes when the sheet is saved, since any edit may change a label or a note on it."""
-    return digest([str(family.members and file_stamp(str(family.members)))])
+def label_state(family: "Family") -> str:
+    """Changes with any cell of the sheet, since the notes on it name its columns and rows."""
+    try:
+        return sha256(family.members.read_bytes()).hexdigest()[:16] if family.members else ""
+    except OSError as error:
+        return str(error)

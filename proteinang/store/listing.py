@@ -9,7 +9,6 @@ from proteinang.store.atomic import write_json
 
 LISTED = "work/listed.json"
 FETCHED = "work/fetched.json"
-LABELS = "work/labels.json"
 BATCHES = "work/batches"
 
 
@@ -25,7 +24,7 @@ class Candidate:
     chain: str | None = None
     residues: str | None = None  # such as "16-245", "-3-56A" or "2-78,187-208"
     numbering: Literal["author", "label"] = "author"
-    group: str | None = None  # to be removed: use `store.labels.read_labels`
+    group: str | None = None  # a trajectory's; for any member's, see `store.labels`
     replica: str | None = None  # shared by the files that the sheet calls one unbroken run
     name: str | None = None
     reason: str | None = None  # why it is already excluded
@@ -43,17 +42,6 @@ def write_candidates(candidates: list[Candidate], path: Path) -> None:
 
 def read_candidates(path: Path) -> list[Candidate]:
     return [Candidate(**fields) for fields in json.loads(path.read_bytes())]
-
-
-def write_labels(labels: dict[Candidate, dict[str, str]], notes: list[str], folder: Path) -> None:
-    """Labels are kept apart from the candidates, so that editing one refits nothing."""
-    rows = [
-        {key: getattr(candidate, key) for key in ("structure", "chain", "residues", "name")}
-        | {"labels": own}
-        for candidate, own in labels.items()
-        if own
-    ]
-    write_json({"notes": notes, "candidates": rows}, folder / LABELS)
 
 
 def batch_residues(folder: Path, batch: str) -> Path:

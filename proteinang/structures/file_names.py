@@ -7,7 +7,7 @@ from pathlib import PurePath
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 STRUCTURE_SUFFIXES = (".pdb", ".ent", ".cif", ".mmcif", ".bcif")
 ASSEMBLY_SUFFIX = re.compile(r"\.pdb\d+")
-# Beside PDB or mmCIF files these are usually copies, topologies or ligands, so folders prefer those.
+# Beside PDB or mmCIF files these are usually copies, topologies or ligands, so folders skip them.
 OTHER_STRUCTURE_SUFFIXES = (".gro", ".pqr", ".pdbqt", ".mol2", ".crd", ".cor", ".mmtf", ".dms")
 TRAJECTORY_SUFFIXES = (
     *(".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".mdcrd", ".trj", ".crdbox", ".h5md"),
