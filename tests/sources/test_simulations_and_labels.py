@@ -40,7 +40,12 @@ def test_a_trajectory_counts_once_however_it_is_reached(stages, touch):
 
 
 def test_a_sheet_names_topologies_and_replicas(stages, touch):
-    touch(*(f"s/{name}" for name in "wt.gro mut.gro a.xtc b.xtc c.xtc d.xtc x.pdb".split()))
+    touch(
+        *(
+            f"s/{name}"
+            for name in ["wt.gro", "mut.gro", "a.xtc", "b.xtc", "c.xtc", "d.xtc", "x.pdb"]
+        )
+    )
     rows = "b.xtc,wt.gro,1 a.xtc,wt.gro,1 c.xtc,wt.gro,2 d.xtc,mut.gro,1 x.pdb,mut.gro,"
     Path("s/m.csv").write_text("\n".join(["file,topology,replica", *rows.split()]))
     found = stages.members(members="s/m.csv")
