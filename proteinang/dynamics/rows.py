@@ -37,6 +37,8 @@ class Findings:
             for name, (dtype, _) in table.columns.items()
             for angle in family.angle_names
         }
+        if "position" not in schema:
+            return pl.DataFrame(self.rows.get(table.file, []), schema)
         labels = [name for name in ("resnum", "icode", "consensus") if name in schema]
         return (
             pl.DataFrame(self.rows.get(table.file, []), schema)

@@ -100,6 +100,99 @@ JUMPS = Table(
         **with_interval("rate", "Jumps per ps spent in the state left."),
     },
 )
+_GROUP = {"group": (pl.String, "The group of simulations.")}
+_TORSIONS = {"torsions": (pl.String, "`backbone`, or `side chain` for the χ angles.")}
+_LOWER_BOUND = {
+    "lower_bound": (
+        pl.Boolean,
+        "True if the runs are too short to fix the time. Short runs usually underestimate it, so "
+        "quote it as at least `time_ps_low`; `time_ps_high` is empty.",
+    )
+}
+
+TIMESCALES = Table(
+    "timescales.tsv",
+    "Time clock: the time scales on which each residue's torsions relax. The shares of a "
+    "residue's backbone sum to 1, and so do those of its side chain.",
+    {
+        **POSITION,
+        **_GROUP,
+        **_TORSIONS,
+        "rank": (pl.Int32, "1 for the slowest. What is faster than the frames comes last."),
+        "share": (pl.Float64, "Share of the torsions' variance that relaxes on this time scale."),
+        **with_interval("time_ps", "Relaxation time; empty unless `resolved` or `lower bound`."),
+        **_LOWER_BOUND,
+        "status": (
+            pl.String,
+            "`resolved`, `lower bound`, `faster than the frames`, `never moves` (by less than "
+            "1°), or `run too short` (for any estimate).",
+        ),
+        "angle": (pl.String, "The torsion that contributes most."),
+        "spread": (pl.Float64, "Size of the motion in that torsion: its standard deviation in °."),
+    },
+)
+AUTOCORRELATION = Table(
+    "autocorrelation.tsv",
+    "Time clock: the autocorrelation of the cosines and sines of each residue's torsions.",
+    {
+        **POSITION,
+        **_GROUP,
+        **_TORSIONS,
+        "lag_ps": (pl.Float64, "Time between the frames compared."),
+        "observed": (pl.Float64, "In the simulation, about the mean of all its replicas."),
+        "error": (pl.Float64, "Standard error of `observed`."),
+        "fitted": (pl.Float64, "In the fitted sum of Ornstein–Uhlenbeck components."),
+    },
+)
+SLOW_MOTIONS = Table(
+    "slow_motions.tsv",
+    "Time clock: the slowest motions of the whole molecule, from time-lagged independent "
+    "components of its torsions.",
+    {
+        **_GROUP,
+        "rank": (pl.Int32, "1 for the slowest."),
+        **with_interval("time_ps", "Relaxation time."),
+        **_LOWER_BOUND,
+        "residues": (pl.String, "The residues that carry the motion, largest part first."),
+        "positions": (pl.String, "Their alignment columns, separated by commas."),
+        "angle": (pl.String, "The torsion of the first residue that contributes most."),
+        "held_out_time_ps": (
+            pl.Float64,
+            "The time when each fifth of the frames is projected on the motion found without it. "
+            "It is far shorter if the motion was seen only once, or is a chance combination.",
+        ),
+        "lag_ps": (pl.Float64, "The lag at which the motions were found."),
+        "lag_check": (pl.String, "`passed`, `depends on the lag` or `cannot tell`."),
+        "member_1": (pl.String, "The member that holds a frame typical of one end of the motion."),
+        "model_1": (pl.Int32, "That frame, from 1."),
+        "member_2": (pl.String, "The same for the other end."),
+        "model_2": (pl.Int32, "That frame, from 1."),
+    },
+)
+SLOW_MOTION_LAGS = Table(
+    "slow_motion_lags.tsv",
+    "Time clock: each slow motion's apparent time against the lag. It should level off.",
+    {
+        **_GROUP,
+        "rank": (pl.Int32, "The motion of `slow_motions.tsv`."),
+        "lag_ps": (pl.Float64, "Time between the frames compared."),
+        "time_ps": (pl.Float64, "−lag / log ρ, for as long as the autocorrelation ρ exceeds 0.2."),
+    },
+)
+SLOW_MOTION_MAP = Table(
+    "slow_motion_map.tsv",
+    "Time clock: where up to 2,000 evenly spaced frames of each group lie along its slow motions. "
+    "Each group has its own motions, so the axes of two groups differ.",
+    {
+        **_GROUP,
+        "member": (pl.String, "The member."),
+        "model": (pl.Int32, "The frame, from 1."),
+        "time_ps": (pl.Float64, "The frame's time."),
+        "motion_1": (pl.Float64, "Along the slowest motion, in standard deviations."),
+        "motion_2": (pl.Float64, "Along the second; empty if there is none."),
+        "motion_3": (pl.Float64, "Along the third; empty if there is none."),
+    },
+)
 DIVERGENCE = Table(
     "divergence.tsv",
     "Divergence clock: how fast each position drifts and jumps, per unit of −log(sequence "
@@ -115,4 +208,16 @@ DIVERGENCE = Table(
     },
 )
 
-TABLES = [DIFFUSION, RELAXATION, LAG_TIMES, KINETIC_STATES, JUMPS, DIVERGENCE]
+TABLES = [
+    DIFFUSION,
+    TIMESCALES,
+    AUTOCORRELATION,
+    SLOW_MOTIONS,
+    SLOW_MOTION_LAGS,
+    SLOW_MOTION_MAP,
+    RELAXATION,
+    LAG_TIMES,
+    KINETIC_STATES,
+    JUMPS,
+    DIVERGENCE,
+]
