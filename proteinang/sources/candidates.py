@@ -11,9 +11,17 @@ from proteinang.config.family import Family
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
 from proteinang.sources.items import Item, config_items
-from proteinang.sources.local import distinct_names, file_stamp, item_files, one_spelling
+from proteinang.sources.local import (
+    distinct_names,
+    file_stamp,
+    inside_archive,
+    item_files,
+    one_spelling,
+)
 from proteinang.sources.sheet import MemberSheet
+from proteinang.sources.unpacking import Unpacked
 from proteinang.store.listing import Candidate
+from proteinang.structures.archives import split_at_archive
 from proteinang.structures.file_names import is_trajectory, structure_name
 
 UNWRITABLE = re.compile("[\\x00-\\x1f\\ud800-\\udfff]")
@@ -33,9 +41,10 @@ def _replica_key(item: Item) -> tuple[str, ...]:
     return tuple((text or "").casefold() for text in scope)
 
 
-def named_candidates(family: Family, taken: set[str]) -> list[Labelled]:
+def named_candidates(family: Family, taken: set[str], unpacked: Unpacked) -> list[Labelled]:
     """All that the config and the sheet name. No file gets a structure name in `taken`."""
-    found = [(item, _files(item)) for item in family_items(family)]
+    items = [_with_topology_found(item, unpacked) for item in family_items(family)]
+    found = [(item, _files(item, unpacked)) for item in items]
     identified = [(item, str(parse_identifier(item.source))) for item, files in found if not files]
     files = _one_path_each([(item, path) for item, paths in found for path in paths])
     names = distinct_names({path for _, path in files}, taken | {name for _, name in identified})
@@ -60,6 +69,8 @@ def named_candidates(family: Family, taken: set[str]) -> list[Labelled]:
             shown = UNWRITABLE.sub(lambda match: ascii(match[0])[1:-1], name)
             reason = "its path has a line break, a tab or bytes that are not UTF-8; rename it"
             whole = Candidate(shown, shown, reason=reason)
+        elif path in unpacked.faults:
+            whole = replace(whole, reason=unpacked.faults[path])
         elif is_simulated(item, path) and item.topology:
             topology = topology_path[item.topology]
             whole = replace(whole, entry=simulation_names[topology], topology=topology)
@@ -75,11 +86,23 @@ def is_simulated(item: Item, path: str) -> bool:
     return item.is_trajectory or is_trajectory(path)
 
 
-def _files(item: Item) -> list[str]:
+def _with_topology_found(item: Item, unpacked: Unpacked) -> Item:
+    if not (topology := item.topology):
+        return item
+    archive, inner = split_at_archive(topology)
+    if inner:
+        item = item._replace(topology=unpacked.files(archive, inner, item)[0])
+    if fault := unpacked.faults.get(archive):
+        raise UserError(f"{item.origin}: {archive}: {fault}")
+    if not file_stamp(str(item.topology)):
+        raise UserError(f"{item.origin}: the topology {topology} does not exist")
+    return item
+
+
+def _files(item: Item, unpacked: Unpacked) -> list[str]:
     """`trajectories: md/*` also matches the topology, which is no replica."""
-    if item.topology and not file_stamp(item.topology):
-        raise UserError(f"{item.origin}: the topology {item.topology} does not exist")
-    files = list(item_files(item))
+    inner = inside_archive(item.source, item.folder)
+    files = [file for path in item_files(item) for file in unpacked.files(path, inner, item)]
     if item.topology and item.is_trajectory and len(files) > 1:
         return [file for file in files if Path(file).resolve() != Path(item.topology).resolve()]
     return files
@@ -144,7 +167,7 @@ def settled(labelled: list[Labelled]) -> dict[Candidate, dict[str, str]]:
 def _merged(listings: list[Labelled]) -> tuple[Candidate, dict[str, str]]:
     """One member that is listed several times, as when a sheet adds to what a pattern finds."""
     candidates = [candidate for candidate, _ in listings]
-    first = max(candidates, key=lambda candidate: candidate.topology is not None)
+    first = max(candidates, key=lambda each: (each.topology is not None, each.database is None))
     if len(listings) == 1:
         return first, dict(listings[0][1])
 

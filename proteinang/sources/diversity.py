@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
+from proteinang.config.ranges import parse_ranges
 from proteinang.sources.filters import Facts
-from proteinang.sources.ranges import parse_ranges
 from proteinang.store.listing import Candidate
 
 WORD_LENGTH = 8

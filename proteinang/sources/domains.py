@@ -35,11 +35,17 @@ def _lines_with(table: bytes, word: str) -> Iterator[str]:
         yield table[table.rfind(b"\n", 0, at) + 1 : end].decode(errors="replace").rstrip("\r")
 
 
-def _domain(entry: str, chain: str, residues: str, numbering: Literal["author", "label"]) -> Domain:
+def _domain(
+    entry: str,
+    chain: str,
+    residues: str,
+    numbering: Literal["author", "label"],
+    in_file_order: bool = False,
+) -> Domain:
     if not (identifier := parse_identifier(entry)):
         raise ValueError(f"'{entry[:40]}' is not a PDB identifier")
     try:
-        return Domain(identifier, chain, normal_ranges(residues), numbering)
+        return Domain(identifier, chain, normal_ranges(residues, in_file_order), numbering)
     except UserError as error:
         return Domain(identifier, chain, None, numbering, f"as the database lists it, {error}")
 
@@ -96,7 +102,7 @@ def _cath(table: bytes, accession: str) -> Iterator[Domain]:
         name, _, _, segments, *_ = line.split()
         ranges, chains = zip(*(segment.split(":") for segment in segments.split(",")), strict=True)
         entry = name[:12] if name.lower().startswith("pdb_") else name[:4]
-        domain = _domain(entry, chains[0], ",".join(ranges), "author")
+        domain = _domain(entry, chains[0], ",".join(ranges), "author", in_file_order=True)
         yield domain._replace(reason="the domain spans chains") if len(set(chains)) > 1 else domain
 
 

@@ -1,6 +1,7 @@
 """The fetch stage: gives every candidate a file and a batch, or the reason why it has none."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from proteinang.store.listing import (
 from proteinang.store.spreadsheet import listed
 
 SHOWN_REASONS = 3
+BATCH_FILE = re.compile(r"[0-9a-f]{16}\.(parquet|json)")  # any other file there is not ours
 
 
 def run(folder: Path, downloads: Downloads, batch_size: int) -> None:
@@ -43,7 +45,7 @@ def run(folder: Path, downloads: Downloads, batch_size: int) -> None:
     batches = batch_of_path(list(files.values()), batch_size)
     current = set(batches.values())
     for file in (folder / BATCHES).glob("*"):
-        if file.stem not in current:
+        if BATCH_FILE.fullmatch(file.name) and file.stem not in current:
             file.unlink(missing_ok=True)
     batched = [c if c.reason else replace(c, batch=batches[str(c.path)]) for c in candidates]
     write_candidates(batched, folder / FETCHED)

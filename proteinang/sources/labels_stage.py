@@ -12,6 +12,7 @@ import polars as pl
 from proteinang.config.family import Family
 from proteinang.sources.candidates import Labelled, named_candidates, settled
 from proteinang.sources.sheet import MemberSheet
+from proteinang.sources.unpacking import Unpacked
 from proteinang.store.listing import LISTED, read_candidates
 from proteinang.store.schemas import align
 from proteinang.store.schemas.labels import LABELS, MEMBERS
@@ -21,7 +22,7 @@ from proteinang.store.summaries import write_summary
 def run(folder: Path, family: Family) -> None:
     taken = {each.structure for each in read_candidates(folder / LISTED) if each.identifier}
     by_structure: dict[str, list[Labelled]] = defaultdict(list)
-    for candidate, labels in settled(named_candidates(family, taken)).items():
+    for candidate, labels in settled(named_candidates(family, taken, Unpacked(folder))).items():
         by_structure[candidate.structure].append((candidate, labels))
     members = align.MEMBERS.read(folder)
     rows = [

@@ -1,7 +1,7 @@
 """Finds the files that an item names."""
 
 # Every start of the workflow comes here for every file, and pathlib would triple the time.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH116, PTH118, PTH207
+# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH118, PTH207
 
 import glob
 import hashlib
@@ -15,9 +15,18 @@ from pathlib import PurePath
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
 from proteinang.sources.items import Item
-from proteinang.structures.file_names import structure_name, structures_among, trajectories_among
+from proteinang.structures.archives import split_at_archive
+from proteinang.structures.file_names import (
+    is_archive_name,
+    is_structure,
+    is_trajectory,
+    structure_name,
+    structures_among,
+    trajectories_among,
+)
 
-MOST_MATCHES = 500_000
+MOST_MATCHES = 500_000  # twice the PDB; more is a mistyped pattern, such as /**/*
+PROVENANCE, OUR_ENSEMBLE = "work/provenance.json", "superposed.cif.gz"
 Stamp = tuple[int, int]
 
 
@@ -36,8 +45,11 @@ def file_stamp(path: str) -> Stamp | None:
 
 
 def item_files(item: Item) -> dict[str, Stamp | None]:
-    """A folder's or pattern's files, or the one file named, found or not; {} for an identifier."""
-    source = os.path.expanduser(item.source)
+    """A folder's or pattern's files, or the one file named, found or not; {} for an identifier.
+
+    Archives are not opened: one stands for all that the item names in it.
+    """
+    source = split_at_archive(os.path.expanduser(item.source), item.folder)[0]
     path = os.path.join(item.folder, source)
     if stamp := file_stamp(path):
         return {path: stamp}
@@ -50,13 +62,18 @@ def item_files(item: Item) -> dict[str, Stamp | None]:
     return {} if parse_identifier(source) else {path: None}
 
 
+def inside_archive(source: str, folder: str) -> str:
+    """The part of an item that lies inside an archive, if any."""
+    return split_at_archive(os.path.expanduser(source).replace("\\", "/"), folder)[1]
+
+
 def _pattern_files(pattern: str, item: Item) -> dict[str, Stamp | None]:
     """Folders count only if the pattern matches nothing else: `data/*` leaves out `data/old`."""
     found = glob.iglob(_escaped(pattern, item.folder), root_dir=item.folder or None, recursive=True)
     matches = [os.path.join(item.folder, match) for match in islice(found, MOST_MATCHES + 1)]
     if len(matches) > MOST_MATCHES:
         raise UserError(f"{item.origin}: '{pattern}' matches over {MOST_MATCHES:,} files")
-    if not matches:
+    if not (matches := _without_results(matches)):
         where = os.path.abspath(item.folder)
         raise UserError(f"{item.origin}: '{pattern}' matches no file (looking from {where})")
     files = {
@@ -76,17 +93,31 @@ def _escaped(pattern: str, root: str) -> str:
 def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:
     kind = "trajectory" if item.is_trajectory else "structure"
     wanted = trajectories_among if item.is_trajectory else structures_among
-    files = {
-        path: file_stamp(path)
-        for folder in folders
-        for path in wanted(file.path for file in os.scandir(folder) if not file.is_dir())
-    }
+    files = {}
+    for folder in folders:
+        inside = _without_results([file.path for file in os.scandir(folder) if not file.is_dir()])
+        # Archives count only if there is nothing else: beside files, they tend to be their source.
+        chosen = wanted(inside) or [path for path in inside if is_archive_name(path)]
+        files |= {path: file_stamp(path) for path in chosen}
     if not files:
         raise UserError(
             f"{item.origin}: the folder '{item.source}' holds no {kind} file; for other "
             f"suffixes or subfolders use a pattern, such as {os.path.join(item.source, '**/*')}"
         )
     return files
+
+
+def _without_results(paths: list[str]) -> list[str]:
+    """A family's results may have been written into its data folder, and are not its data."""
+    folders = set(map(os.path.dirname, paths))
+    ours = {folder for folder in folders if os.path.isfile(os.path.join(folder, PROVENANCE))}
+
+    def is_data(path: str) -> bool:
+        folder, name = os.path.split(path)
+        has_atoms = any(is_kind(name) for is_kind in (is_structure, is_trajectory, is_archive_name))
+        return folder not in ours or (has_atoms and name != OUR_ENSEMBLE)
+
+    return list(filter(is_data, paths)) if ours else paths
 
 
 def one_spelling(paths: Iterable[str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from proteinang.sources.diversity import diverse_subset
 from proteinang.sources.filters import Facts, why_filtered
 from proteinang.sources.identifiers import is_prediction, parse_identifier
 from proteinang.sources.resolved import Resolved
+from proteinang.sources.unpacking import Unpacked
 from proteinang.store.listing import LISTED, Candidate, write_candidates
 from proteinang.store.summaries import write_summary
 
@@ -27,12 +28,15 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
             chain=chain,
             residues=residues,
             numbering=numbering,
+            database=database,
             reason=reason,
         )
         for database, accession in family.accessions.items()
         for pdb, chain, residues, numbering, reason in resolved.domains(database, accession)
     ]
-    named = named_candidates(family, taken={domain.structure for domain in domains})
+    unpacked = Unpacked(folder)
+    named = named_candidates(family, {domain.structure for domain in domains}, unpacked)
+    unpacked.remove_unused()
     candidates = list(settled(named + [(domain, {}) for domain in domains]))
 
     if family.methods or family.max_resolution:

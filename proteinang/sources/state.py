@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from proteinang.sources.candidates import family_items, is_simulated
 from proteinang.sources.local import digest, file_stamp, item_files
+from proteinang.structures.archives import split_at_archive
 
 if TYPE_CHECKING:
     from proteinang.config.family import Family
@@ -23,9 +24,11 @@ def local_state(family: "Family") -> str:
     try:
         for item in family_items(family):
             files = item_files(item)
-            in_time = item.replica or any(is_simulated(item, path) for path in files)
+            in_time = item.replica or any(
+                is_simulated(item, path) for path in [item.source, *files]
+            )
             group = {"group": item.labels.get("group", "")} if in_time else {}
-            topology = item.topology and file_stamp(item.topology)
+            topology = item.topology and file_stamp(split_at_archive(item.topology)[0])
             unlabelled = item._replace(origin="", labels=group)
             state.append(f"{unlabelled} {topology} {sorted(files.items())}")
     except (ValueError, OSError) as error:

@@ -24,11 +24,17 @@ class Candidate:
     chain: str | None = None
     residues: str | None = None  # such as "16-245", "-3-56A" or "2-78,187-208"
     numbering: Literal["author", "label"] = "author"
+    database: str | None = None  # pfam, rfam or cath; None if the user named it
     group: str | None = None  # a trajectory's; for any member's, see `store.labels`
     replica: str | None = None  # shared by the files that the sheet calls one unbroken run
     name: str | None = None
     reason: str | None = None  # why it is already excluded
     batch: str | None = None  # names a set of files and their contents; None if excluded
+
+    @property
+    def in_file_order(self) -> bool:
+        """Whether `residues` runs by place in the file, as CATH's ranges do, and not by number."""
+        return self.database == "cath"
 
     @property
     def selection(self) -> str:

@@ -15,6 +15,7 @@ TRAJECTORY_SUFFIXES = (
 )
 # Likewise, beside trajectories these are usually single frames from which a run starts.
 OTHER_TRAJECTORY_SUFFIXES = (".xyz", ".inpcrd", ".restrt", ".rst7", ".coor", ".namdbin")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz")
 
 
 def _split(path: str | PurePath) -> tuple[str, str]:
@@ -50,6 +51,10 @@ def is_writable_structure(path: PurePath) -> bool:
 
 def is_trajectory(path: str | PurePath) -> bool:
     return format_suffix(path) in TRAJECTORY_SUFFIXES + OTHER_TRAJECTORY_SUFFIXES
+
+
+def is_archive_name(path: str | PurePath) -> bool:
+    return format_suffix(path) in ARCHIVE_SUFFIXES
 
 
 def structures_among(files: Iterable[str]) -> list[str]:

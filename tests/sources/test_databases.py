@@ -1,6 +1,8 @@
+import gzip
 import json
 import random
 from datetime import date, timedelta
+from itertools import compress
 
 import pytest
 
@@ -71,9 +73,44 @@ def test_cath_domains_have_author_numbers(stages, server):
         ]
     )
     found = stages.members(cath="3.40.30.10")
-    assert members(found) == ["10GS:A:2-78,187-208", "1ABC:B:-3-56A"]
-    assert {each.numbering for each in found} == {"author"}
-    assert "spans chains" in found[2].reason and "backwards" in found[3].reason
+    assert members(found) == ["10GS:A:2-78,187-208", "1ABC:B:-3-56A", "3ABC:A:1002-263"]
+    assert {(each.numbering, each.in_file_order) for each in found} == {("author", True)}
+    assert "spans chains" in found[2].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [("1-3", "1 2 1002 3"), ("1002-3A", "1002 3 3A"), ("3A-9", "3A 4"), ("0-2", "1 2")],
+)
+def test_cath_ranges_run_in_file_order(text, kept):
+    numbers, icodes = [1, 2, 1002, 3, 3, 4], ["", "", "", "", "A", ""]
+    names = [f"{number}{icode}" for number, icode in zip(numbers, icodes, strict=True)]
+    assert list(compress(names, within(text, numbers, icodes, in_file_order=True))) == kept.split()
+
+
+def test_the_real_cath_table_cuts_a_real_entry(stages, server, shared_services, shared_data):
+    server.files["/cath"] = table = (shared_services / "cath-b-2020.gz").read_bytes()
+    found = stages.members(cath="3.90.70.10")
+    assert len(found) == gzip.decompress(table).count(b" 3.90.70.10 ")
+    assert not any(each.reason for each in found)
+    [domain] = [each for each in found if each.structure == "1VSN"]
+    chain = residue_table(shared_data / "corpus/1vsn.pdb.gz").filter(chain="A")
+    numbers, icodes = chain["resnum"].to_list(), chain["icode"].to_list()
+    assert all(within(domain.residues, numbers, icodes, domain.in_file_order))
+    assert within(domain.residues, numbers, icodes).count(False) == 8  # numbered from 1001
+
+
+def test_the_real_rfam_table(stages, server, shared_services):
+    server.files["/rfam"] = table = (
+        shared_services / "rfam_pdb_full_region_2025-09.txt.gz"
+    ).read_bytes()
+    rows = [line.split() for line in gzip.decompress(table).decode().splitlines()]
+    expected = {
+        f"{entry.upper()}:{chain}:{start}-{end}"
+        for family, entry, chain, start, end, *_, significant in rows
+        if (family, significant) == ("RF00005", "1")
+    }
+    assert len(expected) > 1000 and set(members(stages.members(rfam="RF00005"))) == expected
 
 
 def test_the_recorded_rfam_table_cuts_a_real_entry(stages, server, shared_services, shared_data):
