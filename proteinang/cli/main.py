@@ -9,7 +9,6 @@ import click
 
 import proteinang.cli
 from proteinang.errors import UserError
-from proteinang.pipeline.collector import collect_less_often
 
 
 class Mistake(click.ClickException):
@@ -43,4 +42,3 @@ def main() -> None:
     """Statistics of protein and RNA backbones."""
     # Matrices here are small, and one thread gives one answer whatever the number of cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    collect_less_often()

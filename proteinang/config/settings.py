@@ -4,36 +4,22 @@ import re
 from collections import Counter
 from typing import Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, create_model, field_validator, model_validator
 
-from proteinang.config.align import Align
-from proteinang.config.diffuse import Diffuse
 from proteinang.config.downloads import Downloads
-from proteinang.config.extract import Extract
 from proteinang.config.family import Family, Text
-from proteinang.config.fit import Fit
-from proteinang.config.form import Form
-from proteinang.config.report import Report
 from proteinang.config.section import Section, home_expanded
+from proteinang.config.stages import STAGES
 
 # A name becomes a folder, a link and a job's label on a cluster.
 FAMILY_NAME = re.compile(r"(?!index\.)\w(?:[\w .+-]{0,78}[\w+-])?", re.IGNORECASE)
 
-
-class Fetch(Section):
-    batch_size: int = Field(
-        default=200, ge=1, description="Most files that one `extract` job reads."
-    )
-
-
-class Stages(Section):
-    fetch: Fetch = Field(default_factory=lambda: Fetch())
-    extract: Extract = Field(default_factory=lambda: Extract())
-    align: Align = Field(default_factory=lambda: Align())
-    form: Form = Field(default_factory=lambda: Form())
-    fit: Fit = Field(default_factory=lambda: Fit())
-    diffuse: Diffuse = Field(default_factory=lambda: Diffuse())
-    report: Report = Field(default_factory=lambda: Report())
+SECTIONS: dict[str, Any] = {
+    name: (stage.options, Field(default_factory=stage.options))
+    for name, stage in STAGES.items()
+    if stage.options
+}
+Stages: Any = create_model("Stages", __base__=Section, **SECTIONS)
 
 
 class FamilyWithStages(Family, Stages):
@@ -76,7 +62,7 @@ class Settings(Stages):
     def _families_inherit_options(self) -> "Settings":
         for name, family in self.families.items():
             inherited = {}
-            for stage in Stages.model_fields:
+            for stage in SECTIONS:
                 shared, own = getattr(self, stage), getattr(family, stage)
                 inherited[stage] = shared.model_validate(
                     shared.model_dump(exclude_unset=True) | own.model_dump(exclude_unset=True)
@@ -87,5 +73,5 @@ class Settings(Stages):
     def of_family(self, name: str) -> dict[str, Any]:
         """Everything that one family's stages read, as plain data, a section per stage."""
         source = self.families[name].model_dump(mode="json")
-        stages = {stage: source.pop(stage) for stage in Stages.model_fields}
+        stages = {stage: source.pop(stage) for stage in SECTIONS}
         return {"family": source, "downloads": self.downloads.model_dump(mode="json"), **stages}

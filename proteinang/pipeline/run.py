@@ -1,139 +1,145 @@
-"""One run of the workflow: its settings, and what happens before its jobs and after a failure."""
+"""One run of the workflow: its settings, and what happens before and after its jobs."""
 
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from functools import cache
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
+from snakemake.logging import logger
+from snakemake.utils import available_cpu_count
 
-from proteinang.config.loading import load_settings
-from proteinang.config.yaml_file import read_config
+from proteinang.config.stages import STAGES, stages_before
 from proteinang.errors import UserError
-from proteinang.pipeline.bundle import BUNDLE, DEFAULT_CONFIG
-from proteinang.pipeline.stages import MODULES, arguments, code_digest
-from proteinang.sources import local_state
-from proteinang.store import provenance, run_files
+from proteinang.pipeline.chosen_config import chosen_settings
+from proteinang.pipeline.display import Progress, failure_line, member_lines
+from proteinang.pipeline.provenance import FAMILY_FILES, Provenance, run_files_in_the_way
+from proteinang.pipeline.stages import INDEX, dependencies
+from proteinang.pipeline.workers import JobFailed, Workers
+from proteinang.store import run_files
 from proteinang.store.atomic import remove_partial_files, write_json
-from proteinang.store.schemas.align import ALIGNMENT, MEMBERS
+from proteinang.store.listing import LISTED
+from proteinang.store.spreadsheet import listed
 
 
 class Run:
-    def __init__(self, configfiles: Iterable[Path], overrides: Mapping[str, Any]) -> None:
+    """Made while the Snakefile is parsed, when it writes nothing. `workflow` is Snakemake's."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
         try:
-            self.settings = load_settings(*_chosen_config(list(configfiles), overrides))
+            config = chosen_settings(list(workflow.configfiles), workflow.config_settings.config)
         except UserError as error:
             _stop(str(error))
-        self.results = Path(self.settings.output)
-        self.families = {name: self.settings.of_family(name) for name in self.settings.families}
-        self._local_state = cache(lambda name: local_state(self.settings.families[name]))
+        self.results, self.families = Path(config.output), config.families
+        self._settings = {name: config.of_family(name) for name in self.families}
+        self._provenance = {name: Provenance(self.results / name) for name in self.families}
+        self._dependencies: dict[str, dict[str, Any]] = {}
         self._changing: list[str] = []
-        self._refuse_results_as_inputs()
+        self._workers = Workers(available_cpu_count())  # more would only repeat the imports
+        self._progress = Progress(self._shows_progress)
+        if workflow.is_main_process:
+            self._refuse_to_overwrite()
+            for handler in logger.handlers:
+                if handler.name == "DefaultStreamHandler":
+                    handler.addFilter(self._progress)
 
-    def _refuse_results_as_inputs(self) -> None:
-        """Snakemake deletes a job's outputs before it starts, and a user's edits with them."""
-        for name, family in self.settings.families.items():
-            for key, result in (("members", MEMBERS.file), ("alignment", ALIGNMENT)):
-                given = getattr(family, key)
-                if given and given.resolve() == (self.results / name / result).resolve():
+    def _shows_progress(self) -> bool:
+        workflow, output = self._workflow, self._workflow.output_settings
+        wants_log = output.verbose or output.printshellcmds or output.debug_dag or output.dryrun
+        return workflow.execution_settings is not None and not wants_log
+
+    def _refuse_to_overwrite(self) -> None:
+        """Snakemake deletes a job's outputs before it starts, whoever wrote them."""
+        for name, family in self.families.items():
+            for key in ("members", "alignment"):
+                given, folder = getattr(family, key), (self.results / name).resolve()
+                if given and given.resolve() in {folder / file for file in FAMILY_FILES}:
                     _stop(
                         f"families.{name}.{key}: the run would overwrite {given} with a result; "
                         "use a copy under another name, or change 'output'"
                     )
-
-    def discard_stale_untracked_results(self, dry_run: bool) -> None:
-        for name in self.families:
-            folder = self.results / name
-            if not provenance.is_untracked(folder):
-                continue
-            if provenance.is_made_from(self._made_from(name), folder):
-                continue
-            if dry_run:
-                print(f"A real run will make all of {folder} again.", file=sys.stderr)
-                continue
-            with suppress(Timeout), self._new_lock():
-                provenance.discard(folder)
-
-    def _made_from(self, family: str) -> dict[str, Any]:
-        return {stage: self.depends_on(stage, family) for stage in MODULES if stage != "index"}
-
-    def _new_lock(self) -> FileLock:
-        """Unlike Snakemake's lock, the system releases this one when a run is killed."""
-        return FileLock(self.results / ".lock", blocking=False)
+        foreign = run_files_in_the_way(self.results)
+        foreign += [path for each in self._provenance.values() for path in each.files_in_the_way()]
+        if foreign:
+            _stop(
+                f"the run would overwrite {listed(list(map(str, foreign)))}, which proteinang did "
+                "not write; nothing was changed. Set 'output' to another folder"
+            )
 
     def depends_on(self, stage: str, family: str) -> dict[str, Any]:
-        """All that should rerun a stage, apart from its input files."""
-        state = {"code": code_digest(stage), **arguments(stage, self.families[family])}
-        if "downloads" in state:  # how files are downloaded does not change what they hold
-            state["downloads"] = [state["downloads"][key] for key in ("cache", "mirror")]
-        if stage in ("members", "fetch"):  # an edited file leaves the list of members the same
-            state["files"] = self._local_state(family)
-        if stage == "align" and state["alignment"] and Path(state["alignment"]).is_file():
-            # Not an input: a missing one must fail this family alone, with our message.
-            status = Path(state["alignment"]).stat()
-            state["files"] = [status.st_size, status.st_mtime_ns]
-        return state
+        """A rule's `params`: all that should rerun a stage, apart from earlier stages."""
+        if family not in self._dependencies:
+            self._plan(family)
+        return self._dependencies[family][stage]
 
-    def begin(self, changing: set[str]) -> None:
-        """Save the settings that jobs will read, and withdraw the pages about to go stale."""
-        self.lock = self._new_lock()
+    def _plan(self, family: str) -> None:
+        """Snakemake's settings and graph of jobs exist only once it asks for a job's `params`."""
+        workflow = self._workflow
+        made_from = dependencies(self.families[family], self._settings[family])
+        self._dependencies[family] = made_from
+        if workflow.execution_settings:
+            # As --force-use-threads does, which would not reach a cluster's grouped jobs. Without
+            # it each job starts a Snakemake of its own, and could not share the workers.
+            workflow.execution_settings.use_threads = True
+        if self._provenance[family].is_stale_and_untracked(made_from):
+            workflow.dag.forcefiles.add(str(self.results / family / LISTED))
+
+    def job(self, stage: str, wildcards: Any, log: Any) -> None:
+        """Run one of Snakemake's jobs in a worker."""
+        folder = self.results / wildcards.get("family", "")
+        self._workers.run(stage, folder, log[0], wildcards.get("batch"))
+
+    def begin(self) -> None:
+        """Save the settings that jobs will read, and withdraw the results about to go stale."""
+        # Unlike Snakemake's lock, this one is released by the system when a run is killed.
+        self._lock = FileLock(self.results / run_files.LOCK, blocking=False)
         try:
-            self.lock.acquire()
+            self._lock.acquire()
         except Timeout:
             _stop(f"another run is writing to {self.results}")
+        write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
+        if self._workflow.touch:
+            return
         for file in (run_files.COMPLETE, run_files.INDEX):
             (self.results / file).unlink(missing_ok=True)
-        write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
-        self._changing = [name for name in self.families if name in changing]
+        planned = defaultdict(set)
+        for job in self._workflow.dag.needrun_jobs():
+            planned[job.wildcards.get("family")].add(job.rule.name)
+        self._changing = [name for name in self.families if name in planned]
         for name in self._changing:
             folder = self.results / name
-            (folder / run_files.REPORT).unlink(missing_ok=True)
+            # Snakemake would not repeat a failed job while the outputs of later ones exist.
+            for stage in STAGES.values():
+                if stage.outputs and planned[name].intersection(stages_before(stage.name)):
+                    (folder / stage.outputs[0]).unlink(missing_ok=True)
             (folder / run_files.FAILURE).unlink(missing_ok=True)
-            write_json(self.families[name], folder / run_files.SETTINGS)
-            provenance.record(folder, self._made_from(name))
+            self._provenance[name].begin(self._dependencies[name])
+            write_json(self._settings[name], folder / run_files.SETTINGS)
             remove_partial_files(folder)
 
-    def fail(self) -> None:
-        """Write the index although jobs failed, and say why they did."""
-        from proteinang.report import index
-
-        index.run(self.results)
-        failures = {
-            name: run_files.read_failure(self.results / name)
-            for name in self._changing
-            if not (self.results / name / run_files.REPORT).exists()
-        }
-        lines = [
-            f"{name}: {failure['message']}"
-            if failure
-            else f"{name}: it did not finish; see {self.results / name / 'logs'}"
-            for name, failure in failures.items()
-        ]
-        if lines:  # status 2 is for users' mistakes, and must not hide a crash
-            _stop("\n".join(lines), status=2 if all(failures.values()) else 1)
-
-
-def _chosen_config(
-    paths: list[Path], overrides: Mapping[str, Any]
-) -> tuple[list[Path], Mapping[str, Any]]:
-    """The user's config, or else the example's. Snakemake's `configfile:` would merge the two."""
-    if paths or "families" in overrides:
-        return paths, overrides
-    if DEFAULT_CONFIG.exists():
-        return [DEFAULT_CONFIG], overrides
-    example = read_config(BUNDLE / DEFAULT_CONFIG)["families"]
-    return [BUNDLE / DEFAULT_CONFIG], {"families": _anchored(example), **overrides}
-
-
-def _anchored(value: Any) -> Any:
-    """The example's paths, made independent of the working directory."""
-    if isinstance(value, dict):
-        return {key: _anchored(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_anchored(item) for item in value]
-    return str(BUNDLE / value) if str(value).startswith("config/") else value
+    def end(self, log: list[str], succeeded: bool) -> None:
+        """Say what became of each family. After a failure the index is written all the same."""
+        self._progress.close()
+        folders = [self.results / name for name in self._changing]
+        for name in self._changing:
+            self._provenance[name].end()
+        if not succeeded:
+            try:
+                self._workers.run(INDEX, self.results, str(self.results / run_files.INDEX_LOG))
+            except JobFailed as error:
+                logger.error(f"The index could not be written; {error}")
+        self._workers.stop()
+        failed = [f for f in folders if not (succeeded or (f / run_files.REPORT).exists())]
+        lines = [line for f in folders if f not in failed for line in member_lines(f)]
+        lines += [f"Snakemake's log is {path}" for path in log]
+        if (index := self.results / run_files.INDEX).exists():
+            lines.append(f"Open {index}")
+        if "all" not in map(str, self._workflow.output_settings.quiet or ()):
+            print(*lines, sep="\n", file=sys.stderr)
+        if failed:  # status 2 is for users' mistakes, and must not hide a crash
+            are_mistakes = all(map(run_files.read_failure, failed))
+            _stop("\n".join(map(failure_line, failed)), status=2 if are_mistakes else 1)
 
 
 def _stop(message: str, status: int = 2) -> NoReturn:

@@ -1,79 +1,93 @@
-"""Each stage's code and the settings that it reads."""
+"""Running a stage, and all that should make it run again."""
 
 import hashlib
-import re
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import grimp
+from pydantic import validate_call
+
+from proteinang.config.family import Family
+from proteinang.config.stages import STAGES
+from proteinang.errors import UserError
 from proteinang.pipeline.bundle import PACKAGE
+from proteinang.sources import local_state
+from proteinang.store import run_files
+from proteinang.store.atomic import write_json
 
-MODULES = {
-    "members": "sources.members_stage",
-    "fetch": "sources.fetch_stage",
-    "extract": "structures.stage",
-    "align": "alignment.stage",
-    "form": "form.stage",
-    "fit": "family.stage",
-    "diffuse": "dynamics.stage",
-    "report": "report.stage",
-    "index": "report.index",
-}
-ALIGN_KEYS = ("alignment", "reference")
-IMPORT = re.compile(r"^ *from proteinang\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+INDEX = "index"  # the one job that belongs to no family
+MODULES = {name: stage.module for name, stage in STAGES.items()} | {INDEX: "report.index"}
 
 
-def arguments(stage: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that a stage reads. They are its rule's `params`, so only they rerun it."""
-    family = settings["family"]
-    match stage:
-        case "members":
-            unused = (
-                {"alignment"} if family["max_members"] else ALIGN_KEYS
-            )  # a cap spares the reference
-            source = {key: value for key, value in family.items() if key not in unused}
-            return {"family": source, "downloads": settings["downloads"]}
-        case "fetch":
-            return {"downloads": settings["downloads"], **settings["fetch"]}
-        case "align":
-            return {"options": settings["align"], **{key: family[key] for key in ALIGN_KEYS}}
-    return {"options": settings[stage]}
-
-
-def run_stage(stage: str, folder: Path, given: dict[str, Any]) -> None:
-    """Call the stage's `run`, whose annotations turn the plain settings back into objects."""
-    from pydantic import validate_call
-
-    validate_call(import_module(f"proteinang.{MODULES[stage]}").run)(folder=folder, **given)
+def run_stage(name: str, folder: Path, batch: str | None = None) -> None:
+    """Run a stage with the settings saved in `folder`. A user's mistake is saved there too."""
+    given = {} if name == INDEX else arguments(name, run_files.read_settings(folder))
+    try:
+        # The annotations of `run` turn the plain settings back into objects.
+        _validated_run(name)(folder=folder, **given, **({"batch": batch} if batch else {}))
+    except (UserError, OSError) as error:
+        write_json({"stage": name, "message": str(error)}, folder / run_files.FAILURE)
+        raise
 
 
 @cache
-def code_digest(stage: str) -> str:
-    """Changes with any file that the stage imports: Snakemake does not watch packages."""
-    files, pending = set(), _files_of(MODULES[stage])
-    if stage in ("report", "index"):
-        pending += (PACKAGE / "report" / "assets").iterdir()
+def _validated_run(name: str) -> Any:
+    return validate_call(import_module(f"proteinang.{MODULES[name]}").run)
+
+
+def arguments(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """What a stage's `run` is given, out of one family's settings."""
+    options = settings[name] if STAGES[name].options else {}
+    known = settings["family"] | settings | options | {"options": options}
+    return {key: known[key] for key in STAGES[name].reads}
+
+
+def dependencies(family: Family, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """For each stage, the code, settings and users' files that its results depend on.
+
+    These are its rule's `params`. The files are not Snakemake's inputs, since there may be
+    thousands, and a missing one must not stop the other families.
+    """
+    state = {name: {"code": code_digest(name), **arguments(name, settings)} for name in STAGES}
+    files = local_state(family)
+    for name in ("members", "fetch"):
+        # How files are downloaded does not change what they hold.
+        places = [settings["downloads"][key] for key in ("cache", "mirror")]
+        state[name] |= {"downloads": places, "files": files}
+    # A key that a later stage reads does not affect the list, except that `max_members` always
+    # keeps the reference.
+    later = {key for stage in STAGES.values() for key in stage.reads}
+    later -= {"reference"} if family.max_members else set()
+    state["members"]["family"] = {k: v for k, v in settings["family"].items() if k not in later}
+    if family.alignment and family.alignment.is_file():
+        status = family.alignment.stat()
+        state["align"]["files"] = [status.st_size, status.st_mtime_ns]
+    return state
+
+
+@cache
+def code_digest(name: str) -> str:
+    """Changes with any file that the stage imports, since Snakemake does not watch packages."""
+    files = sorted(_files_used_by(f"proteinang.{MODULES[name]}"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
+
+
+def _files_used_by(module: str) -> Iterable[Path]:
+    graph, found, pending = _import_graph(), set(), {module}
     while pending:
-        if (path := pending.pop()) not in files:
-            files.add(path)
-            pending += _imported_by(path)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
+        found.add(module := pending.pop())
+        # Importing from a package may reach any of its modules, since exports are lazy.
+        pending |= graph.find_modules_directly_imported_by(module) | graph.find_children(module)
+        pending -= found
+    paths = [PACKAGE.parent.joinpath(*module.split(".")) for module in found]
+    files = {path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths}
+    folders = {file.parent / "assets" for file in files}
+    return files | {path for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
 @cache
-def _imported_by(path: Path) -> list[Path]:
-    return [
-        file
-        for module, names in IMPORT.findall(path.read_text(encoding="utf-8"))
-        for name in re.findall(r"(\w+)(?: as \w+)?", names)
-        for file in _files_of(f"{module}.{name}") or _files_of(module)
-    ]
-
-
-def _files_of(module: str) -> list[Path]:
-    """A module's file, or all the files of a package, whose exports may be lazy."""
-    path = PACKAGE.joinpath(*module.split("."))
-    if path.is_dir():
-        return list(path.rglob("*.py"))
-    return [file] if (file := path.with_suffix(".py")).exists() else []
+def _import_graph() -> grimp.ImportGraph:
+    return grimp.build_graph("proteinang", cache_dir=None)

@@ -24,7 +24,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 def remove_partial_files(folder: Path) -> None:
     """Clear away what a killed writer left. Nothing may be writing under `folder`."""
-    for scratch in folder.rglob(".partial-*"):
+    for scratch in folder.rglob(f".partial-{'[0-9a-f]' * 12}-*"):
         scratch.unlink()
 
 

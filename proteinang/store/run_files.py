@@ -6,9 +6,12 @@ from typing import Any
 
 REPORT = "report.html"
 INDEX = "index.html"
+INDEX_LOG = "index.log"
+LOCK = ".lock"
 FAMILY_NAMES = "index.json"  # in the results folder: the families that the config names
 COMPLETE = ".complete"  # there too, unless a family failed: the index is written either way
 SETTINGS = "settings.json"  # in a family's folder: its resolved config
+PROVENANCE = "work/provenance.json"  # which files are ours, and what they were made from
 FAILURE = "work/failure.json"  # the stage that last failed, and its message
 
 

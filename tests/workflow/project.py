@@ -34,12 +34,15 @@ class Project:
 
     def run(self, *options, status=0, cwd=ROOT, env=None):
         """Run from the checkout, and count the jobs of each rule."""
+        earlier = set(self.folder.glob(".snakemake/log/*"))
         done = subprocess.run(
             self.command(*options), capture_output=True, text=True, cwd=cwd, env=env, check=False
         )
         self.output = done.stdout + done.stderr
         assert done.returncode == status, self.output
-        jobs = Counter(re.findall(r"^Finished jobid: \d+ \(Rule: (\w+)\)", self.output, re.M))
+        logs = set(self.folder.glob(".snakemake/log/*")) - earlier
+        self.log = "".join(path.read_text() for path in logs)
+        jobs = Counter(re.findall(r"^Finished jobid: \d+ \(Rule: (\w+)\)", self.log, re.M))
         del jobs["all"]
         return dict(jobs)
 

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from tests.conftest import ROOT
@@ -77,7 +77,7 @@ def test_changes_are_noticed_without_snakemakes_records(project):
     (moved / "loops/work/mine.txt").touch()
     files = sorted(moved.rglob("*"))
     project.run("--dry-run")
-    assert "A real run will make" in project.output and sorted(moved.rglob("*")) == files
+    assert "rule members" in project.output and sorted(moved.rglob("*")) == files
     assert project.run() == ONE_BATCH
     assert (moved / "loops/work/mine.txt").exists()
 
@@ -103,6 +103,17 @@ def test_a_failed_job_is_not_covered_by_older_results(project):
     away = entry.rename(project.folder / "elsewhere")
     assert project.run(status=2) == {}
     away.rename(entry)
+    assert project.run() == {"extract": 1, **FROM_ALIGN}
+
+
+def test_a_partial_run_leaves_no_later_stage_looking_current(project):
+    project.add_family("loops", LOOPS[:3])
+    project.run()
+    project.config["extract"] = {"min_plddt": 50}
+    assert project.run("--until", "extract") == {"extract": 1}
+    assert not (project.results / "loops/report.html").exists()
+    for batch in (project.results / "loops/work/batches").iterdir():
+        batch.unlink()
     assert project.run() == {"extract": 1, **FROM_ALIGN}
 
 
@@ -138,8 +149,11 @@ def test_a_killed_run_resumes_to_the_same_results(tmp_path, built_once, log):
     while not (project.results / "loops/logs" / log).exists():
         assert run.poll() is None
         time.sleep(0.02)
-    os.killpg(run.pid, signal.SIGKILL)
+    workers = psutil.Process(run.pid).children(recursive=True)
+    run.kill()
     run.wait()
+    _, left = psutil.wait_procs(workers, timeout=30)
+    assert workers and [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
     assert not list(project.results.rglob("*.html"))
 
     project.run()

@@ -70,7 +70,9 @@ def test_bad_members_are_excluded_and_a_failed_family_stops_no_other(project):
     assert all(reason in report for reason in excluded["reason"])
     assert not list(project.folder.rglob("owned"))
 
-    assert "Traceback" not in project.output
+    assert "protéase set: 5 members used, 3 excluded" in project.output
+    assert all(reason in project.output for reason in excluded["reason"])
+    assert "Traceback" not in project.output and len(project.output.splitlines()) < 15
     assert project.output.count("useless: ") == project.output.count("mistyped: ") == 1
     index = (results / "index.html").read_text()
     assert index.count("Failed at") == 2
@@ -100,19 +102,6 @@ def test_a_crash_is_named_beside_a_mistake(project):
     assert "loops: it did not finish; see results/loops/logs\nmistyped: " in project.output
 
 
-@pytest.mark.parametrize(
-    ("key", "file"), [("alignment", "alignment.fasta"), ("members", "members.tsv")]
-)
-def test_an_edited_result_is_not_overwritten_when_given_as_input(project, key, file):
-    edited = project.results / "loops" / file
-    edited.parent.mkdir(parents=True)
-    edited.write_text("mine")
-    project.add_family("loops", LOOPS[:3], **{key: str(edited)})
-    project.run(status=2)
-    assert f"families.loops.{key}: the run would overwrite" in project.output
-    assert edited.read_text() == "mine"
-
-
 def test_a_misspelt_key_stops_the_run_before_any_job(project):
     project.config["families"]["loops"] = {"structure": ["a.pdb"]}
     project.run(status=2)
@@ -130,6 +119,17 @@ def test_run_explains_a_config_it_cannot_read(tmp_path, proteinang_command, cont
         config.write_bytes(content)
     message = proteinang_command("run", "-n", "--configfile", config, status=2).stderr
     assert "my.yaml" in message and cause in message
+
+
+@pytest.mark.parametrize("separator", [[], ["--"]])
+def test_run_takes_targets_after_the_config(project, proteinang_command, separator):
+    project.add_family("loops", LOOPS[:3])
+    project.command()
+    words = ["--configfile", "my.yaml", *separator, "results/loops/alignment.fasta"]
+    output = proteinang_command("run", *words, cwd=project.folder).stderr
+    assert (project.results / "loops/alignment.fasta").exists()
+    assert not (project.results / "loops/model.json").exists()
+    assert "index.html" not in output
 
 
 def test_two_runs_cannot_write_the_same_results(project):
@@ -154,5 +154,10 @@ def test_slurm_gives_the_same_tables(project):
     impatient = "--slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
     profile = f"--profile workflow/profiles/slurm {without_accounting} {impatient}"
     project.run(*profile.split())
-    assert project.output.count("has been submitted with SLURM jobid") == 2 * 6
+    assert project.log.count("has been submitted with SLURM jobid") == 2 * 2
     assert differences(project.folder / "local", project.results) == []
+
+    shared = "--config output=shared --group-components extract=2 analyse=2"
+    project.run(*profile.split(), *shared.split())
+    assert project.log.count("has been submitted with SLURM jobid") == 2
+    assert differences(project.folder / "local", project.folder / "shared") == []

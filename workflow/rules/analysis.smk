@@ -1,85 +1,38 @@
-# From residue tables to a family's results.
+# From residue tables to pages: a rule for each stage that proteinang/config/stages.py declares.
+
+for stage in ANALYSES:
+
+    rule:
+        name:
+            stage
+        input:
+            inputs(stage),
+        output:
+            outputs(stage),
+        log:
+            FAMILY / "logs" / (stage + ".log"),
+        group:
+            "analyse"  # on a cluster, a family's stages are one submission
+        resources:
+            mem_mb=scaled(1000, 30, most=4000),
+            runtime=scaled(5, 0.1),
+        params:
+            settings_and_code(stage),
+        run:
+            RUN.job(rule, wildcards, log)
 
 
-# Choose the members, align them and weight them.
-rule align:
+# The page that compares the families. After a failed job, `onerror` writes it.
+rule index:
     input:
-        FAMILY / listing.FETCHED,
-        batches,
+        expand(FAMILY / run_files.REPORT, family=RUN.families),
     output:
-        FAMILY / align.ALIGNMENT,
-        results_of("align", align),
+        RESULTS / run_files.INDEX,
+        touch(RESULTS / run_files.COMPLETE),
     log:
-        FAMILY / "logs/align.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=MEMORY,
-        runtime=MINUTES,
+        RESULTS / run_files.INDEX_LOG,
+    localrule: True
     params:
-        folder=folder,
-        depends_on=settings_and_code("align"),
-    shell:
-        "proteinang stage align -- {params.folder:q} > {log:q} 2>&1"
-
-
-# BAT and Bookstein coordinates, mean form and orientations.
-rule form:
-    input:
-        rules.align.output,
-    output:
-        results_of("form", form),
-    log:
-        FAMILY / "logs/form.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=MEMORY,
-        runtime=MINUTES,
-    params:
-        folder=folder,
-        depends_on=settings_and_code("form"),
-    shell:
-        "proteinang stage form -- {params.folder:q} > {log:q} 2>&1"
-
-
-# Position models, couplings, contrasts and outliers.
-rule fit:
-    input:
-        rules.align.output,
-    output:
-        FAMILY / "model.json",
-        results_of("fit", fit),
-    log:
-        FAMILY / "logs/fit.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=MEMORY,
-        runtime=MINUTES,
-    params:
-        folder=folder,
-        depends_on=settings_and_code("fit"),
-    shell:
-        "proteinang stage fit -- {params.folder:q} > {log:q} 2>&1"
-
-
-# Wrapped-normal parameters, and rates where there is a clock.
-rule diffuse:
-    input:
-        rules.fit.output,
-    output:
-        FAMILY / diffuse.HOMOLOGUE_MODEL,
-        results_of("diffuse", diffuse),
-    log:
-        FAMILY / "logs/diffuse.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=MEMORY,
-        runtime=MINUTES,
-    params:
-        folder=folder,
-        depends_on=settings_and_code("diffuse"),
-    shell:
-        "proteinang stage diffuse -- {params.folder:q} > {log:q} 2>&1"
+        code_digest("index"),
+    run:
+        RUN.job(rule, wildcards, log)

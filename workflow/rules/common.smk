@@ -1,26 +1,16 @@
 # The run's settings, and the functions that rules share.
 
-import os
 import re
-import sysconfig
 
-from proteinang.pipeline.collector import collect_less_often
+from proteinang.config.stages import STAGES, stages_before
 from proteinang.pipeline.run import Run
 from proteinang.pipeline.stages import code_digest
 from proteinang.store import listing, run_files
-from proteinang.store.schemas import align, diffuse, fit, form
-from proteinang.store.summaries import summary_path
 
-collect_less_often()
-RUN = Run(workflow.configfiles, workflow.config_settings.config)
-RUN.discard_stale_untracked_results(workflow.output_settings.dryrun)
+RUN = Run(workflow)
 RESULTS = RUN.results
 FAMILY = RESULTS / "{family}"
-ENVIRONMENT = "../environment.yaml"
-
-# Jobs use this installation even if it is not activated. Snakemake limits BLAS threads itself.
-os.environ.update(PATH=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
-shell.prefix("export POLARS_MAX_THREADS=$OMP_NUM_THREADS RAYON_NUM_THREADS=$OMP_NUM_THREADS; ")
+ANALYSES = [name for name in STAGES if "extract" in stages_before(name)]
 
 
 wildcard_constraints:
@@ -36,17 +26,18 @@ def settings_and_code(stage):
     return lambda wildcards: RUN.depends_on(stage, wildcards.family)
 
 
-def results_of(stage, schemas):
-    return [summary_path(FAMILY, stage), *(FAMILY / table.file for table in schemas.TABLES)]
+def outputs(*stages):
+    return [FAMILY / file for stage in stages for file in STAGES[stage].outputs]
 
 
-def fetched(wildcards):
-    return listing.read_candidates(Path(checkpoints.fetch.get(family=wildcards.family).output[0]))
+def inputs(stage):
+    return [batches if name == "extract" else outputs(name) for name in STAGES[stage].after]
 
 
 def batches(wildcards):
-    names = sorted({candidate.batch for candidate in fetched(wildcards)} - {None})
-    return [listing.batch_residues(folder(wildcards), name) for name in names]
+    fetched = Path(checkpoints.fetch.get(family=wildcards.family).output[0])
+    names = {candidate.batch for candidate in listing.read_candidates(fetched)} - {None}
+    return [listing.batch_residues(folder(wildcards), name) for name in sorted(names)]
 
 
 def megabytes_extracted(wildcards):
@@ -66,11 +57,3 @@ def scaled(base, per_megabyte, megabytes=megabytes_extracted, most=float("inf"))
     return lambda wildcards, attempt: int(
         min(base + per_megabyte * megabytes(wildcards), most) * 2 ** (attempt - 1)
     )
-
-
-def families_with_jobs():
-    return {job.wildcards.get("family") for job in workflow.dag.needrun_jobs()} - {None}
-
-
-MEMORY = scaled(1000, 30, most=4000)
-MINUTES = scaled(10, 0.1)

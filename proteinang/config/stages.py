@@ -1,0 +1,96 @@
+"""The stages, each declared once. The rules, the config and the checks for staleness read this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from proteinang.config.align import Align
+from proteinang.config.diffuse import Diffuse
+from proteinang.config.extract import Extract
+from proteinang.config.fetch import Fetch
+from proteinang.config.fit import Fit
+from proteinang.config.form import Form
+from proteinang.config.report import Report
+from proteinang.config.section import Section
+from proteinang.store import listing, run_files
+from proteinang.store.schemas import align, diffuse, fit, form
+from proteinang.store.summaries import summary_path
+from proteinang.store.tables import Table
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a family's analysis: a rule, a section of the config and a log of one name."""
+
+    name: str
+    module: str  # in `proteinang`; its `run` takes the family's folder and what it `reads`
+    after: Sequence[str] = ()  # the stages whose results it reads
+    options: type[Section] | None = None  # its section of the config
+    # The arguments of `run`: `options`, `family`, `downloads`, or single keys of the first two.
+    reads: Sequence[str] = ("options",)
+    tables: Sequence[Table] = ()
+    files: Sequence[str] = ()  # its other outputs
+    has_summary: bool = True
+
+    @property
+    def outputs(self) -> list[str]:
+        """Paths in a family's folder. The first exists only while the results are current."""
+        summary = [summary_path(Path(), self.name).as_posix()] if self.has_summary else []
+        return [*summary, *self.files, *(table.file for table in self.tables)]
+
+
+STAGES = {
+    stage.name: stage
+    for stage in [
+        Stage(
+            "members",
+            "sources.members_stage",
+            reads=["family", "downloads"],
+            files=[listing.LISTED],
+        ),
+        Stage(
+            "fetch",
+            "sources.fetch_stage",
+            after=["members"],
+            options=Fetch,
+            reads=["downloads", "batch_size"],
+            files=[listing.FETCHED],
+            has_summary=False,
+        ),
+        # It runs once for each batch of files, so its rule names the outputs.
+        Stage("extract", "structures.stage", ["fetch"], Extract, has_summary=False),
+        Stage(
+            "align",
+            "alignment.stage",
+            after=["fetch", "extract"],
+            options=Align,
+            reads=["options", "alignment", "reference"],
+            tables=align.TABLES,
+            files=[align.ALIGNMENT],
+        ),
+        Stage("form", "form.stage", ["align"], Form, tables=form.TABLES),
+        Stage("fit", "family.stage", ["align"], Fit, tables=fit.TABLES, files=["model.json"]),
+        Stage(
+            "diffuse",
+            "dynamics.stage",
+            after=["fit"],
+            options=Diffuse,
+            tables=diffuse.TABLES,
+            files=[diffuse.HOMOLOGUE_MODEL],
+        ),
+        Stage(
+            "report",
+            "report.stage",
+            after=["form", "diffuse"],
+            options=Report,
+            files=[run_files.REPORT],
+            has_summary=False,
+        ),
+    ]
+}
+
+
+def stages_before(name: str) -> list[str]:
+    """The stages on which one depends, directly or not, in the order in which they run."""
+    found = {each for before in STAGES[name].after for each in [before, *stages_before(before)]}
+    return [each for each in STAGES if each in found]
