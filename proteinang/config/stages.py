@@ -13,7 +13,7 @@ from proteinang.config.form import Form
 from proteinang.config.report import Report
 from proteinang.config.section import Section
 from proteinang.store import listing, run_files
-from proteinang.store.schemas import align, diffuse, fit, form
+from proteinang.store.schemas import align, diffuse, fit, form, labels
 from proteinang.store.summaries import summary_path
 from proteinang.store.tables import Table
 
@@ -68,6 +68,7 @@ STAGES = {
             tables=align.TABLES,
             files=[align.ALIGNMENT],
         ),
+        Stage("labels", "sources.labels_stage", ["align"], reads=["family"], tables=labels.TABLES),
         Stage("form", "form.stage", ["align"], Form, tables=form.TABLES),
         Stage("fit", "family.stage", ["align"], Fit, tables=fit.TABLES, files=["model.json"]),
         Stage(
@@ -81,7 +82,7 @@ STAGES = {
         Stage(
             "report",
             "report.stage",
-            after=["form", "diffuse"],
+            after=["labels", "form", "diffuse"],
             options=Report,
             files=[run_files.REPORT],
             has_summary=False,

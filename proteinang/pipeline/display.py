@@ -9,7 +9,8 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from tqdm import tqdm
 
 from proteinang.store import run_files
-from proteinang.store.schemas.align import MEMBERS
+from proteinang.store.schemas.labels import MEMBERS
+from proteinang.store.summaries import read_summary, summary_path
 
 SHOWN_REASONS = 3
 
@@ -44,8 +45,8 @@ class Progress(logging.Filter):
 
 
 def member_lines(folder: Path) -> Iterator[str]:
-    """How many of a family's members were used, and why the others were not."""
-    if not (folder / MEMBERS.file).exists():
+    """How many of a family's members and sheet columns were used, and why others were not."""
+    if not summary_path(folder, "labels").exists():
         return
     members = MEMBERS.read(folder)
     excluded = members.filter(status="excluded")
@@ -57,6 +58,9 @@ def member_lines(folder: Path) -> Iterator[str]:
         yield f"  {first[reason]}{f' and {count - 1:,} more' * (count > 1)}: {reason}"
     if rest := sum(count for _, count in reasons[SHOWN_REASONS:]):
         yield f"  {rest:,} for other reasons, which {folder / MEMBERS.file} gives"
+    other_kinds = read_summary(folder, "align").get("other_kinds", [])
+    for note in other_kinds + read_summary(folder, "labels")["notes"]:
+        yield f"  {note}"
 
 
 def failure_line(folder: Path) -> str:

@@ -131,7 +131,7 @@ class Run:
                 logger.error(f"The index could not be written; {error}")
         self._workers.stop()
         failed = [f for f in folders if not (succeeded or (f / run_files.REPORT).exists())]
-        lines = [line for f in folders if f not in failed for line in member_lines(f)]
+        lines = [line for folder in folders for line in member_lines(folder)]
         lines += [f"Snakemake's log is {path}" for path in log]
         if (index := self.results / run_files.INDEX).exists():
             lines.append(f"Open {index}")

@@ -14,7 +14,7 @@ from proteinang.config.family import Family
 from proteinang.config.stages import STAGES
 from proteinang.errors import UserError
 from proteinang.pipeline.bundle import PACKAGE
-from proteinang.sources import local_state
+from proteinang.sources import label_state, local_state
 from proteinang.store import run_files
 from proteinang.store.atomic import write_json
 
@@ -62,6 +62,7 @@ def dependencies(family: Family, settings: dict[str, Any]) -> dict[str, dict[str
     later = {key for stage in STAGES.values() for key in stage.reads}
     later -= {"reference"} if family.max_members else set()
     state["members"]["family"] = {k: v for k, v in settings["family"].items() if k not in later}
+    state["labels"]["files"] = label_state(family)
     if family.alignment and family.alignment.is_file():
         status = family.alignment.stat()
         state["align"]["files"] = [status.st_size, status.st_mtime_ns]

@@ -1,6 +1,6 @@
 """The reference families, and families that are downloaded."""
 
-from proteinang.store.schemas.align import MEMBERS
+from proteinang.store.schemas.labels import MEMBERS
 from tests.sources.stand_in import StandIn
 from tests.workflow.project import PROTEASES
 

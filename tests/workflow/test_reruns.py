@@ -8,12 +8,14 @@ import time
 import psutil
 import pytest
 
+from proteinang.store.schemas.labels import MEMBERS
 from tests.conftest import ROOT
 from tests.workflow.project import LOOPS, Project, differences
 
 PAGES = {"report": 1, "index": 1}
+FROM_LABELS = {"labels": 1, **PAGES}
 FROM_FIT = {"fit": 1, "diffuse": 1, **PAGES}
-FROM_ALIGN = {"align": 1, "form": 1, **FROM_FIT}
+FROM_ALIGN = {"align": 1, "labels": 1, "form": 1, **FROM_FIT}
 ONE_BATCH = {"members": 1, "fetch": 1, "extract": 1, **FROM_ALIGN}
 
 
@@ -35,6 +37,19 @@ def test_options_and_families(project):
     del project.config["families"]["more"]
     assert project.run() == {"index": 1}
     assert "more/report.html" not in (project.results / "index.html").read_text()
+
+
+def test_a_changed_label_refits_nothing(project):
+    def write_sheet(groups):
+        rows = [f"{path}\t{group}\n" for path, group in zip(LOOPS, groups, strict=False)]
+        (project.folder / "loops.tsv").write_text("".join(["structure\tgroup\n", *rows]))
+
+    project.config["families"]["loops"] = {"members": "loops.tsv"}
+    write_sheet("aaabbb")
+    project.run()
+    write_sheet("ababab")
+    assert project.run() == FROM_LABELS
+    assert MEMBERS.read(project.results / "loops")["group"].to_list() == list("ababab")
 
 
 def test_members_added_edited_and_removed(project):

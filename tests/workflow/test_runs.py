@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from filelock import FileLock
 
-from proteinang.store.schemas.align import MEMBERS
 from proteinang.store.schemas.comparisons import CONTRASTS
+from proteinang.store.schemas.labels import MEMBERS
 from tests.workflow.project import LOOPS, PROTEASES, differences
 
 

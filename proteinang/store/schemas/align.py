@@ -28,7 +28,7 @@ BACKBONE = Table(
     },
 )
 MEMBERS = Table(
-    "members.tsv",
+    "work/members.parquet",
     "Every chain or structure that was considered, and what became of it.",
     {
         "member": (pl.String, "The sheet's name, or else `structure:chain[:range]`."),
