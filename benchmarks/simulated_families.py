@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES
-from proteinang.family.modes import find_modes
-from proteinang.family.position_tables import position_tables
-from proteinang.family.stage import family_torsions
+from proteinang.family.positions.tables import position_tables
+from proteinang.family.torsions import family_torsions
+from proteinang.stats import fit_modes
 
 CORRELATION = -0.5  # between the first two angles
 SHARED = 0.8  # of a chain's variance is common to its entry
@@ -75,7 +75,7 @@ class SimulatedFamily:
 
 def fitted_tables(family: SimulatedFamily) -> dict[str, pl.DataFrame]:
     torsions = family_torsions(family)
-    tables = position_tables(family, torsions, find_modes(torsions, 5), [])
+    tables = position_tables(family, torsions, fit_modes(torsions), [])
     return {table.file: rows for table, rows in tables}
 
 

@@ -86,7 +86,7 @@ def command(
     for path in tables:
         write_table(table, path)
     for path in structures:
-        from proteinang.family.painting import paint
+        from proteinang.family.scoring.painting import paint
         from proteinang.structures import read_structure, write_structure
 
         value = pl.col("p").log10().abs() if b_factor == "surprise" else pl.col("log_density")

@@ -12,7 +12,8 @@ from proteinang.alignment.identity import GAP, letters, pairwise_identity
 from proteinang.dynamics.homologues import divergence
 from proteinang.errors import UserError
 from proteinang.family.model import FamilyModel
-from proteinang.family.scoring import MOLECULE, Remark, model_inputs
+from proteinang.family.scoring.placement import MOLECULE, Remark
+from proteinang.family.scoring.scores import model_inputs
 from proteinang.stats.diffusion.jumps import Basins, Transitions
 from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.diffuse import HOMOLOGUE_MODEL

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from proteinang.errors import UserError
-from proteinang.family.calibration import Calibration
-from proteinang.family.components import Components
-from proteinang.family.density import Density
+from proteinang.family.density.calibration import Tuning
+from proteinang.family.density.model import Density
+from proteinang.family.migration import upgraded
 from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.robust.model import Modes
 from proteinang.store.model_file import read_model, write_model
 from proteinang.store.run_files import read_failure
 
@@ -23,14 +24,18 @@ POSITION_SCHEMA = {
     "icode": pl.String,
     "consensus": pl.String,
 }
-CHUNK = 1 << 16
+CHUNK = 1 << 16  # residues scored at once, which bounds the memory
 
 
 @dataclass(frozen=True)
 class FamilyModel:
-    """`modes` are the rows of `modes.tsv`, in radians. `density` predicts new residues: it keeps
-    strays and heavy tails that the modes leave out. A set that is not one family has neither
-    positions nor modes.
+    """A family's position models. `FamilyModel.load` reads them from its results.
+
+    angle_names: the p modelled torsions, in the order of every array here.
+    positions: a row per alignment column. A set that is not one family has none, and no modes.
+    modes: the rows of `modes.tsv`, in radians; `modes.assign` finds any residue's mode.
+    pooled: the mixture of all positions together, as in `pooled.tsv`.
+    density: what predicts a new residue. It keeps the strays and tails that the modes leave out.
     """
 
     polymer: str
@@ -38,32 +43,35 @@ class FamilyModel:
     is_one_family: bool
     positions: pl.DataFrame
     sequences: dict[str, str]  # aligned, by member
-    modes: Components
+    modes: Modes
     pooled: VonMisesMixture
     residue_kinds: list[str]
     density: Density
-    scale_weights: np.ndarray
-    caution: float
-    calibration: Calibration
+    tuning: Tuning
     is_calibrated: bool  # false if no unit could be held out to check p
-    sampling: dict[str, Any]
+    sampling: dict[str, Any] | None  # the reference's chain, for `sample_torsions`
 
     def score(
         self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Log densities and p for `theta` (n, p); NaN for a residue with no angle.
+        """How usual n residues are at their positions.
 
-        `columns` count from 0, and −1 scores a residue by the pooled background alone.
-        `kinds` are indices into `residue_kinds`.
+        theta: (n, p) in radians, with NaN for a missing angle, which is integrated out.
+        columns: (n,), each residue's position less 1; −1 scores it by the background alone.
+        kinds: (n,), its class, as an index into `residue_kinds`.
+
+        Returns the log densities (n,) in nats, and p (n,): the share of a true member's residues
+        that are at least as unusual. Both are NaN for a residue with no angle.
         """
+        tuning = self.tuning
         log_density, p = np.full((2, len(theta)), np.nan)
         usable = np.flatnonzero(~np.isnan(theta).all(axis=1))
         for start in range(0, len(usable), CHUNK):
             rows = usable[start : start + CHUNK]
             terms = self.density.terms(theta[rows], columns[rows], kinds[rows])
-            terms = terms.with_caution(self.caution)
-            log_density[rows] = np.log(terms.density(self.scale_weights))
-            p[rows] = self.calibration(self.density.typicality(terms, self.scale_weights))
+            terms = terms.with_background_factor(tuning.background_factor)
+            log_density[rows] = np.log(terms.density(tuning.scale_weights))
+            p[rows] = tuning.calibration(self.density.nominal_p(terms, tuning.scale_weights))
         return log_density, p
 
     def save(self, folder: Path) -> None:
@@ -73,8 +81,7 @@ class FamilyModel:
             "modes": self.modes.to_dict(),
             "pooled": self.pooled.to_dict(),
             "density": self.density.to_dict(),
-            "scale_weights": self.scale_weights.tolist(),
-            "calibration": self.calibration.to_dict(),
+            "tuning": self.tuning.to_dict(),
         }
         write_model(content, "family", folder / FILE)
 
@@ -91,19 +98,18 @@ class FamilyModel:
                 )
         stored = read_model(path, "family")
         try:
+            stored = upgraded(stored)
             return cls(
                 stored["polymer"],
                 tuple(stored["angle_names"]),
                 stored["is_one_family"],
                 pl.DataFrame(stored["positions"], POSITION_SCHEMA),
                 stored["sequences"],
-                Components.from_dict(stored["modes"], len(stored["angle_names"])),
+                Modes.from_dict(stored["modes"], len(stored["angle_names"])),
                 VonMisesMixture.from_dict(stored["pooled"]),
                 stored["residue_kinds"],
                 Density.from_dict(stored["density"]),
-                np.array(stored["scale_weights"], float),
-                stored["caution"],
-                Calibration.from_dict(stored["calibration"]),
+                Tuning.from_dict(stored["tuning"]),
                 stored["is_calibrated"],
                 stored["sampling"],
             )

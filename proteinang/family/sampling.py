@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from proteinang.errors import UserError
-from proteinang.family.components import UNIFORM_PRECISION, Components
 from proteinang.family.model import FamilyModel
 from proteinang.stats.angles import Seed, checked_count, wrap
-from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+from proteinang.stats.linalg import diagonal, outer, symmetric_power
+from proteinang.stats.robust.model import Modes
 from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 
 MOST_RESIDUES = 20_000_000
@@ -66,7 +66,7 @@ def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformatio
 
     cov = _covariances(modes)
     spread = np.sqrt(diagonal(cov))
-    root = _power(cov / outer(spread, spread), 0.5)
+    root = symmetric_power(cov / outer(spread, spread), 0.5, 1e-6)
     whitening = np.linalg.inv(root[first])
     steps = np.roll(whitening, 1, axis=0) @ template["correlations"] @ whitening
     noise = _correlated_noise(steps * linked[:, None, None], n, rng)
@@ -126,16 +126,10 @@ def _draw_modes(
     return drawn
 
 
-def _covariances(modes: Components) -> np.ndarray:
+def _covariances(modes: Modes) -> np.ndarray:
     """Each mode as a wrapped normal: by the inverse SMA, or from its curvature if that fails."""
     cov, found = inverse_sma_parameters(modes.kappa, modes.lam)
-    curved = np.linalg.inv(with_diagonal(-modes.lam, modes.kappa + UNIFORM_PRECISION))
-    return np.where(found[:, None, None], cov, curved)
-
-
-def _power(matrices: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrices)
-    return vectors * np.maximum(values, 1e-6)[..., None, :] ** exponent @ vectors.mT
+    return np.where(found[:, None, None], cov, modes.normal_covariance())
 
 
 def _correlated_noise(steps: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

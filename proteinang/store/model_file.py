@@ -7,7 +7,7 @@ from typing import Any, Literal
 from proteinang.errors import UserError
 from proteinang.store.atomic import write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Kind = Literal["family", "mixture"]
 
 

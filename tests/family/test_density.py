@@ -9,14 +9,18 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.simulated_families import SimulatedFamily, fitted_tables
-from proteinang.family.background import Background
-from proteinang.family.baseline import compare_with_kernel, kernel_log_density
-from proteinang.family.calibration import USUAL_SCALE_WEIGHTS, Calibration, fit_scale_weights
-from proteinang.family.density_fit import fit_density
-from proteinang.family.pooled import fit_pooled
-from proteinang.family.pooled_tables import EDGES, misfit, pooled_check
-from proteinang.family.stage import family_torsions
-from proteinang.family.validation import cross_validate
+from proteinang.family.density.background import Background
+from proteinang.family.density.baseline import compare_with_kernel, kernel_log_density
+from proteinang.family.density.calibration import (
+    USUAL_SCALE_WEIGHTS,
+    Calibration,
+    fit_scale_weights,
+)
+from proteinang.family.density.fitting import fit_density
+from proteinang.family.density.validation import cross_validate
+from proteinang.family.positions.pooled import EDGES, misfit, pooled_check
+from proteinang.family.torsions import family_torsions
+from proteinang.stats import fit_pooled
 
 KINDS = 22
 
@@ -31,9 +35,13 @@ def fitted(torsions):
     return fit_density(torsions, [torsions.weight], background)
 
 
-def evaluate(density, theta, column, kind=1, caution=1):
+def evaluate(density, theta, column, kind=1, factor=1):
     columns, kinds = np.full(len(theta), column), np.full(len(theta), kind)
-    return density.terms(theta, columns, kinds).with_caution(caution).density(USUAL_SCALE_WEIGHTS)
+    return (
+        density.terms(theta, columns, kinds)
+        .with_background_factor(factor)
+        .density(USUAL_SCALE_WEIGHTS)
+    )
 
 
 @pytest.mark.parametrize("column", [-1, 0, 7])
@@ -43,9 +51,9 @@ def test_the_density_integrates_to_one_and_a_missing_angle_is_integrated_out(col
     density, line = fitted(torsions), np.linspace(-np.pi, np.pi, 180, endpoint=False)
     step = line[1] - line[0]
     grid = np.stack(np.meshgrid(line, line, indexing="ij"), axis=-1).reshape(-1, 2)
-    joint = evaluate(density, grid, column, caution=0.25).reshape(len(line), -1)
+    joint = evaluate(density, grid, column, factor=0.25).reshape(len(line), -1)
     assert joint.sum() * step**2 == pytest.approx(1, abs=1e-3)
-    marginal = evaluate(density, np.stack([line, np.nan * line], axis=1), column, caution=0.25)
+    marginal = evaluate(density, np.stack([line, np.nan * line], axis=1), column, factor=0.25)
     np.testing.assert_allclose(marginal, joint.sum(axis=1) * step, rtol=0.01)
 
 
@@ -79,7 +87,7 @@ def test_a_class_is_expected_in_its_own_mode_and_at_its_own_offset():
 def test_held_out_scores_approach_the_truth_and_beat_the_kernel():
     family = simulate(80, entries=60)
     torsions = family_torsions(family)
-    scores = compare_with_kernel(torsions, cross_validate(torsions, KINDS, None, True))
+    scores = compare_with_kernel(torsions, cross_validate(torsions, None, True))
     truth = -np.mean(np.log(2 * np.pi * np.e * family.spread.prod(axis=1) * np.sqrt(0.75)))
     assert truth - 0.15 < scores["model"] < truth + 0.03
     assert scores["gain"] > 0.05
@@ -91,8 +99,7 @@ def test_a_residue_is_scored_without_the_rest_of_its_entry():
     torsions = family_torsions(family)
     moved = torsions.theta + 0.7 * (torsions.observation == 1)[:, None]
     before, after = (
-        cross_validate(each, KINDS, None, True)
-        for each in (torsions, replace(torsions, theta=moved))
+        cross_validate(each, None, True) for each in (torsions, replace(torsions, theta=moved))
     )
     first = torsions.observation == 0
     np.testing.assert_array_equal(before.pooled[first], after.pooled[first])
@@ -105,10 +112,12 @@ def test_a_residue_is_scored_without_the_rest_of_its_entry():
 def test_p_of_new_members_is_uniform_at_rigid_and_flexible_positions(angles):
     family = simulate(150, entries=80, angles=angles, second=0.2, strays=0.01, spreads=(4, 20))
     training = family_torsions(replace(family, theta=family.theta[:20], units=family.units[:20]))
-    held_out, density = cross_validate(training, KINDS, None, True), fitted(training)
+    held_out, density = cross_validate(training, None, True), fitted(training)
     new, columns = family.theta[20:].reshape(-1, angles), np.tile(np.arange(150), 60)
-    terms = density.terms(new, columns, np.ones_like(columns)).with_caution(held_out.caution)
-    p = held_out.calibration(density.typicality(terms, held_out.scale_weights))
+    terms = density.terms(new, columns, np.ones_like(columns)).with_background_factor(
+        held_out.tuning.background_factor
+    )
+    p = held_out.tuning.calibration(density.nominal_p(terms, held_out.tuning.scale_weights))
     assert 0.005 <= (p < 0.01).mean() <= 0.02
     breadth = family.spread.prod(axis=1)[columns]
     for half in (breadth < np.median(breadth), breadth >= np.median(breadth)):
@@ -119,7 +128,7 @@ def test_the_baseline_is_a_blended_kernel_estimate():
     torsions = family_torsions(simulate(1, entries=12))
     theta, n, flat = torsions.theta, len(torsions), (2 * np.pi) ** -2
     found = kernel_log_density(
-        torsions, torsions.unit, np.arange(n), np.full(n, flat), np.ones(n) / n
+        torsions, torsions.cluster, np.arange(n), np.full(n, flat), np.ones(n) / n
     )
     best = max(
         np.log(((kernel * (1 - np.eye(n))).sum(axis=1) + count * flat) / (n - 1 + count)).mean()
@@ -171,7 +180,7 @@ def test_any_small_ragged_family_gives_valid_numbers(spread, missing, seed, **sh
     family.theta[0, 0, 0] = 1
     torsions = family_torsions(family)
     assert (evaluate(fitted(torsions), torsions.theta, 0) > 0).all()
-    if held_out := cross_validate(torsions, KINDS, None, True):
+    if held_out := cross_validate(torsions, None, True):
         assert np.isfinite(held_out.log_density).all()
         assert ((held_out.p > 0) & (held_out.p <= 1)).all()
         scores = compare_with_kernel(torsions, held_out)

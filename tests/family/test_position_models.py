@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.simulated_families import SimulatedFamily, fitted_modes, fitted_tables
 from benchmarks.studies.mode_coverage import coverage
-from proteinang.family.populations import Tally
+from proteinang.family.positions.populations import Tally
 from proteinang.family.residue_kinds import KINDS, residue_kinds
 from proteinang.stats.von_mises.model import MultivariateVonMises
 

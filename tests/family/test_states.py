@@ -1,7 +1,8 @@
 import numpy as np
 import polars as pl
 
-from proteinang.family import states, suites
+from proteinang.family import suites
+from proteinang.family.positions import states
 
 
 def names(codes, known):

@@ -92,7 +92,7 @@ def wishart_posterior(
     n, sums, inverse_scale = mass.sum(), mass @ harmonics(np.exp(1j * points)), np.linalg.inv(scale)
     rng = np.random.default_rng(rng)
 
-    _, (mu,), (kappa,), (lam,) = fit_fixed(points, 1, mass).to_components().take(0)
+    _, (mu,), (kappa,), (lam,) = fit_fixed(points, 1, mass).to_components()[0]
     kappa, lam = keep_unimodal(kappa, lam, limit=0.9999, floor=0.3)
     start_scale = np.linalg.inv(inverse_scale + n * np.linalg.inv(with_diagonal(-lam, kappa)))
     mean_variance = np.linalg.inv(n * (dof + n) * start_scale + 2 * np.eye(p))

@@ -5,7 +5,9 @@ mean. So all components meet all observations in one matrix product, and a secon
 everything that the next estimates need.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,23 +16,35 @@ from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.system import pairs, parameter_index, with_diagonal
 
 
-class Components(NamedTuple):
-    """R mixtures of K components each. During a fit, weights need not sum to 1 nor κ be ≥ 0."""
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The parameters of von Mises components, in arrays with any leading axes.
 
-    log_weights: np.ndarray  # (R, K)
-    mu: np.ndarray  # (R, K, p)
-    kappa: np.ndarray  # (R, K, p)
-    lam: np.ndarray  # (R, K, p, p)
+    EM climbs R mixtures of K components at once, so its leading axes are (R, K). While it runs,
+    weights need not sum to 1 nor κ be positive. Indexing applies to every array.
+    """
 
-    def take(self, index: object) -> "Components":
-        return Components(*(part[index] for part in self))  # type: ignore[call-overload]
+    weights: np.ndarray  # (...)
+    mu: np.ndarray  # (..., p), radians
+    kappa: np.ndarray  # (..., p)
+    lam: np.ndarray  # (..., p, p)
 
-    def join(self, other: "Components", axis: int) -> "Components":
-        return Components(*(np.concatenate(two, axis) for two in zip(self, other, strict=True)))
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(*(part[index] for part in self))
 
-    def normalised(self) -> "Components":
-        total = np.logaddexp.reduce(self.log_weights, axis=-1, keepdims=True)
-        return self._replace(log_weights=self.log_weights - total)
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(vars(self).values())
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], axis: int = 0) -> Self:
+        return cls(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
+
+    @property
+    def log_weights(self) -> np.ndarray:
+        return np.log(self.weights + 1e-300)
+
+    def normalised(self) -> Self:
+        return replace(self, weights=self.weights / self.weights.sum(axis=-1, keepdims=True))
 
 
 class Expected(NamedTuple):
@@ -98,7 +112,7 @@ def statistics(components: Components, precision: float = 3e-3) -> tuple[Expecte
 
     Above two angles they cannot if the component has split into several modes.
     """
-    shape, (kappa, lam) = components.log_weights.shape, components[2:]
+    shape, kappa, lam = components.weights.shape, components.kappa, components.lam
     p = kappa.shape[-1]
     if p <= 2:
         return Expected(*expected_statistics(kappa, lam)), np.ones(shape, dtype=bool)
@@ -115,5 +129,5 @@ def tractable(components: Components) -> tuple[Components, Expected]:
         if trusted.all():
             break
         weakened = components.lam * np.where(trusted, 1, share)[..., None, None]
-        components = components._replace(lam=weakened)
+        components = replace(components, lam=weakened)
     return components, expected

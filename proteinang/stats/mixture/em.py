@@ -1,5 +1,6 @@
 """EM on the exact likelihood, with momentum, for several mixtures at once."""
 
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -44,7 +45,7 @@ class Climbed(NamedTuple):
 
     def best(self, count: int = 1) -> "Climbed":
         order = np.argsort(-self.log_likelihood, kind="stable")[:count]
-        return Climbed(self.components.take(order), self[1][order], self[2][order])
+        return Climbed(self.components[order], self[1][order], self[2][order])
 
 
 def exponentiate(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,19 +121,19 @@ def guarded(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
 
 
 def maximise(
-    sample: Sample, now: Components, expected: Expected, sums: Sums, caution: np.ndarray
+    sample: Sample, now: Components, expected: Expected, sums: Sums, restraint: np.ndarray
 ) -> Components:
     """The M step: a Newton step for μ, then one for κ and Λ that is exact in the normal limit.
 
     It stops where the model's spread G equals the data's, which is the likelihood equation.
-    `caution` weakens the correlations of a component's broad angles, which make it multimodal.
+    `restraint` weakens the correlations of a component's broad angles, which make it multimodal.
     """
     mean = sums.centred / sums.mass[..., None]
     step = mean_step(moments(mean), now.kappa, now.lam)
     found = moments(mean * harmonics(np.exp(-1j * step)))
     sign = np.where(now.kappa < 0, -1, 1)
     own = spread(sign * found.c, found.ss)
-    damping = 1 / (1 + caution[..., None] * diagonal(own))
+    damping = 1 / (1 + restraint[..., None] * diagonal(own))
     target = guarded(with_diagonal(own * outer(damping, damping), diagonal(own)), sums, sample)
     current = spread(sign * expected.cosines, expected.sines)
     # Broad angles respond less to κ than a normal would: by a factor of four at κ = 0.
@@ -140,7 +141,7 @@ def maximise(
     change = (np.linalg.inv(target) - np.linalg.inv(current)) * outer(stretch, stretch)
     change = (change + change.mT) / 2
     kappa = now.kappa + sign * diagonal(change)
-    return Components(np.log(sums.mass), now.mu + step, kappa, with_diagonal(now.lam - change, 0))
+    return Components(sums.mass, now.mu + step, kappa, with_diagonal(now.lam - change, 0))
 
 
 def climb(
@@ -154,7 +155,7 @@ def climb(
     best = plain = first = trial
     record = mark = level = np.full(len(start.mu), -np.inf)
     streak = idle = np.zeros(len(start.mu))
-    caution = np.zeros(start.log_weights.shape)
+    restraint = np.zeros(start.weights.shape)
     for steps_left in reversed(range(steps)):
         single = not precise and np.abs(trial.kappa).max() < SINGLE_PRECISION_KAPPA
         sums = expect(sample, trial, expected.log_z, np.float32 if single else np.float64)
@@ -167,20 +168,25 @@ def climb(
             break
 
         accept, previous = (reached >= level) | (streak <= 1), plain
-        plain = _where(accept, maximise(sample, trial, expected, sums, caution), plain)
+        plain = _where(accept, maximise(sample, trial, expected, sums, restraint), plain)
         streak, level = np.where(reached >= level, streak + 1, 0), np.where(accept, reached, level)
         momentum = np.maximum(streak - 1, 0) / (streak + 2)
-        ahead = Components(
-            *(a + ((a - b).T * momentum).T for a, b in zip(plain, previous, strict=True))
-        )
+        ahead = _extrapolated(previous, plain, momentum)
         there, trusted = statistics(ahead)
-        trial = _where(trusted, ahead, ahead._replace(kappa=trial.kappa, lam=trial.lam))
+        trial = _where(trusted, ahead, replace(ahead, kappa=trial.kappa, lam=trial.lam))
         trial, expected = trial.normalised(), _where(trusted, there, expected)
-        plain, caution = (
+        plain, restraint = (
             _where(trusted, plain, trial),
-            np.where(trusted, caution, 2 * caution + 0.1),
+            np.where(trusted, restraint, 2 * restraint + 0.1),
         )
     return Climbed(best, record, idle >= PATIENCE)
+
+
+def _extrapolated(before: Components, now: Components, momentum: np.ndarray) -> Components:
+    """Go on past `now` by `momentum` (R,) times the last step, with weights on a log scale."""
+    ends = ((each.log_weights, each.mu, each.kappa, each.lam) for each in (now, before))
+    log_weights, *rest = (a + ((a - b).T * momentum).T for a, b in zip(*ends, strict=True))
+    return Components(np.exp(log_weights), *rest)
 
 
 def _where(which: np.ndarray, one: Parts, other: Parts) -> Parts:

@@ -49,14 +49,13 @@ class VonMisesMixture:
     @classmethod
     def from_components(cls, components: Components) -> "VonMisesMixture":
         """The first mixture, largest component first."""
-        first = components.normalised().take(0)
-        log_weights, mu, kappa, lam = first.take(np.argsort(-first.log_weights, kind="stable"))
+        first = components.normalised()[0]
+        weights, mu, kappa, lam = first[np.argsort(-first.weights, kind="stable")]
         mu, kappa, lam = with_positive_kappa(mu, kappa, lam)
-        return cls(np.exp(log_weights), wrap(mu), kappa, lam + 0.0)
+        return cls(weights, wrap(mu), kappa, lam + 0.0)
 
     def to_components(self) -> Components:
-        log_weights = np.log(self.weights + 1e-300)
-        return Components(log_weights, self.mu, self.kappa, self.lam).take(None)
+        return Components(self.weights, self.mu, self.kappa, self.lam)[None]
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "VonMisesMixture":
@@ -101,11 +100,11 @@ class VonMisesMixture:
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
         """Log densities of points (..., p). Missing angles are integrated out."""
-        return self._evaluate(theta, with_shares=False)[0]
+        return self.evaluate(theta, with_shares=False)[0]
 
     def responsibilities(self, theta: ArrayLike) -> np.ndarray:
         """The probabilities (..., K) that each point came from each component."""
-        return self._evaluate(theta, with_shares=True)[1]
+        return self.evaluate(theta, with_shares=True)[1]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
         from proteinang.stats.von_mises.sampling import sample
@@ -117,7 +116,8 @@ class VonMisesMixture:
             draws.append(sample(self.mu[k], self.kappa[k], self.lam[k], counts[k], rng))
         return np.concatenate(draws)[rng.permutation(n)]
 
-    def _evaluate(self, theta: ArrayLike, with_shares: bool) -> tuple[np.ndarray, np.ndarray]:
+    def evaluate(self, theta: ArrayLike, with_shares: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """`logpdf` and, if `with_shares`, `responsibilities`, for the cost of one."""
         points = as_points(theta, self.mu.shape[1])
         flat = points.reshape(-1, points.shape[-1])
         result = np.zeros(len(flat))

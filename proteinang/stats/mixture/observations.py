@@ -56,8 +56,8 @@ class Rows:
 
         That is `features` for complete rows, and otherwise harmonics about μ (R, K, n, p²).
         """
-        log_weights, mu, kappa, lam = components
-        offset, p = (log_weights - log_z)[..., None], mu.shape[-1]
+        _, mu, kappa, lam = components
+        offset, p = (components.log_weights - log_z)[..., None], mu.shape[-1]
         waves = amplitudes(kappa, lam) * harmonics(np.exp(1j * mu))
         waves = np.concatenate([np.ascontiguousarray(waves).view(float), offset], axis=-1)
         waves = waves.reshape(log_z.size, -1).astype(dtype)

@@ -67,7 +67,7 @@ def search(
     else:
         add = size - earlier.mu.shape[1]
         starts = grown(sample, earlier, -(-count // 2), add, rng) if add else earlier
-        starts = starts.join(scattered(sample, max(count // 2, 1), size, rng), axis=0)
+        starts = Components.join([starts, scattered(sample, max(count // 2, 1), size, rng)])
     best = race(sample, starts)
     return improved(sample, best, work - race_cost(sample, count, size), rng).components
 

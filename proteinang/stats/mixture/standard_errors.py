@@ -50,7 +50,7 @@ def gradient_map(mixture: Components, expected: Expected) -> tuple[np.ndarray, n
     by_mean = mean_gradient(unit, mixture.kappa[..., None, :], mixture.lam[..., None, :, :])
     by_rest = np.broadcast_to(pack(unit.c, unit.ss), (*by_mean.shape[:-1], p * (p + 1) // 2))
     matrix = np.concatenate([0 * by_mean[..., :1], by_mean, by_rest], axis=-1)
-    ones = np.ones_like(mixture.log_weights)[..., None]
+    ones = np.ones_like(mixture.weights)[..., None]
     return matrix, np.concatenate([ones, 0 * mixture.mu, -pack(*expected[1:])], axis=-1)
 
 
@@ -84,7 +84,7 @@ def scatter(
             sums[np.unique(codes[index])] += cluster_sums(scores.T, codes[index])
     total += sums.T @ sums
     less_weights = np.zeros(size * count)
-    less_weights[::count] = np.exp(mixture.log_weights[0])
+    less_weights[::count] = mixture.weights[0]
     cross = np.outer(less_weights, total[-1, :-1] - less_weights * total[-1, -1] / 2)
     return Scatter(total[:-1, :-1] - cross - cross.T, total.diagonal()[:-1:count], log_density)
 
@@ -105,8 +105,9 @@ def own_curvature(
     columns, smooth = [], np.ones(len(width), dtype=bool)
     for column, direction in enumerate(np.eye(steps.shape[1])):
         shift = np.multiply.outer([1, -1], steps * direction)
-        shifts = shift[..., 0], shift[..., 1 : p + 1], *unpack(shift[..., p + 1 :])
-        moved = Components(*map(np.add, mixture, shifts))
+        shifts = shift[..., 1 : p + 1], *unpack(shift[..., p + 1 :])
+        weights, *others = mixture
+        moved = Components(weights * np.exp(shift[..., 0]), *map(np.add, others, shifts))
         there, trusted = statistics(moved, PRECISION)
         smooth &= trusted.all(axis=0)
         there = there._replace(log_z=np.where(trusted, there.log_z, expected.log_z))
@@ -131,7 +132,7 @@ def standard_errors(
     Errors are infinite for components that the data do not fix; the others' take those as known.
     """
     size, p = mixture.mu.shape[1:]
-    share, observations = np.exp(mixture.log_weights[0]), sample.size
+    share, observations = mixture.weights[0], sample.size
     sample, expected = sample.thinned(MOST_ROWS), tractable(mixture)[1]
     information, _, log_density = scatter(sample, np.sqrt(sample.weights), mixture, expected)
     blocks, smooth = own_curvature(sample, mixture, expected, log_density)

@@ -1,5 +1,7 @@
 """Where EM starts: score matching on scattered seeds, and changes to a mixture already fitted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from proteinang.stats.angles import sin_cos
@@ -60,15 +62,15 @@ def scattered(sample: Sample, starts: int, size: int, rng: np.random.Generator) 
     variance = 2 * (seen - np.abs(resultant)).sum(axis=1) / (seen.sum(axis=1) + 1e-300)
     variance = np.where(seen.any(axis=1), np.maximum(variance, 1 / MAX_KAPPA), 2)[:, None]
     mu, prior = np.angle(resultant), (p + 1) / sample.size
-    log_weights = np.log(groups.sum(axis=-1) + prior)
+    weights = groups.sum(axis=-1) + prior
     if p > MOST_ANGLES_COUPLED:
-        return Components(log_weights, mu, np.ones(mu.shape) / variance, np.zeros((*mu.shape, p)))
+        return Components(weights, mu, np.ones(mu.shape) / variance, np.zeros((*mu.shape, p)))
     # A row belongs to one group of each partition, so it is centred once for each.
     own_mean = np.take_along_axis(mu, groups.argmax(axis=1)[..., None], axis=1)
     s, c = (part[:, None] for part in sin_cos(sample.theta - own_mean))
     w, d = wrapped_normal_system(with_diagonal(np.zeros((p, p)), variance))
     w, d = prior * w + sample_w(s, c, groups), prior * d + sample_d(s, c, groups)
-    return Components(log_weights, mu, *keep_unimodal(*solve_system(w, d), limit=0.9))
+    return Components(weights, mu, *keep_unimodal(*solve_system(w, d), limit=0.9))
 
 
 def newcomers(
@@ -79,18 +81,18 @@ def newcomers(
     Rows of low density are favoured. A candidate is a narrowed copy of the component that holds
     its row, or has the mixture's usual concentrations, or a quarter of them.
     """
-    log_weights, mu, kappa, lam = mixture.take(0)
+    weights, mu, kappa, lam = mixture[0]
     log_density = exponentiate(shares := log_terms(sample, mixture))[1]
     surprise = 1 + log_density.max() - log_density
     each = np.arange(count)
     chances = sample.weights * surprise ** np.arange(3)[:, None]
     rows = np.concatenate([rng.choice(len(surprise), count // 3, p=c / c.sum()) for c in chances])
     parent, kind = shares.argmax(axis=0)[rows], rng.integers(3, size=(count, 1))
-    usual = np.exp(np.exp(log_weights) @ np.log(np.abs(kappa) + 1))
+    usual = np.exp(weights @ np.log(np.abs(kappa) + 1))
     own = np.maximum(2 * np.abs(kappa[parent]), 4)
     concentration = np.choose(kind, [own, np.maximum(usual, 4), np.maximum(usual / 4, own)])
     centre = np.where(np.isnan(sample.theta[rows]), mu[parent], sample.theta[rows])
-    new = Components(np.zeros(count), centre, concentration, 0 * lam[parent]).take(None)
+    new = Components(np.ones(count), centre, concentration, 0 * lam[parent])[None]
     ratios = np.exp(np.clip(log_terms(sample, new) - log_density, -30, 30), dtype=np.float32)
     ratios[each, rows] = 0  # its own row is no evidence for it
     return new, ratios
@@ -120,8 +122,8 @@ def grown(
             open_rank[picks[k]] = np.inf
         rank[picks] += len(rank)
         rank += len(rank) / 4 * rivals[picks[0]]
-    new = new._replace(log_weights=np.log(np.maximum(share.T, 2 / sample.size), dtype=float))
-    return mixture.take([0] * starts).join(new.take((0, chosen)), axis=1)
+    new = replace(new, weights=np.maximum(share.T, 2 / sample.size, dtype=float))
+    return Components.join([mixture[[0] * starts], new[0, chosen]], axis=1)
 
 
 def pruned(sample: Sample, mixture: Components, starts: int, drop: int) -> Components:
@@ -137,4 +139,4 @@ def pruned(sample: Sample, mixture: Components, starts: int, drop: int) -> Compo
         missed = -(np.log1p(1e-15 - own) + own) @ sample.weights
         options = np.array([np.delete(kept, k) for k in np.argsort(missed)[:starts]])
         kept = options[0]
-    return mixture.take((0, options))
+    return mixture[0, options]

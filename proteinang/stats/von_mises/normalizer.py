@@ -15,6 +15,7 @@ from proteinang.stats.von_mises.system import largest_coupling
 TOLERANCE = 0.01  # nats, for up to seven angles; in proportion above that
 MAX_GRID = 200_000  # quadrature nodes that cost about as much as importance sampling
 MAX_REQUESTED_GRID = 20_000_000
+LEAST_RESULTANT = 0.01  # a uniform angle's circular spread is infinite; this caps it at 174°
 SEVERAL_MODES = "method {!r} fails for a model with several modes; use 'importance'"
 
 
@@ -69,6 +70,12 @@ def log_normalizer(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
 def expected_statistics(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:
     """log Z, E cos θ (..., p) and E sin θ sin θᵀ (..., p, p), about the mean."""
     return over_batch(kappa, lam, moments=True)
+
+
+def circular_spread(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """Each angle's circular standard deviation √(−2 log E cos), (..., p) in radians."""
+    cosines = expected_statistics(kappa, lam)[1]
+    return np.sqrt(-2 * np.log(np.maximum(cosines, LEAST_RESULTANT)))
 
 
 def by_method(kappa: np.ndarray, lam: np.ndarray, method: str) -> float:

@@ -5,41 +5,18 @@ Parameters are ordered κ₁ … κ_p, then Λ's upper triangle by rows. The sco
 x_jk = c_j s_k. So W is the sum of p blocks E(x_j x_jᵀ).
 """
 
-from functools import cache
-
 import numpy as np
 
 from proteinang.stats.angles import weighted_sum
+from proteinang.stats.linalg import (
+    diagonal,
+    outer,
+    pairs,
+    parameter_index,
+    weighted_products,
+    with_diagonal,
+)
 from proteinang.stats.score_matching import solve
-
-
-def diagonal(matrix: np.ndarray) -> np.ndarray:
-    return np.diagonal(matrix, axis1=-2, axis2=-1)
-
-
-def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a[..., :, None] * b[..., None, :]
-
-
-def with_diagonal(matrix: np.ndarray, values: np.ndarray | float) -> np.ndarray:
-    shape = np.broadcast_shapes(matrix.shape, (*np.shape(values), 1))
-    result = np.empty(shape, np.result_type(matrix, values))
-    result[...] = matrix
-    np.einsum("...jj->...j", result)[...] = values
-    return result
-
-
-@cache
-def parameter_index(p: int) -> np.ndarray:
-    """Where each entry of Λ + diag κ lies in the vector of parameters."""
-    index = np.zeros((p, p), dtype=int)
-    index[np.triu_indices(p, 1)] = np.arange(p, p * (p + 1) // 2)
-    return index + index.T + np.diag(np.arange(p))
-
-
-@cache
-def pairs(p: int) -> tuple[np.ndarray, ...]:
-    return np.triu_indices(p, 1)
 
 
 def pack(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
@@ -66,14 +43,6 @@ def regressors(s: np.ndarray, cosine: np.ndarray, j: int) -> np.ndarray:
     x = s * cosine[..., None, :]
     x[..., j, :] = -s[..., j, :]
     return x
-
-
-def weighted_products(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Σw xxᵀ for columns x (..., p, n)."""
-    weighted = x if weights is None else x * weights[..., None, :]
-    if x.shape[-2] <= 7:  # too thin for a matrix product to pay
-        return np.vecdot(weighted[..., :, None, :], x[..., None, :, :])
-    return weighted @ x.mT
 
 
 def sample_w(s: np.ndarray, c: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

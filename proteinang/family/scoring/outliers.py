@@ -4,15 +4,14 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
+from proteinang.family.density.validation import HeldOut
 from proteinang.family.torsions import Torsions
-from proteinang.family.validation import HeldOut
 from proteinang.store.schemas.fit import OUTLIERS
 
 
 def scored_residues(family: AlignedFamily, torsions: Torsions, held_out: HeldOut) -> pl.DataFrame:
     residues = family.residues(list(OUTLIERS.schema)[:-2]).drop_nulls("position")
-    index = np.full((family.observations.height, torsions.n_columns), -1, np.int32)
-    index[torsions.observation, torsions.column] = np.arange(len(torsions))
+    index = torsions.as_table(np.arange(len(torsions), dtype=np.int32), -1)
     rows = index[residues["observation"].to_numpy(), residues["position"].to_numpy() - 1]
     scored = residues.filter(rows >= 0).with_columns(
         pl.col("position") if family.is_one_family else pl.lit(None).alias("position"),

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from proteinang.family.components import rough_log_peaks
-from proteinang.family.estimation import TAIL_PRECISION, TAIL_SHARE
-from proteinang.family.torsions import fair_sample
 from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.robust.estimator import TAIL_SHARE
+from proteinang.stats.robust.model import TAIL_PRECISION, normal_log_peaks
+from proteinang.stats.robust.sample import subsample
 
-UNIFORM_SHARE = 1e-3
-KIND_PRIOR_WORTH = 40  # residues by which each class's weights lean towards the pooled ones
-MOST_RESIDUES = 10_000
-CHUNK = 1 << 13
+UNIFORM_SHARE = 1e-3  # keeps every density above 0, at a cost of 0.001 nats
+# Residues by which a class's weights are drawn towards the pooled ones: about two per component.
+KIND_COUNT = 40
+MOST_RESIDUES = 10_000  # about 500 of each class
+CHUNK = 1 << 13  # residues whose responsibilities are held at once
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,10 @@ class Background:
         cls, pooled: VonMisesMixture, theta: np.ndarray, kinds: np.ndarray, n_kinds: int
     ) -> "Background":
         """Give each pooled component a tail, and each class its own weights."""
-        rows = fair_sample(len(theta), MOST_RESIDUES)
+        rows = subsample(len(theta), MOST_RESIDUES)
         counts = np.eye(n_kinds)[kinds[rows]].T @ pooled.responsibilities(theta[rows])
         totals = counts.sum(axis=1)
-        weights = counts + KIND_PRIOR_WORTH * pooled.weights
+        weights = counts + KIND_COUNT * pooled.weights
         weights /= weights.sum(axis=1, keepdims=True)
         kappa, lam = pooled.kappa, pooled.lam
         return cls(
@@ -50,32 +51,34 @@ class Background:
         )
 
     @cached_property
-    def _blind(self) -> VonMisesMixture:
+    def _marginal(self) -> VonMisesMixture:
         return VonMisesMixture(self.frequency @ self.weights, self.mu, self.kappa, self.lam)
 
     def density(self, theta: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each residue's density given its class, and regardless of it."""
-        ratios, tilt = self.weights / (self._blind.weights + 1e-300), np.empty(len(theta))
+        ratios = self.weights / (self._marginal.weights + 1e-300)
+        log_density, tilt = np.empty((2, len(theta)))
         for start in range(0, len(theta), CHUNK):
             rows = slice(start, start + CHUNK)
-            tilt[rows] = np.vecdot(self.regions(theta[rows]), ratios[kinds[rows]])
-        smooth = (1 - self.uniform) * np.exp(self._blind.logpdf(theta))
+            log_density[rows], regions = self._marginal.evaluate(theta[rows])
+            tilt[rows] = np.vecdot(regions, ratios[kinds[rows]])
+        smooth = (1 - self.uniform) * np.exp(log_density)
         flat = self.uniform * (2 * np.pi) ** -np.isfinite(theta).sum(axis=1, dtype=float)
         return smooth * tilt + flat, smooth + flat
 
     def regions(self, theta: np.ndarray) -> np.ndarray:
         """The components' responsibilities (n, K) for residues of unknown class."""
-        return self._blind.responsibilities(theta)
+        return self._marginal.responsibilities(theta)
 
     @property
     def classes(self) -> np.ndarray:
         """The probability of each class in each component (K, classes)."""
-        return self.weights.T * self.frequency / (self._blind.weights[:, None] + 1e-300)
+        return self.weights.T * self.frequency / (self._marginal.weights[:, None] + 1e-300)
 
     def mass_below(self, log_level: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """Roughly, the probability of a density below the level, for the angles `known` (p,)."""
-        peaks = rough_log_peaks(self.kappa, self.lam) @ known
-        weights = self._blind.weights
+        """The approximate probability of a density below the level, for the angles `known` (p,)."""
+        peaks = normal_log_peaks(self.kappa, self.lam) @ known
+        weights = self._marginal.weights
         peaks += np.log(weights + 1e-300)
         grid = np.linspace(peaks.max() - 60, peaks.max(), 121)
         mass = chdtrc(known.sum(), 2 * np.maximum(peaks - grid[:, None], 0)) @ weights

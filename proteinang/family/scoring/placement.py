@@ -1,7 +1,6 @@
-"""New structures against a fitted family: which chains belong, and how usual each residue is."""
+"""New structures in a fitted family: which chains belong, and the position of each residue."""
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,7 @@ from proteinang.config.reading import Reading
 from proteinang.errors import UserError
 from proteinang.family.model import FamilyModel
 from proteinang.family.residue_kinds import residue_kinds
-from proteinang.store.schemas.align import TORSIONS
-from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS, RESIDUE_KEYS
-from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS
+from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS
 from proteinang.structures.extraction import Extraction, PathLike, list_sources
 from proteinang.structures.files import UnusableFile
 from proteinang.structures.table import without_unreliable
@@ -126,73 +123,3 @@ class _Placement:
         if key not in self._columns:
             self._columns[key] = self.placer.columns(chain)
         return self._columns[key]
-
-
-def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, ...]:
-    """The arguments of `FamilyModel.score`. A chain that is not of the family has no angles."""
-    theta = np.radians(placed.select(model.angle_names).to_numpy())
-    theta[placed["kind"].is_null().to_numpy()] = np.nan
-    columns = placed["position"].fill_null(0).to_numpy() - 1
-    return theta, columns, placed["kind"].fill_null(0).to_numpy()
-
-
-def with_scores(model: FamilyModel, placed: pl.DataFrame) -> pl.DataFrame:
-    log_density, p = model.score(*model_inputs(model, placed))
-    return placed.hstack(pl.DataFrame({"log_density": log_density, "p": p}, nan_to_null=True))
-
-
-def read_from(folder: Path) -> list[Path]:
-    """The results that hold the members' angles and their held-out scores."""
-    return [folder / TORSIONS.file, folder / OUTLIERS.file]
-
-
-def with_members_left_out(
-    model: FamilyModel, scored: pl.DataFrame, folder: Path, remark: Remark
-) -> pl.DataFrame:
-    """A member would flatter itself, so it gets the held-out scores of `outliers.tsv`.
-
-    It is known by its name and its angles: an edited file of the same name is a new structure.
-    """
-    if not all(path.exists() for path in read_from(folder)):
-        return scored
-    keys, angles = list(RESIDUE_KEYS), model.angle_names
-    own = (
-        pl.scan_parquet(folder / TORSIONS.file, glob=False)
-        .filter(pl.col("structure").is_in(scored["structure"].unique().implode()))
-        .select(*keys, *angles)
-        .collect()
-    )
-    equal = [((pl.col(name) - pl.col(f"{name}_own")).abs() < 1e-3) for name in angles]
-    same = (
-        scored.unique(["source", *keys], keep="none")  # a repeated number names no one residue
-        .join(own, on=keys, suffix="_own")
-        .filter(pl.all_horizontal(each.fill_null(True) for each in equal).all().over("source"))
-        .select("source", *keys)
-    )
-    if same.is_empty():
-        return scored
-    held_out = OUTLIERS.read(folder).with_columns(pl.col("chain", "icode").fill_null(""))
-    held_out = same.join(held_out, on=keys).unique(["source", *keys], keep="none")
-    counts = dict(scored.group_by("source").agg(pl.col("p").count()).iter_rows())
-    for path, count in held_out.group_by("source").len().sort("source").iter_rows():
-        others = counts[path] - count
-        rest = f"; {others:,} have none stored, and may score too well" if others > 0 else ""
-        remark(f"{path} is a member, so {count:,} residues have their held-out scores{rest}")
-    values = held_out.select("source", *keys, "position", "log_density", "p")
-    return scored.update(values, on=["source", *keys], maintain_order="left")
-
-
-def score_table(scored: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the family's chains, and the columns that users get."""
-    return scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS)
-
-
-def caveats(model: FamilyModel, scored: pl.DataFrame) -> list[str]:
-    found = []
-    if not model.is_one_family:
-        found.append("the members are not one family, so only their pooled mixture was used")
-    if not model.is_calibrated:
-        found.append("p is not calibrated: the family has no second structure to check it against")
-    if count := scored.filter(pl.col("kind").is_not_null())["unreliable"].count():
-        found.append(f"{count:,} residues are unobserved or of low confidence, and were not scored")
-    return found

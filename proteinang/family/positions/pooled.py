@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from proteinang.family.position_tables import by_angle, spread_in_degrees
+from proteinang.family.positions.tables import by_angle
 from proteinang.stats.angles import wrap
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.von_mises.bessel import inverse_mean_resultant
-from proteinang.stats.von_mises.normalizer import expected_statistics
+from proteinang.stats.von_mises.normalizer import circular_spread, expected_statistics
 
 EDGES = np.linspace(-np.pi, np.pi, 37)
-STEPS = 40  # to a bin
+STEPS = 40  # points in a bin: 0.25° apart, which resolves the tightest component
 
 
 def pooled_table(pooled: VonMisesMixture, names: Sequence[str]) -> pl.DataFrame:
     parameters = {
         "mu": np.degrees(wrap(pooled.mu)),
         "kappa": pooled.kappa,
-        "spread": spread_in_degrees(pooled.kappa, pooled.lam),
+        "spread": np.degrees(circular_spread(pooled.kappa, pooled.lam)),
         "lambda": pooled.lam,
     }
     numbers = np.arange(1, pooled.n_components + 1)

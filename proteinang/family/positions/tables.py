@@ -6,28 +6,21 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.family.modes import Modes
-from proteinang.family.populations import Tally
-from proteinang.family.states import States
+from proteinang.family.positions.populations import Tally
+from proteinang.family.positions.states import States
 from proteinang.family.torsions import Torsions
 from proteinang.stats.angles import wrap
+from proteinang.stats.linalg import outer, pairs
 from proteinang.stats.result import OK, TOO_FEW, TOO_SHORT
+from proteinang.stats.robust.modes import ModesFit
 from proteinang.stats.uncertainty import MIN_BLOCKS, t_quantile
-from proteinang.stats.von_mises.normalizer import expected_statistics
-from proteinang.stats.von_mises.system import outer, pairs
+from proteinang.stats.von_mises.normalizer import circular_spread
 from proteinang.store.schemas import fit as schemas
 from proteinang.store.tables import Table
 
-LEAST_RESULTANT = 0.01  # a uniform angle's circular spread is infinite; this caps it at 174°
-RIGID_SPREAD = 15  # degrees
-DOMINANT = 0.9
+RIGID_SPREAD = 15  # degrees; helices and strands of homologues stay within it, and loops do not
+DOMINANT = 0.9  # the population from which a position is said to have one state
 NOT_OBSERVED, NO_MODE = "not observed", "none"
-
-
-def spread_in_degrees(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
-    """Each angle's circular standard deviation, √(−2 log E cos)."""
-    cosines = expected_statistics(kappa, lam)[1]
-    return np.degrees(np.sqrt(-2 * np.log(np.maximum(cosines, LEAST_RESULTANT))))
 
 
 def by_angle(values: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -48,12 +41,14 @@ def fewest_units(family: AlignedFamily) -> int:
 
 
 def position_tables(
-    family: AlignedFamily, torsions: Torsions, modes: Modes, states: Iterable[States]
+    family: AlignedFamily, torsions: Torsions, modes: ModesFit, states: Iterable[States]
 ) -> list[tuple[Table, pl.DataFrame]]:
     weight = family.observations["weight"].to_numpy()[torsions.observation]
-    tally = Tally(torsions.column, weight, torsions.unit, torsions.n_columns, fewest_units(family))
+    tally = Tally(
+        torsions.column, weight, torsions.cluster, torsions.n_columns, fewest_units(family)
+    )
     found = _modes(family, torsions, modes, tally)
-    labels = np.append(modes.components.rank() + 1, 0)[modes.mode_of]
+    labels = modes.mode[torsions.observation, torsions.column].astype(int) + 1
     names = [NO_MODE, *map(str, range(1, labels.max() + 1))]
     members = [_assignments(family, "mode", names, torsions.observation, torsions.column, labels)]
     rows = []
@@ -75,20 +70,23 @@ def _keys(family: AlignedFamily, columns: np.ndarray) -> pl.DataFrame:
     return family.positions.select(*schemas.POSITION).gather(columns)
 
 
-def _modes(family: AlignedFamily, torsions: Torsions, modes: Modes, tally: Tally) -> pl.DataFrame:
-    found, errors, assigned = modes.components, modes.errors, modes.mode_of >= 0
-    mode_of, known = modes.mode_of[assigned], np.isfinite(torsions.theta[assigned])
+def _modes(
+    family: AlignedFamily, torsions: Torsions, modes: ModesFit, tally: Tally
+) -> pl.DataFrame:
+    found, errors, mode = modes.model, modes.se, modes.mode[torsions.observation, torsions.column]
+    row = np.where(mode >= 0, np.searchsorted(found.column, torsions.column) + mode, -1)
+    mode_of, known = row[row >= 0], np.isfinite(torsions.theta[row >= 0])
     counts = np.stack([np.bincount(mode_of, each, len(found)) for each in known.T], axis=1)
     seen, twice = np.where(counts > 0, 1, np.nan), np.where(counts > 1, 1, np.nan)
     sound = np.where(tally.units[found.column, None] >= tally.fewest, 1, np.nan)
-    t, spread = t_quantile(errors.dof), spread_in_degrees(found.kappa, found.lam) * twice
+    t, spread = t_quantile(modes.dof), np.degrees(circular_spread(found.kappa, found.lam)) * twice
     se_mu, stretch = np.degrees(errors.mu) * sound, np.exp(t * errors.log_spread * sound)
     parameters = {
         "mu": np.degrees(wrap(found.mu)) * seen,
         "se_mu": se_mu,
         "margin_mu": np.minimum(t * se_mu, 180),
         "kappa": found.kappa * twice,
-        "se_kappa": found.kappa * errors.log_kappa * sound,
+        "se_kappa": errors.kappa * sound,
         "spread": spread,
         "spread_low": spread / stretch,
         "spread_high": np.minimum(spread * stretch, 180),
@@ -98,8 +96,8 @@ def _modes(family: AlignedFamily, torsions: Torsions, modes: Modes, tally: Tally
     columns = {
         "mode": found.rank() + 1,
         "n": np.bincount(mode_of, minlength=len(found)),
-        "units": modes.units,
-        **tally.shares(modes.mode_of, found.column),
+        "units": modes.n_clusters,
+        **tally.shares(row, found.column),
         **by_angle(parameters, family.angle_names),
     }
     return _keys(family, found.column).hstack(pl.DataFrame(columns, nan_to_null=True))

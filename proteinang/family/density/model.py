@@ -2,8 +2,8 @@
 
 f(θ | position, class) = Σ_k w_k Σ_s a_s MvM(θ; μ_k + δ_k, sκ_k, sΛ_k) + (1 − Σw) background(θ).
 The weights w_k and shifts δ_k depend on the class. The `scales` s turn each component into a
-heavy-tailed law. Their weights a_s are fitted to held-out residues, and so is the `caution`: how
-much of the background's weight it keeps, since close relatives seldom do anything new.
+heavy-tailed law. Their weights a_s are fitted to held-out residues. So is a factor that lowers
+the background's weight, since close relatives seldom show a conformation that none has shown.
 """
 
 from dataclasses import dataclass, replace
@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from proteinang.family.background import Background
-from proteinang.family.components import Components, rough_log_peaks, runs
-from proteinang.family.estimation import TINY
+from proteinang.family.density.background import Background
 from proteinang.stats.angles import missing_patterns, sin_cos
+from proteinang.stats.linalg import runs
+from proteinang.stats.robust.estimator import TINY
+from proteinang.stats.robust.model import ColumnMixtures, normal_log_peaks
 from proteinang.stats.von_mises.density import missing_integral
 from proteinang.stats.von_mises.normalizer import log_normalizer
 
@@ -29,15 +30,15 @@ class Terms:
     by_scale: np.ndarray  # (n, scales)
     rest: np.ndarray  # (n,) the background's weight
     given: np.ndarray  # (n,) the background's density
-    blind: np.ndarray  # (n,) the same, ignoring the class
+    pooled: np.ndarray  # (n,) the same, ignoring the class
     known: np.ndarray  # (n, p)
     pair_residue: np.ndarray
     pair_weight: np.ndarray
     pair_log_peak: np.ndarray
 
-    def with_caution(self, caution: float) -> "Terms":
+    def with_background_factor(self, factor: float) -> "Terms":
         """Multiply the background's weight, and give the difference to the components."""
-        rest = np.where(self.rest < 1, caution * self.rest, 1)
+        rest = np.where(self.rest < 1, factor * self.rest, 1)
         growth = (1 - rest + TINY) / (1 - self.rest + TINY)
         each = growth[self.pair_residue]
         return replace(
@@ -54,14 +55,16 @@ class Terms:
 
 @dataclass(frozen=True)
 class Density:
-    components: Components  # in `order`
+    """The formula at the top of this module, for M components in all."""
+
+    components: ColumnMixtures  # by column, then by falling weight
     weights: np.ndarray  # (M, classes)
     shifts: np.ndarray  # (M, classes, p), radians
     scales: np.ndarray
     background: Background
 
     def terms(self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray) -> Terms:
-        """For residues with at least one angle. The column −1 leaves only the background."""
+        """For residues (n, p) that have an angle. The column −1 leaves only the background."""
         model = self.components
         first = np.searchsorted(model.column, columns)
         counts = np.searchsorted(model.column, columns, "right") - first
@@ -76,10 +79,10 @@ class Density:
         exponent += np.einsum("nj,njk,nk->n", s, model.lam[row], s) / 2
         drop = exponent - np.einsum("nj,nj->n", known[residue], model.kappa[row])
         log_peak = np.einsum(
-            "nj,nj->n", known[residue], rough_log_peaks(model.kappa, model.lam)[row]
+            "nj,nj->n", known[residue], normal_log_peaks(model.kappa, model.lam)[row]
         )
         rest = 1 - summed(weight)
-        given, blind = self.background.density(theta, kinds)
+        given, pooled = self.background.density(theta, kinds)
 
         angles = known.sum(axis=1)[residue]
         # Holding a missing angle at its mean overstates the fall from the peak.
@@ -95,7 +98,7 @@ class Density:
             log_z = self._log_normalizers(row[used], s[used], ~known[residue[used]], scale)
             by_scale[:, index] = summed(weight[used] * np.exp(scale * exponent[used] - log_z), used)
         log_peak += np.log(weight + TINY)
-        return Terms(by_scale, rest, given, blind, known, residue, weight, log_peak)
+        return Terms(by_scale, rest, given, pooled, known, residue, weight, log_peak)
 
     def _log_normalizers(
         self, rows: np.ndarray, s: np.ndarray, missing: np.ndarray, scale: float
@@ -109,11 +112,11 @@ class Density:
         log_z[part] -= missing_integral(s[part], missing[part], kappa[rows[part]], lam[rows[part]])
         return log_z
 
-    def typicality(self, terms: Terms, scale_weights: np.ndarray) -> np.ndarray:
-        """Roughly, the model's probability of a lower density at each residue's position.
+    def nominal_p(self, terms: Terms, scale_weights: np.ndarray) -> np.ndarray:
+        """The model's approximate probability (n,) of a density lower than each residue's.
 
         This puts rigid and flexible positions on one scale. It treats each component as normal
-        and apart from the others, which the calibration against held-out residues makes good.
+        and apart from the others, so it must be calibrated against held-out residues.
         """
         level = np.log(terms.density(scale_weights))
         above = terms.pair_log_peak - level[terms.pair_residue]
@@ -146,7 +149,7 @@ class Density:
         background = Background.from_dict(stored["background"])
         kinds, p = len(background.frequency), background.mu.shape[1]
         return cls(
-            Components.from_dict(stored["components"], p),
+            ColumnMixtures.from_dict(stored["components"], p),
             np.array(stored["weights"], float).reshape(-1, kinds),
             np.array(stored["shifts"], float).reshape(-1, kinds, p),
             np.array(stored["scales"], float),

@@ -1,4 +1,4 @@
-"""The yardstick for held-out scores: a von Mises kernel estimate per column.
+"""The baseline for held-out scores: a von Mises kernel estimate per column.
 
 It is blended with the pooled density by a pseudocount, and uses the same folds and weights as
 the model. Bandwidth and pseudocount are chosen on the very residues it is scored on, which can
@@ -10,14 +10,14 @@ from functools import cache
 import numpy as np
 from scipy.special import i0e
 
+from proteinang.family.density.validation import HeldOut
 from proteinang.family.torsions import Torsions
-from proteinang.family.validation import HeldOut
 from proteinang.stats.uncertainty import cluster_covariance
 
 KERNEL_PAIRS = 5_000_000  # beyond this, a fair sample of the observations is compared
-FEWEST_OBSERVATIONS = 20
-PSEUDOCOUNTS = 2 ** np.arange(-6, 6, 0.5)
-FIRST_STEP, LAST_STEP = 14, 32  # the kernel's κ is √2 to this power
+FEWEST_OBSERVATIONS = 20  # that are compared however long the chain is, so the gain has an error
+PSEUDOCOUNTS = 2 ** np.arange(-6, 6, 0.5)  # those tried, from 1/64 to 45 residues
+FIRST_STEP, LAST_STEP = 14, 32  # the kernel's κ is √2 to this power: 5° at first, 0.2° at most
 
 
 def compare_with_kernel(torsions: Torsions, held_out: HeldOut) -> dict[str, float | None] | None:
@@ -26,7 +26,7 @@ def compare_with_kernel(torsions: Torsions, held_out: HeldOut) -> dict[str, floa
     rows = np.flatnonzero(torsions.complete & (torsions.turn < turns))
     if not len(rows):
         return None
-    units = torsions.unit[rows]
+    units = torsions.cluster[rows]
     unit_of_observation = units[np.unique(torsions.observation[rows], return_index=True)[1]]
     shares = 1 / np.bincount(unit_of_observation)[units]
     shares /= shares.sum()
@@ -52,14 +52,14 @@ def kernel_log_density(
     wanted = np.zeros(len(torsions), bool)
     wanted[rows] = True
     parts = []
-    for block in torsions.blocks:
-        probes = block.gather(wanted) > 0
+    for batch in torsions.batches:
+        probes = batch.gather(wanted) > 0
         count = np.flatnonzero(probes.any(axis=0)).max(initial=0) + 1
-        folds, probes = block.gather(fold), probes[:, :count]
-        weights = block.gather(torsions.weight * torsions.complete)[:, None]
+        folds, probes = batch.gather(fold), probes[:, :count]
+        weights = batch.gather(torsions.weight * torsions.complete)[:, None]
         weights = (weights * (folds[:, :count, None] != folds[:, None]))[probes]
-        distances = block.distances(block.features[:, :, :count], slice(None), folds.shape[1])
-        parts.append((block.residues[:, :count][probes], distances[probes], weights))
+        distances = batch.distances(batch.features[:, :, :count], batch.features)
+        parts.append((batch.points[:, :count][probes], distances[probes], weights))
     order = np.argsort(np.concatenate([residues for residues, _, _ in parts]))
     depth = np.concatenate([weights.sum(axis=1) for _, _, weights in parts])[order]
     log_depth = np.log(depth + PSEUDOCOUNTS[:, None])

@@ -1,0 +1,1 @@
+"""Which positions are rigid, flexible or have several states?"""

@@ -1,0 +1,135 @@
+"""What the fit stage tells the report: counts of residues, notes, and the methods that it used."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.config.fit import Fit
+from proteinang.family.positions.tables import fewest_units
+from proteinang.family.torsions import Torsions
+from proteinang.stats.robust import distinct
+from proteinang.stats.robust.modes import JACKKNIFE_FOLDS
+from proteinang.stats.uncertainty import MIN_BLOCKS
+
+
+def describe(
+    whole: AlignedFamily,
+    family: AlignedFamily,
+    torsions: Torsions,
+    options: Fit,
+    pooled: dict[str, Any],
+    scores: dict[str, Any] | None,
+) -> dict[str, Any]:
+    """The summary of a fit to `family`, which is `whole` after thinning."""
+    counts, units = _counts(whole, family, torsions), len(np.unique(torsions.cluster))
+    return {
+        "notes": _notes(family, units, counts, scores),
+        "methods": _methods(family, units, counts, options, pooled["components"], scores),
+        "references": ["mardia2008", "mardia2016"],
+        "angle_names": family.angle_names,
+        "is_one_family": family.is_one_family,
+        "unit_kind": family.unit_kind,
+        "units": units,
+        "outlier_p": options.outlier_p,
+        "held_out": scores,
+        "pooled": pooled,
+        "counts": counts,
+    }
+
+
+def _methods(
+    family: AlignedFamily,
+    units: int,
+    counts: dict[str, int],
+    options: Fit,
+    components: int,
+    scores: dict[str, Any] | None,
+) -> list[str]:
+    used, skipped = counts["observations"], counts["observations_skipped"]
+    thinned = f", evenly spaced among {used + skipped:,}" if skipped else ""
+    methods = [
+        f"The torsions {', '.join(family.angle_names)} of {counts['modelled']:,} residues in "
+        f"{used:,} chains, models or frames{thinned} were modelled by multivariate von Mises "
+        "distributions, fitted by score matching with a wrapped-normal prior and heavy tails.",
+        f"All positions together were fitted with a mixture of {components} components.",
+    ]
+    if family.is_one_family:
+        methods.append(
+            f"Each position was given up to {options.max_modes} modes. Two modes differ in some "
+            f"angle by over {np.degrees(distinct.LEAST_SEPARATION):.0f}° and by over "
+            f"{distinct.SEPARATION_SPREADS} times the sum of their spreads, and a further mode "
+            f"holds at least {distinct.LEAST_POPULATION:.0%} of the weight."
+        )
+    if family.is_one_family and units >= fewest_units(family):
+        methods.append(
+            f"Errors of the modes' parameters come from a jackknife over {units:,} independent "
+            f"units in {min(units, JACKKNIFE_FOLDS)} groups."
+        )
+    if scores:
+        methods.append(
+            f"Each residue was scored by a density fitted without its unit ({scores['folds']} "
+            "folds), and its p is its rank among the residues of other folds."
+        )
+    return methods
+
+
+def _counts(whole: AlignedFamily, family: AlignedFamily, torsions: Torsions) -> dict[str, int]:
+    """Residues are counted over the models used. The four that are left out do not overlap."""
+    residues = family.residues(["unreliable"])
+    aligned, reason = residues.drop_nulls("position"), pl.col("unreliable")
+    cells = aligned["observation"].to_numpy(), aligned["position"].to_numpy() - 1
+    unused = aligned.filter(~torsions.as_table(np.ones(len(torsions), bool), False)[cells])
+    return {
+        "observations": family.observations.height,
+        "observations_skipped": whole.observations.height - family.observations.height,
+        "residues": residues.height,
+        "modelled": len(torsions),
+        "modelled_in_part": int(np.count_nonzero(~torsions.complete)),
+        "unobserved": unused.filter(reason == "unobserved").height,
+        "low_confidence": unused.filter(reason == "low confidence").height,
+        "no_angle": unused["unreliable"].null_count(),
+        "unaligned": residues.height - aligned.height,
+    }
+
+
+def _notes(
+    family: AlignedFamily, units: int, counts: dict[str, int], scores: dict[str, Any] | None
+) -> list[str]:
+    notes = []
+    if not family.is_one_family:
+        notes.append("Residues are scored against the pooled mixture for their type.")
+    elif family.unit_kind == "block" and units < MIN_BLOCKS:
+        notes.append(
+            f"The simulation holds too few independent blocks of time ({units}) for "
+            "intervals; a longer run or more replicas would give them. Held-out scores and p come "
+            f"from {MIN_BLOCKS} stretches of it, which are not independent."
+        )
+    elif units == 1:
+        notes.append(
+            "With one independent unit there are no intervals and no held-out score. Its residues "
+            "are scored against the pooled mixture of the rest of its chain. `score` will compare "
+            "a new structure with this one, but its p cannot be calibrated."
+        )
+    if counts["observations_skipped"]:
+        total = counts["observations"] + counts["observations_skipped"]
+        notes.append(
+            f"Position models use {counts['observations']:,} evenly spaced models or frames of "
+            f"{total:,}; `fit.max_frames` sets that number."
+        )
+    reasons = {
+        "unobserved": "with unobserved atoms",
+        "low_confidence": "predicted with low confidence",
+        "no_angle": "with no usable angle",
+        "unaligned": "in no alignment column",
+    }
+    left_out = [f"{counts[key]:,} {reason}" for key, reason in reasons.items() if counts[key]]
+    if left_out:
+        notes.append(f"Residues left out of the models: {', '.join(left_out)}.")
+    if scores and scores["gain"] < -2 * (scores["se_gain"] or 0):
+        notes.append(
+            f"The position models predict held-out residues {-scores['gain']:.2f} nats worse than "
+            "a kernel estimate does, so their shapes fit this family only roughly."
+        )
+    return notes

@@ -1,0 +1,138 @@
+"""Mixtures that predict new observations: one for each column, and one for all together."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.stats.angles import checked_sample
+from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.mixture.starts import partition
+from proteinang.stats.robust.estimator import Estimate, Prior, estimate
+from proteinang.stats.robust.model import ColumnMixtures
+from proteinang.stats.robust.sample import Batch, ColumnSample, check_size, subsample
+from proteinang.stats.robust.seeds import DEFAULT_VARIANCE, Grouping, find_seeds, typical_covariance
+
+# The prior that predicted held-out members best on five protein and RNA families; see `Prior`.
+SHAPE_COUNT, BREADTH_COUNT, RARE_BREADTH = 10, 3, 3
+SMALL = 50_000  # points × angles²; a second round gains 0.003 nats, so it is run only when cheap
+LEAST_WEIGHT = 1e-6  # a component with less has lost all its points to others
+LEAST_SHARE = 0.01  # smaller responsibilities are not listed, which keeps the list short
+MOST_POOLED_POINTS = 5000  # a few dozen components learn little from more
+POOLED_ROUNDS = 6  # from a k-means start, which is further from the optimum than seeds are
+
+
+class Responsibilities(NamedTuple):
+    """The pairs of a component and a point that it explains in part. Arrays are (pairs, ...)."""
+
+    component: np.ndarray  # a row of the model
+    point: np.ndarray  # an index into the `ColumnSample`
+    share: np.ndarray  # the probability that the point came from the component
+    core: np.ndarray  # the same, with the part in the component's tail counted a sixth
+    sines: np.ndarray  # (pairs, p), of the point's angles about the component's mean
+
+
+class MixturesFit(NamedTuple):
+    """The result of `fit_column_mixtures`."""
+
+    model: ColumnMixtures
+    responsibilities: Responsibilities
+
+
+def fit_column_mixtures(
+    theta: ArrayLike | ColumnSample, weights: ArrayLike | None = None, max_components: int = 8
+) -> MixturesFit:
+    """Fit each column a mixture that predicts a new observation of it.
+
+    Unlike `fit_modes`, this merges nothing and keeps lone points, so several components may
+    cover one basin. Each is widened by the error of its own mean.
+
+    theta: (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
+        for a missing angle.
+    weights: (observations,). Against the prior, a weight of 1 counts as one observation.
+    max_components: the most components that a column may have.
+
+    Returns the components, by column and falling weight, and the points that each explains.
+
+    >>> theta = np.radians([[-60, -45], [-65, -40], [-58, -47], [-120, 130]])
+    >>> np.degrees(fit_column_mixtures(theta).model.mu).round().tolist()
+    [[-61.0, -44.0], [-120.0, 130.0]]
+    """
+    sample = ColumnSample.of(theta, weights)
+    check_size(sample.theta, max_components, "max_components")
+    masses = [batch.gather(sample.weight) for batch in sample.batches]
+    seeds = [
+        find_seeds(batch, mass, max_components, batch.pool)
+        for batch, mass in zip(sample.batches, masses, strict=True)
+    ]
+    prior = Prior(typical_covariance(seeds, masses), SHAPE_COUNT, BREADTH_COUNT, RARE_BREADTH)
+    rounds = 2 if sample.theta.size * sample.theta.shape[1] < SMALL else 1
+    parts: list[ColumnMixtures] = []
+    shares = []
+    for start, mass in zip(seeds, masses, strict=True):
+        if len(start.rows):
+            fit = estimate(start, mass, prior, rounds)
+            shares.append(_responsibilities(fit, mass, sum(map(len, parts))))
+            found, shrink = fit.mixtures, 1 / (1 + 1 / np.maximum(fit.count, 1))[:, None]
+            parts.append(
+                replace(found, kappa=found.kappa * shrink, lam=found.lam * shrink[..., None])
+            )
+    model = ColumnMixtures.join(parts)
+    order = model.order()
+    order = order[model.weights[order] > LEAST_WEIGHT]
+    row_of = np.full(len(model), -1)
+    row_of[order] = np.arange(len(order))
+    component, *others = map(np.concatenate, zip(*shares, strict=True))
+    kept = row_of[component] >= 0
+    listed = Responsibilities(*(each[kept] for each in (row_of[component], *others)))
+    return MixturesFit(model[order], listed)
+
+
+def _responsibilities(fit: Estimate, weights: np.ndarray, first_row: int) -> Responsibilities:
+    group = fit.grouping
+    row, slot = np.nonzero((group.share > LEAST_SHARE) & (weights > 0)[group.rows])
+    point = group.batch.points[group.rows[row], slot]
+    return Responsibilities(
+        first_row + row,
+        point,
+        group.share[row, slot],
+        group.core[row, slot],
+        fit.sines[row, :, slot],
+    )
+
+
+def fit_pooled(
+    theta: ArrayLike, weights: ArrayLike | None = None, n_components: int | None = None
+) -> VonMisesMixture:
+    """Fit one mixture to a large sample, by regularised score matching from a k-means start.
+
+    It takes milliseconds, because it uses at most 5,000 points and makes no search. For maximum
+    likelihood and standard errors, use `VonMisesMixture.fit`.
+
+    theta: (n, p) in radians, with NaN for a missing angle.
+    weights: (n,); their scale does not matter.
+    n_components: by default √n/4, from 3 to 24. Too few distinct points give fewer.
+
+    Returns the mixture, with its largest component first.
+
+    >>> theta = np.random.default_rng(0).vonmises([0] * 300 + [2] * 100, 50)
+    >>> fit_pooled(theta, n_components=2).weights.round(2).tolist()
+    [0.75, 0.25]
+    """
+    angles, mass = checked_sample(theta, weights)
+    usable = np.flatnonzero((mass > 0) & ~np.isnan(angles).all(axis=1))
+    rows, p = usable[subsample(len(usable), MOST_POOLED_POINTS)], angles.shape[1]
+    size = int(np.clip(np.sqrt(len(usable)) / 4, 3, 24)) if n_components is None else n_components
+    check_size(angles[rows], size, "n_components")
+    batch = Batch.of(angles, np.zeros(1, int), rows[None])
+    mass = batch.gather(mass) / np.float32(mass[rows].mean())
+    points = np.concatenate([batch.sin[0], batch.cos[0]]).T.astype(float)
+    groups = partition(points, mass[0].astype(float), 1, size, np.random.default_rng(0))[0] > 0
+    share = groups[groups.any(axis=1)].astype(np.float32)
+    start = Grouping(batch, np.zeros(len(share), int), share, share)
+    # With so many points the prior only has to keep a small component's system solvable.
+    prior = Prior(DEFAULT_VARIANCE * np.eye(p), shape_count=p, breadth_count=1)
+    found = estimate(start, mass, prior, POOLED_ROUNDS).mixtures
+    found = found[found.order()].normalised()
+    return VonMisesMixture(found.weights, found.mu, found.kappa, found.lam)

@@ -1,0 +1,107 @@
+"""First groupings of each column's points, and the covariance that is typical of all groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from proteinang.stats.linalg import diagonal, outer
+from proteinang.stats.robust.sample import Batch, Pool
+
+DEFAULT_VARIANCE = np.radians(10) ** 2  # usual among homologues; used if no two points are close
+LEAST_VARIANCE = np.radians(1) ** 2  # so that copies of one structure still give a usable prior
+ROBUSTNESS = 3  # a group this many times as broad as the typical one counts two thirds as much
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """M groups of a batch's points. `rows` (M,) are their columns within the batch, rising.
+
+    `share` (M, n) is each point's responsibility. `core` is the same, but with the part that
+    belongs to the group's tail multiplied by the tail's relative precision.
+    """
+
+    batch: Batch
+    rows: np.ndarray
+    share: np.ndarray
+    core: np.ndarray
+
+    def __getitem__(self, kept: np.ndarray) -> "Grouping":
+        return Grouping(self.batch, self.rows[kept], self.share[kept], self.core[kept])
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The batch's sines, cosines and mask of known angles, for each group: (M, p, n)."""
+        return self.batch.sin[self.rows], self.batch.cos[self.rows], self.batch.known[self.rows]
+
+
+def centre(
+    sin: np.ndarray, cos: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Circular means (M, p), and the sines and cosines (M, p, n) about them."""
+    mu = np.arctan2(sin @ weights[..., None], cos @ weights[..., None])
+    sin_mu, cos_mu = np.sin(mu), np.cos(mu)
+    s, c = sin * cos_mu, cos * cos_mu
+    s -= cos * sin_mu
+    c += sin * sin_mu
+    return mu[..., 0].astype(float), s, c
+
+
+def find_seeds(batch: Batch, weights: np.ndarray, most: int, pool: Pool) -> Grouping:
+    """Up to `most` times, make a group of the free point with the most free neighbours, and them.
+
+    Only points with `weights` (C, n) above 0 are grouped, and only those in `pool` start a group.
+    """
+    every = np.arange(len(weights))[:, None]
+    # A point that lacks angles is near to more points, but says less about the group.
+    merit = batch.known.mean(axis=1)[every, pool.slots] ** 4
+    free, found_rows, found = weights.copy(), [], []
+    for _ in range(most):
+        candidates = free[every, pool.slots]
+        crowd = (pool.neighbours @ candidates[..., None])[..., 0] * merit * (candidates > 0)
+        rows = np.flatnonzero(crowd.any(axis=1))
+        seeds = batch.features[rows, :, pool.slots[rows, crowd[rows].argmax(axis=1)]]
+        near = batch.distances(seeds[..., None], batch.features[rows])[:, 0] < batch.radius
+        found_rows.append(rows)
+        found.append(near & (free[rows] > 0))
+        free[rows] *= ~near
+        if not free.any():
+            break
+    rows, share = np.concatenate(found_rows), np.concatenate(found).astype(np.float32)
+    return Grouping(batch, rows, share, share)[np.argsort(rows, kind="stable")]
+
+
+def typical_covariance(seeds: list[Grouping], weights: list[np.ndarray]) -> np.ndarray:
+    """A robust mean (p, p) of the groups' covariances. It learns correlations, as of α with γ."""
+    parts = [_scatter(group, each[group.rows]) for group, each in zip(seeds, weights, strict=True)]
+    covariance, votes = map(np.concatenate, zip(*parts, strict=True))
+    p = votes.shape[1]
+    used = votes.any(axis=1)
+    if not used.any():
+        return DEFAULT_VARIANCE * np.eye(p)
+    covariance, votes = covariance[used], votes[used]
+    variances, angles = diagonal(covariance), np.count_nonzero(votes, axis=1)
+    start = max(np.median(variances.sum(axis=1) / angles), LEAST_VARIANCE) * np.eye(p)
+    covariance = covariance * outer(np.sqrt(votes), np.sqrt(votes))
+    unit = 1 / np.sqrt(votes.sum(axis=0) + 1)
+    typical = start
+    for _ in range(2):
+        breadth = variances @ (1 / diagonal(typical)) / angles
+        trust = (1 + ROBUSTNESS) / (breadth + ROBUSTNESS)
+        typical = (np.tensordot(trust, covariance, 1) + start) * outer(unit, unit)
+    return typical + np.diag(np.maximum(LEAST_VARIANCE - diagonal(typical), 0))
+
+
+def _scatter(group: Grouping, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's covariance (M, p, p), and a vote from 0 to 1 for each of its variances."""
+    sin, cos, known = group.arrays
+    weights = group.share * weights
+    _, sin, _ = centre(sin, cos, weights)
+    total, squares = ((known @ w[..., None])[..., 0].astype(float) for w in (weights, weights**2))
+    dof = total - squares / np.maximum(total, 1e-30)
+    dof[dof < 1e-3 * total] = 0
+    unit = (dof > 0) / np.sqrt(np.maximum(dof, 1e-30))
+    # Points that share one observation's weight, like the chains of a crystal, agree more closely
+    # than independent ones do. So only the weight beyond 1 gets a vote.
+    beyond_one = np.clip(total - 1 - 1e-3, 0, dof)
+    return (sin * weights[:, None]) @ sin.mT * outer(unit, unit), beyond_one / (beyond_one + 2)
