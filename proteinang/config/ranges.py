@@ -27,7 +27,7 @@ def parse_ranges(text: str, in_file_order: bool = False) -> list[tuple[Residue, 
     ranges = []
     for part in re.split("[,;+]", text.translate(DASHES)):
         if not (match := RANGE.fullmatch(re.sub(r"\s*(-|\.\.)\s*", r"\1", part.strip()))):
-            dated = re.search(rf"{MONTHS}|\d/\d", text, re.IGNORECASE)
+            dated = re.search(rf"{MONTHS}|\d/\d|\d{{4}}-\d\d-\d\d", text, re.IGNORECASE)
             hint = "; a spreadsheet may have turned it into a date" if dated else ""
             raise UserError(f"'{text}' is not a residue range like 16-245 or 2-78,187-208{hint}")
         first = Residue(int(match[1]), match[2].upper())

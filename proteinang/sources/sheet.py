@@ -30,7 +30,7 @@ KNOWN = [name for names in HEADERS.values() for name in names]
 # How R, pandas and Excel write a missing value. NA can be a chain, so chains keep it.
 MISSING = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"}
 MISSING |= {"#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
-ROW_NUMBER = re.compile(r"#\s*\d+")
+ROW_NUMBER = re.compile(r"#\s*\d+|#\d+\W.*")  # such as "#1" or "#2 apo"
 
 
 class MemberSheet:
@@ -38,7 +38,7 @@ class MemberSheet:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        header, rows = read_text(path, KNOWN)
+        header, rows, self._title = read_text(path, KNOWN)
         self.columns = {
             field: present
             for field, names in HEADERS.items()
@@ -59,10 +59,12 @@ class MemberSheet:
 
     def _is_comment(self, row: dict[str, str]) -> bool:
         """A row that starts with `#`, unless that is a spreadsheet's error or a row's number."""
-        first = next(iter(row.values()))
+        column, first = next(iter(row.items()))
         if not first.startswith("#"):
             return False
-        is_value = first in MISSING or ROW_NUMBER.fullmatch(first)
+        is_value = first in MISSING or (
+            column not in self.columns["structure"] and ROW_NUMBER.fullmatch(first)
+        )
         return not (is_value and any(list(row.values())[1:]))
 
     def _has_ranges(self, column: str) -> bool:
@@ -129,7 +131,7 @@ class MemberSheet:
             field if names == [field] else f"{' or '.join(names)} (as {field})"
             for field, names in self.columns.items()
         ]
-        notes = [f"Columns of {self.path.name} that were used: {', '.join(used)}."]
+        notes = [f"Columns of {self._title} that were used: {', '.join(used)}."]
         if others := [name for name in self.label_columns if [name] != self.columns.get("group")]:
             notes.append(
                 f"Its other columns were kept only as labels: {listed(others)}. "

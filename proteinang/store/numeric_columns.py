@@ -44,6 +44,18 @@ def read_numbers(path: Path, columns: Sequence[str], labels: Collection[str] = (
     ).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
 
 
+def columns_note(path: Path, used: Sequence[str]) -> str:
+    """A sentence that says which of a table's columns are among `used`, and which are not."""
+    used = [normalise(name) for name in used]
+    if spreadsheet.is_parquet(path):
+        header, title = spreadsheet.read_parquet(path, used)[1], path.name
+    else:
+        header, *_, title = spreadsheet.read_delimited(path, used)
+    others = listed([name for name in header if name and name not in used])
+    note = f"Columns of {title} that were used: {listed([n for n in header if n in used])}."
+    return f"{note} Not used: {others}." if others else note
+
+
 def refuse(path: Path, table: pl.DataFrame, name: str, wrong: pl.Expr, cause: str) -> None:
     """Name the first cell of a column that is `wrong`, if there is one."""
     for row, value in table.select(ROW, name).filter(wrong).head(1).iter_rows():
@@ -78,7 +90,7 @@ def _cells(path: Path, known: Sequence[str]) -> pl.DataFrame:
 
 
 def _split(path: Path, text: spreadsheet.Delimited) -> pl.DataFrame:
-    header, separator, first_row, body = text
+    header, separator, first_row, body, _ = text
     if f'{separator} "' in body:  # Polars takes a quote after a space for part of the value
         body = re.sub(f'([{separator}]) "(?![{separator}\n"])', r'\1"', body)
     # One column more than the header catches rows that a stray separator has shifted.

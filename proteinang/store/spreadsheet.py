@@ -1,6 +1,6 @@
-"""Users' tables: CSV, TSV and Parquet, as spreadsheets and other programs save them.
+"""Users' tables: CSV, TSV, Excel and Parquet, as spreadsheets and other programs save them.
 
-The Snakefile reads member sheets at every start, so only Parquet imports Polars here.
+The Snakefile reads member sheets at every start, so text files are read without Polars.
 `numeric_columns` reads long tables of numbers.
 """
 
@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from proteinang.errors import UserError
 
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 SEPARATORS = "\t,;|"
-MOST_ROWS_ABOVE_HEADER = 100
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+MOST_ROWS_ABOVE_HEADER = 100  # room for any title or block of comments
+EXCEL_WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 UNDECODED = "\N{REPLACEMENT CHARACTER}"
 SAVE_AS = 'save it as "CSV UTF-8"'
 ANGLE_UNIT = re.compile(rf"\s*[(\[](deg(rees?)?|rad(ians?)?|°|{UNDECODED})[)\]]$")
@@ -34,6 +35,7 @@ class Sheet(NamedTuple):
 
     header: list[str]
     rows: dict[int, dict[str, str]]
+    title: str  # the file's name and, for a workbook, the worksheet that was read
 
 
 class Delimited(NamedTuple):
@@ -41,6 +43,7 @@ class Delimited(NamedTuple):
     separator: str
     first_row: int
     body: str
+    title: str
 
 
 def normalise(header: str) -> str:
@@ -60,12 +63,12 @@ def read_text(path: Path, known: Collection[str]) -> Sheet:
     with _explaining(path):
         if is_parquet(path):
             table, header = read_parquet(path, names)
-            first_row = 1
+            first_row, title = 1, path.name
             records: Iterator[list[str]] = (
                 ["" if cell is None else str(cell) for cell in row] for row in table.iter_rows()
             )
         else:
-            header, separator, first_row, body = read_delimited(path, names)
+            header, separator, first_row, body, title = read_delimited(path, names)
             records = _split(io.StringIO(body), separator, strict=True)
         for number, cells in enumerate(records, first_row):
             if "".join(cells[len(header) :]).strip():
@@ -76,7 +79,7 @@ def read_text(path: Path, known: Collection[str]) -> Sheet:
                 raise UserError(f"{path}, row {number}, column {garbled[0]} is garbled; {SAVE_AS}")
             if any(row.values()):
                 rows[number] = row
-    return Sheet(list(filter(None, header)), rows)
+    return Sheet(list(filter(None, header)), rows, title)
 
 
 def is_parquet(path: Path) -> bool:
@@ -93,15 +96,38 @@ def read_parquet(path: Path, known: Sequence[str]) -> tuple["pl.DataFrame", list
 
 
 def read_delimited(path: Path, known: Sequence[str]) -> Delimited:
-    """Find the header of a text table, and return the text below it."""
-    if path.suffix.lower() in WORKBOOKS:
-        raise UserError(f"{path} is a workbook; {SAVE_AS}")
+    """Find the header of a text table or workbook, and return the text below it."""
+    if path.suffix.lower() in OTHER_WORKBOOKS:
+        raise UserError(f"{path} is a kind of workbook that is not read; {SAVE_AS}, or as .xlsx")
+    if path.suffix.lower() in EXCEL_WORKBOOKS:
+        return _best_worksheet(path, known)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with _explaining(path), opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        top = list(islice(file, MOST_ROWS_ABOVE_HEADER + 1))
-        line, separator, header = _find_header(path, top, known)
-        body = "".join(top[line + 1 :]) + file.read()
-    return Delimited(_checked(path, header, known), separator, line + 2, body)
+        return _below_header(path, file, known, path.name)
+
+
+def _best_worksheet(path: Path, known: Sequence[str]) -> Delimited:
+    """The first of the worksheets whose headers have most of the `known` names."""
+    from proteinang.store.workbook import worksheets
+
+    tables, faults = [], []
+    with _explaining(path):
+        for name, text in worksheets(path):
+            title = f"{path.name} (worksheet {name})"
+            try:
+                tables.append(_below_header(path, io.StringIO(text), known, title))
+            except UserError as error:
+                faults.append(error)
+    if not tables:
+        raise faults[0] if faults else UserError(f"{path} is empty")
+    return max(tables, key=lambda table: len(set(table.header) & set(known)))
+
+
+def _below_header(path: Path, file: IO[str], known: Sequence[str], title: str) -> Delimited:
+    top = list(islice(file, MOST_ROWS_ABOVE_HEADER + 1))
+    line, separator, header = _find_header(path, top, known)
+    body = "".join(top[line + 1 :]) + file.read()
+    return Delimited(_checked(path, header, known), separator, line + 2, body, title)
 
 
 def too_many_cells(path: Path, row: int, separator: str) -> UserError:
@@ -112,6 +138,7 @@ def too_many_cells(path: Path, row: int, separator: str) -> UserError:
 
 
 def listed(names: Sequence[str]) -> str:
+    """Names for a message, cut short if they are long or many."""
     return ", ".join(name[:40] for name in names[:40] if name) + (", …" if len(names) > 40 else "")
 
 
