@@ -8,9 +8,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from proteinang import structures
 from proteinang.alignment.identity import GAP, letters
-from proteinang.store.schemas.align import ALIGNMENT, BACKBONE, COLUMNS, TORSIONS
+from proteinang.alignment.stored_torsions import StoredTorsions
+from proteinang.alignment.units.levels import (
+    Comparison,
+    compare_groups,
+    interval_units,
+)
+from proteinang.alignment.units.proteins import protein_numbers
+from proteinang.stats.units import Units
+from proteinang.store.labels import read_labels
+from proteinang.store.schemas.align import ALIGNMENT, BACKBONE, COLUMNS
 from proteinang.store.schemas.observations import OBSERVATIONS
 from proteinang.store.summaries import read_summary
 
@@ -22,18 +30,30 @@ MODELLED_ANGLES = {
 
 @dataclass(frozen=True)
 class AlignedFamily:
-    """`observations` has a row per member and model, and `positions` one per alignment column.
+    """A family's observations and columns, as `load_family` gives them.
 
-    `sequences` is (members, positions), with "-" for gaps. `unit_kind` says what the independent
-    units are: "entry", "model" or "block" (of time). If `is_one_family` is false, positions merely
-    count each member's residues.
+    Attributes
+    ----------
+    polymer : "protein" or "RNA".
+    is_one_family : if false, positions merely count each member's residues.
+    unit_level : what `observations["unit"]` numbers: "protein", "entry", "model", "replica" or
+        "block" (of time).
+    units_sentence : says so to the user.
+    observations : a row per member and model that is modelled, as in the table `OBSERVATIONS`.
+    shown : the like rows, with no weight, of structures that only stand beside a simulation.
+    positions : a row per alignment column.
+    members : every included member's name, in the order of `sequences`.
+    sequences : (members, positions) letters, with "-" for gaps.
     """
 
     folder: Path
     polymer: str
     is_one_family: bool
     unit_kind: str
+    unit_level: str
+    units_sentence: str
     observations: pl.DataFrame
+    shown: pl.DataFrame
     positions: pl.DataFrame
     members: list[str]
     reference: str
@@ -41,29 +61,65 @@ class AlignedFamily:
 
     @property
     def angle_names(self) -> tuple[str, ...]:
+        """The torsions that are modelled at each position."""
         return MODELLED_ANGLES[self.polymer]
+
+    @property
+    def is_simulation(self) -> bool:
+        """Whether the observations are frames."""
+        return bool(self.observations["replica"].count())
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(observations,), summing to the effective sample size."""
+        return self.observations["weight"].to_numpy()
+
+    @cached_property
+    def units(self) -> Units:
+        """What every standard error takes as independent."""
+        return interval_units(self.observations)
+
+    def resampled_weights(self, times: int, rng: np.random.Generator) -> np.ndarray:
+        """(times, observations) bootstrap weights: whole units, drawn with replacement."""
+        unit = np.unique(self.observations["unit"].to_numpy(), return_inverse=True)[1]
+        count = unit.max() + 1
+        return rng.multinomial(count, np.full(count, 1 / count), times)[:, unit] * self.weights
+
+    def comparison(self, first: np.ndarray, second: np.ndarray) -> Comparison:
+        """How to compare the observations in two masks, each (observations,)."""
+        return compare_groups(self.observations, first, second)
+
+    def labels(self) -> pl.DataFrame:
+        """A row per observation: `member`, and its current `group` and other sheet columns."""
+        members = self.observations.select("member")
+        return members.join(read_labels(self.folder), "member", "left", maintain_order="left")
+
+    def where(self, kept: np.ndarray | pl.Series | pl.Expr) -> "AlignedFamily":
+        """Only the observations in a mask, such as one group's. They keep their weights."""
+        numbers = (pl.col("unit", "fold").rank("dense") - 1).cast(pl.Int32)
+        return replace(self, observations=self.observations.filter(kept).with_columns(numbers))
+
+    def beside(self) -> "AlignedFamily":
+        """The `shown` structures as the observations, to be scored. There may be none."""
+        return replace(self, observations=self.shown, shown=self.shown.clear())
+
+    def with_shown(self) -> "AlignedFamily":
+        """The modelled observations and after them the `shown` ones, which weigh nothing."""
+        everything = pl.concat([self.observations, self.shown])
+        return replace(self, observations=everything, shown=self.shown.clear())
 
     def angles(self, names: Sequence[str] | None = None) -> np.ndarray:
         """(observations, positions, angles) in radians; NaN where absent or unreliable."""
-        names = list(names or self.angle_names)
-        unreliable = self._column("unreliable_angles")
-        angles = np.full((self.observations.height * self.positions.height, len(names)), np.nan)
-        rows, cells = self._cells
-        for index, name in enumerate(names):
-            degrees = structures.without_unreliable(pl.DataFrame([self._column(name), unreliable]))[
-                name
-            ]
-            angles[cells, index] = np.radians(degrees.to_numpy()[rows])
-        return angles.reshape(self.observations.height, -1, len(names))
+        return self._stored.angles(names or self.angle_names)
 
     @cached_property
     def linked(self) -> np.ndarray:
         """(observations, positions): bonded to the member's residue in an earlier column."""
         linked = np.zeros(self.observations.height * self.positions.height, bool)
-        rows, cells = self._cells
-        follows = self._column("linked") & self._column("position").is_not_null().shift(
-            1, fill_value=False
-        )
+        rows, cells = self._stored.cells
+        follows = self._stored.column("linked") & self._stored.column(
+            "position"
+        ).is_not_null().shift(1, fill_value=False)
         linked[cells] = follows.to_numpy()[rows]
         return linked.reshape(self.observations.height, -1)
 
@@ -80,9 +136,9 @@ class AlignedFamily:
 
         These are columns of `torsions.parquet`, where angles are in degrees and none is left out.
         """
-        rows, observation = self._rows()
+        rows, observation = self._stored.rows()
         names = dict.fromkeys(["member", "position", *columns])
-        gathered = [self._column(name).gather(rows) for name in names]
+        gathered = [self._stored.column(name).gather(rows) for name in names]
         return pl.DataFrame([pl.Series("observation", observation), *gathered])
 
     def backbone(self) -> pl.DataFrame:
@@ -94,48 +150,61 @@ class AlignedFamily:
         return stored if in_order else stored.sort("observation", maintain_order=True)
 
     def thinned(self, most: int) -> "AlignedFamily":
-        """About `most` observations or fewer: every k-th model of each member, with its weight."""
-        stride = -(-self.observations.height // max(most, len(self.members)))
-        if stride == 1:
+        """About `most` observations or fewer: every k-th of each track or member, reweighted."""
+        series = pl.coalesce(pl.col("track"), -1 - pl.col("member_index"))
+        count = self.observations.select(series.n_unique()).item()
+        stride = -(-self.observations.height // max(most, count))
+        if stride <= 1:
             return self
-        weight = pl.col("weight")
-        kept = (
-            self.observations.with_columns(total=weight.sum().over("member"))
-            .filter(pl.int_range(pl.len()).over("member") % stride == 0)
-            .with_columns(weight * pl.col("total") / weight.sum().over("member"))
-            .with_columns((pl.col("unit").rank("dense") - 1).cast(pl.Int32))
-        )
-        return replace(self, observations=kept.drop("total"))
-
-    def _column(self, name: str) -> pl.Series:
-        return pl.read_parquet(self.folder / TORSIONS.file, columns=[name], glob=False).to_series()
-
-    def _rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of `torsions.parquet` that the observations cover, and whose each is."""
-        first, counts = (self.observations[name].to_numpy() for name in ("first_row", "rows"))
-        rows = np.repeat(first - (np.cumsum(counts) - counts), counts)
-        rows += np.arange(len(rows))
-        return rows, np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        is_kept, weight = pl.int_range(pl.len()).over(series) % stride == 0, pl.col("weight")
+        marked = self.observations.with_columns(kept=is_kept)
+        scale = weight.sum().over(series) / (weight * pl.col("kept")).sum().over(series)
+        reweighted = marked.with_columns(weight * scale.fill_nan(0)).drop("kept")
+        return replace(self, observations=reweighted).where(marked["kept"])
 
     @cached_property
-    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that lie in a column, and their flat indices in (observations, positions)."""
-        rows, observation = self._rows()
-        position = self._column("position").fill_null(0).to_numpy()[rows]
-        cells = observation * np.int64(self.positions.height) + (position - 1)
-        return (rows, cells) if position.all() else (rows[position > 0], cells[position > 0])
+    def _stored(self) -> StoredTorsions:
+        return StoredTorsions(self.folder, self.observations, self.positions.height)
 
 
 def load_family(folder: Path) -> AlignedFamily:
-    summary, observations = read_summary(folder, "align"), OBSERVATIONS.read(folder)
+    """What the align stage left in a family's results `folder`."""
+    summary, table = read_summary(folder, "align"), OBSERVATIONS.read(folder)
+    lines = (folder / ALIGNMENT).read_text(encoding="utf-8").split("\n")
+    sequences = letters(lines[1::2])
+    if "protein" not in table:
+        table = _from_first_release(table, sequences, summary["unit_kind"] == "block")
+    # A member whose frames are all repeats has a row in the alignment, but no observation.
+    names = dict(table.select("member_index", "member").unique().iter_rows())
     return AlignedFamily(
         folder,
         summary["polymer"],
         summary["is_one_family"],
         summary["unit_kind"],
-        observations,
+        summary.get("unit_level", summary["unit_kind"]),
+        summary.get("units_sentence", ""),
+        table.filter("modelled"),
+        table.filter(~pl.col("modelled")),
         COLUMNS.read(folder),
-        observations["member"].unique(maintain_order=True).to_list(),
+        [names.get(index, header[1:]) for index, header in enumerate(lines[:-1:2])],
         summary["reference"],
-        letters((folder / ALIGNMENT).read_text(encoding="utf-8").split("\n")[1::2]),
+        sequences,
     )
+
+
+def _from_first_release(
+    table: pl.DataFrame, sequences: np.ndarray, is_simulation: bool
+) -> pl.DataFrame:
+    """The first release took every file for an entry or a replica of its own."""
+    simulated = pl.when(is_simulation)
+    table = table.with_columns(
+        kind=simulated.then(pl.lit("frame")).otherwise(pl.lit("structure")),
+        modelled=True,
+        conformation=simulated.then(0).otherwise(pl.col("model").rank("dense").over("entry") - 1),
+        protein=protein_numbers(sequences)[table["member_index"]],
+        replica=simulated.then("structure"),
+        track=simulated.then("member_index"),
+        frame=simulated.then(pl.int_range(pl.len()).over("member")),
+        fold="unit",
+    )
+    return table.select(list(OBSERVATIONS.schema)).cast(pl.Schema(OBSERVATIONS.schema))

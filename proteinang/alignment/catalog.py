@@ -13,7 +13,8 @@ MOLECULE = ["source", "chain", "molecule"]
 RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
 # Tells apart residues of one molecule that have the same number.
 REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
-DESCRIBING = ["model", "polymer", "code", "label_seq", "linked"]
+DESCRIBING = ["model", "polymer", "code", "label_seq", "linked", "b_factor"]
+DESCRIBING += ["uniprot", "uniprot_resnum", "origin", "method", "pdb_id", "note"]
 CENTRAL_ATOM = (
     pl.when(pl.col("polymer") == "protein")
     .then(PROTEIN_BACKBONE.index("CA"))
@@ -43,6 +44,10 @@ def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
 
 def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
     model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
+    absent = set(DESCRIBING) - set(scan.collect_schema())
+    scan = scan.with_columns(
+        pl.lit("unknown" if name == "origin" else None, pl.String).alias(name) for name in absent
+    )
     sizes = scan.group_by(*MOLECULE, model).len().collect(engine="streaming")
     fullest = model.filter(pl.col("len") == pl.col("len").max())
     spans = sizes.group_by(MOLECULE).agg(first=fullest.min(), final=model.max())

@@ -4,12 +4,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 # Moving a structure and rounding it to 0.001 Å again changes no torsion by this many degrees.
 TOLERANCE = 0.3
 COMPARED = ["phi", "psi", "omega", "chi1"]
 COMPARED += ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
-SCREEN = 16
+SCREEN = 16  # torsions that are compared before all of them are
+WINDOW = 8  # torsions in a row; different experiments hardly ever agree in so many
+MOST_WINDOWS = 40
+# Trimming can change a few torsions, through the choice among alternate locations.
+AGREEING = 0.9
 
 
 def originals(kinds: Sequence[Hashable], torsions: Sequence[np.ndarray]) -> list[int]:
@@ -38,6 +45,39 @@ def originals(kinds: Sequence[Hashable], torsions: Sequence[np.ndarray]) -> list
             if len(near) and len(near := near[_same(values[near], values[item])]):
                 is_original[item], first[group[item]] = False, group[near.min()]
     return first
+
+
+def partial_copies(torsions: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """(m, 2) pairs of rows from different sources that agree wherever both have a torsion.
+
+    `torsions` (n, columns) are aligned, in degrees, with NaN for none; `source` is (n,).
+    """
+    starts = np.arange(0, torsions.shape[1] - WINDOW + 1, WINDOW)
+    found = [np.empty((0, 2), int)]
+    for start in starts[:: 1 + len(starts) // MOST_WINDOWS]:
+        window = torsions[:, start : start + WINDOW]
+        rows = np.flatnonzero(~np.isnan(window).any(axis=1))
+        pairs = rows[KDTree(window[rows]).query_pairs(TOLERANCE, p=np.inf, output_type="ndarray")]
+        found.append(pairs[source[pairs[:, 0]] != source[pairs[:, 1]]])
+    pairs = np.unique(np.vstack(found), axis=0)
+    agree = []
+    for chunk in np.array_split(pairs, 1 + len(pairs) // 1000):
+        apart = 180 - np.abs(np.abs(torsions[chunk[:, 0]] - torsions[chunk[:, 1]]) - 180)
+        agree.append((apart <= TOLERANCE).sum(axis=1) >= AGREEING * (apart >= 0).sum(axis=1))
+    return pairs[np.concatenate(agree)]
+
+
+def linked_sets(count: int, pairs: np.ndarray) -> np.ndarray:
+    """(count,) numbers that are equal for items joined by a chain of `pairs` (m, 2)."""
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def pairs_sharing(keys: Sequence[Sequence[Hashable]]) -> np.ndarray:
+    """(m, 2) pairs that join each item to the first that has one of its `keys`."""
+    first: dict[Hashable, int] = {}
+    pairs = [(item, first.setdefault(key, item)) for item, own in enumerate(keys) for key in own]
+    return np.array(pairs, int).reshape(-1, 2)
 
 
 def _same(rows: np.ndarray, row: np.ndarray) -> np.ndarray:

@@ -1,105 +1,157 @@
-"""Observations, and the independent units that they fall into."""
+"""The one place that decides what counts as independent.
 
-from pathlib import Path
+Frames lie in replicas, models and chains in entries, and entries in proteins. Every interval, test
+and fold takes its units from here.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from proteinang.alignment.identity import evenly_spaced
-from proteinang.alignment.members import Member
-from proteinang.store.schemas.align import TORSIONS
+from proteinang.stats.group_differences import TwoGroups
+from proteinang.stats.uncertainty import BLOCK_TIMES
+from proteinang.stats.units import Units
 
-LARGEST_ENSEMBLE = 100  # a file with more models is taken for a simulation
-MOST_BLOCKS = 100
-TIMED_POSITIONS = 20
-SLOW_QUANTILE = 0.9
-
-
-def list_observations(folder: Path, members: list[Member]) -> pl.DataFrame:
-    """A row per member and model of the written torsion table."""
-    about = pl.DataFrame(
-        [(m.name, m.candidate.structure, m.entry, m.candidate.group) for m in members],
-        dict.fromkeys(["member", "structure", "entry", "group"], pl.String),
-        orient="row",
-    )
-    return (
-        pl.scan_parquet(folder / TORSIONS.file, glob=False)
-        .with_row_index("first_row")
-        .group_by("member", "model")
-        .agg(pl.col("time_ps", "first_row").min(), rows=pl.len().cast(pl.Int64))
-        .collect(engine="streaming")
-        .join(about.with_row_index("member_index"), on="member")
-        .sort("member_index", "model")
-    )
+# With fewer proteins or replicas than this, their scatter is too uncertain to stand alone.
+FEWEST_UNITS = 5
+MOST_TIME_BLOCKS = 100
+PLURALS = {
+    "protein": "proteins",
+    "entry": "entries",
+    "model": "models",
+    "replica": "replicas",
+    "block": "blocks of time",
+}
+SPREADS = {
+    "NMR model": "the spread of one NMR ensemble, which reflects its restraints",
+    "prediction": "the spread of one prediction job, which reflects the predictor",
+}
 
 
-def with_units(
-    folder: Path,
-    observations: pl.DataFrame,
-    weights: np.ndarray,
-    angles: tuple[str, ...],
-    is_simulation: bool,
-) -> tuple[pl.DataFrame, str, list[str]]:
-    """Add `unit` and `weight`, given the members' `weights`. Returns the units' kind, and notes."""
-    frame = pl.struct("structure", "model").rank("dense") - 1
-    weight = pl.Series(weights)[observations["member_index"]]
-    observations = observations.with_columns(weight=weight, unit=frame)
-    frames, weight_column = observations["unit"].n_unique(), pl.col("weight")
-    if observations["entry"].n_unique() > 1 or frames == 1:
-        entry = pl.col("entry").rank("dense") - 1
-        shared = weight_column / pl.len().over("member")
-        return observations.with_columns(shared, unit=entry), "entry", []
+def with_units(observations: pl.DataFrame, slow_frames: float) -> tuple[pl.DataFrame, str]:
+    """Add `unit` and `fold` to the modelled observations, and say what kind the units are.
 
-    # Within one entry every model or frame counts alike, however long its replica.
-    observations = observations.with_columns(weight_column / weight_column.sum().over("unit"))
-    replicas = observations.group_by("structure").agg(pl.n_unique("model")).sort("structure")
-    if not is_simulation and max(replicas["model"]) <= LARGEST_ENSEMBLE:
-        note = (
-            f"There is only one entry, so its {frames} models stand in for independent "
-            "observations. Intervals describe this ensemble, not another experiment."
+    Parameters
+    ----------
+    observations : has `entry`, `protein`, `replica`, `frame` and `conformation`.
+    slow_frames : in a simulation, a slow torsion's autocorrelation time in frames.
+    """
+    count = observations.select(pl.n_unique("entry", "protein", "replica", "conformation"))
+    entries, proteins, replicas, conformations = count.row(0)
+    unit: pl.Expr | pl.Series
+    if observations["replica"].count() and replicas < FEWEST_UNITS:
+        kind, unit = "block", _time_blocks(observations, slow_frames)
+    elif observations["replica"].count():
+        kind, unit = "replica", _numbered("replica")
+    elif FEWEST_UNITS <= proteins < entries:
+        kind, unit = "protein", _numbered("protein")
+    elif entries > 1 or conformations == 1:
+        kind, unit = "entry", _numbered("entry")
+    else:
+        kind, unit = "model", _numbered("conformation")
+    # A new structure may well be of a protein that the family has, so folds hold out entries.
+    fold = _numbered("entry") if kind == "protein" else unit
+    return observations.with_columns(unit=unit, fold=fold), kind
+
+
+def interval_units(observations: pl.DataFrame) -> Units:
+    """The units of intervals. In a simulation they are the replicas, however few."""
+    if observations["replica"].null_count():
+        return Units.of(observations["unit"].to_numpy())
+    return Units.of(*_arrays(observations, "replica", "frame"), is_series=True)
+
+
+def describe_units(observations: pl.DataFrame, kind: str) -> str:
+    """One sentence that says what the independent units are."""
+    units, entries = observations["unit"].n_unique(), observations["entry"].n_unique()
+    proteins, replicas = observations["protein"].n_unique(), observations["replica"].n_unique()
+    if kind in ("block", "replica") and replicas > 1:
+        return (
+            f"The independent units are the {replicas:,} replicas: each position's uncertainty is "
+            "the larger of what their disagreement and its autocorrelation in time show."
         )
-        return observations, "model", [note]
+    if kind == "block":
+        return (
+            "There is one replica, so each position's uncertainty comes from its autocorrelation "
+            "in time, and cannot allow for states that the run never reached."
+        )
+    if kind == "protein":
+        return (
+            f"The independent units are the {units:,} proteins (sequences at least 90% identical) "
+            f"that the {entries:,} entries belong to."
+        )
+    if kind == "model":
+        spread = SPREADS.get(observations["kind"][0], "the spread of this one ensemble")
+        return (
+            f"There is one entry, so its {units:,} models stand in for independent units: "
+            f"intervals show {spread}, and neither motion nor another experiment."
+        )
+    if entries == 1:
+        return "There is one entry with one model, so nothing shows how much the structure varies."
+    if proteins >= entries:
+        return f"The independent units are the {units:,} entries, all of different proteins."
+    scope = "this one protein" if proteins == 1 else f"these {proteins} proteins"
+    return f"The independent units are the {units:,} entries, so intervals describe {scope} only."
 
-    typical, slow = _autocorrelation_times(folder, observations, angles)
-    blocks = _blocks(replicas["model"].to_list(), slow)
-    count = blocks[-1] + 1
-    effective = max(frames / typical, count)
-    note = (
-        f"There is only one entry, so blocks of time ({count}) stand in for independent "
-        f"observations. A typical torsion forgets itself in {typical:.1f} frames and a slow one "
-        f"in {slow:.1f}; the {frames:,} frames are worth about {effective:,.0f} independent ones."
-    )
-    unit = blocks[observations["unit"]]
-    return observations.with_columns(weight_column * effective / frames, unit=unit), "block", [note]
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two groups of a family's observations, with the units that their comparison needs.
+
+    Attributes
+    ----------
+    rows : (m,) the observations in either group. `groups.test(values[rows])` compares any values.
+    groups : those observations' sides, units and weights.
+    unit_kind : "protein", "entry", "model" or "replica".
+    scope : a clause that says what a difference holds for.
+    """
+
+    rows: np.ndarray
+    groups: TwoGroups
+    unit_kind: str
+    scope: str
 
 
-def _blocks(lengths: list[int], time: float) -> np.ndarray:
-    """A label per frame of replicas laid end to end. No block spans two replicas."""
-    from proteinang.stats.uncertainty import BLOCK_TIMES, time_blocks
+def compare_groups(observations: pl.DataFrame, first: np.ndarray, second: np.ndarray) -> Comparison:
+    """Choose the units for comparing the observations in two masks, each (observations,).
 
-    time = max(time, sum(lengths) / (MOST_BLOCKS * BLOCK_TIMES))
-    blocks = [time_blocks(length, time) for length in lengths]
-    counts = [own[-1] + 1 for own in blocks]
-    return np.concatenate(blocks) + np.repeat(np.cumsum(counts) - counts, lengths)
+    They are proteins if both groups hold several. Otherwise they are replicas or entries, or the
+    models of the only entry.
+    """
+    rows = np.flatnonzero(first | second)
+    table, in_first = observations[rows], first[rows]
+    proteins = [table["protein"].filter(side).n_unique() for side in (in_first, ~in_first)]
+    is_series = not table["replica"].null_count()
+    experiment = "replica" if is_series else "entry"
+    scope = "a difference holds for these proteins only" if table["protein"].n_unique() > 1 else ""
+    if min(proteins) > 1:
+        kind, units = "protein", Units.of(*_arrays(table, "protein", experiment))
+        scope = "a difference must hold across proteins"
+    elif is_series:
+        kind, units = "replica", interval_units(table)
+    elif table["entry"].n_unique() > 1 or table["conformation"].n_unique() == 1:
+        kind, units = "entry", Units.of(*_arrays(table, "entry"))
+    else:
+        kind, units = "model", Units.of(*_arrays(table, "conformation"))
+        scope = "a difference holds within this one ensemble only"
+    groups = TwoGroups(in_first, units, table["weight"].to_numpy())
+    return Comparison(rows, groups, kind, scope or "a difference holds for this one protein")
 
 
-def _autocorrelation_times(
-    folder: Path, observations: pl.DataFrame, angles: tuple[str, ...]
-) -> tuple[float, float]:
-    """Frames per independent observation, for the median torsion and for a slow one."""
-    from proteinang.stats.uncertainty import angular_autocorrelation_time
+def _numbered(name: str) -> pl.Expr:
+    return (pl.col(name).rank("dense") - 1).cast(pl.Int32)
 
-    scan = pl.scan_parquet(folder / TORSIONS.file, glob=False).select("member", "position", *angles)
-    present = scan.head(observations["rows"][0]).collect()["position"].drop_nulls()
-    chosen = present[evenly_spaced(len(present), TIMED_POSITIONS)]
-    series = scan.filter(pl.col("position").is_in(chosen.implode())).collect(engine="streaming")
-    times = []
-    for position in series.partition_by("position"):
-        runs = [
-            np.radians(own.select(angles).to_numpy()) for own in position.partition_by("member")
-        ]
-        each = [angular_autocorrelation_time(run) for run in runs]
-        defined = [position[name].count() > 0 for name in angles]
-        times += np.average(each, axis=0, weights=list(map(len, runs)))[defined].tolist()
-    typical, slow = np.quantile(times or [1], [0.5, SLOW_QUANTILE])
-    return float(typical), float(slow)
+
+def _arrays(table: pl.DataFrame, *names: str) -> list[np.ndarray]:
+    return [column.to_numpy() for column in table.select(map(_numbered, names))]
+
+
+def _time_blocks(observations: pl.DataFrame, slow_frames: float) -> pl.Series:
+    """Equal blocks of at least five slow autocorrelation times. None spans two replicas."""
+    total = observations.select(pl.struct("replica", "frame").n_unique()).item()
+    size = max(BLOCK_TIMES * slow_frames, total / MOST_TIME_BLOCKS)
+    frames = (pl.max("frame").cast(pl.Int64) + 1).over("replica")
+    block = pl.col("frame") * (frames / size).floor().clip(1).cast(pl.Int64) // frames
+    blocks = observations.select(block=pl.struct("replica", block))
+    return blocks.select(_numbered("block")).to_series()

@@ -10,9 +10,20 @@ import polars as pl
 from proteinang.alignment.aligned import MODELLED_ANGLES
 from proteinang.alignment.members import Member
 from proteinang.alignment.residues import write_residues
-from proteinang.alignment.units.levels import list_observations, with_units
+from proteinang.alignment.stored_torsions import StoredTorsions
+from proteinang.alignment.units.duplicates import linked_sets, pairs_sharing, partial_copies
+from proteinang.alignment.units.entries import entry_names
+from proteinang.alignment.units.frames import arrange_frames
+from proteinang.alignment.units.levels import describe_units, with_units
+from proteinang.alignment.units.proteins import protein_numbers
 from proteinang.alignment.weights import member_weights
+from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.observations import OBSERVATIONS
+
+# A file with more models holds frames, unless it says that they are measured or predicted.
+LARGEST_ENSEMBLE = 100
+# A file from a simulation program with fewer models holds chosen poses, not a run.
+SHORTEST_RUN = 20
 
 
 @dataclass(frozen=True)
@@ -43,27 +54,132 @@ def write_observations(
     `columns` holds each member's alignment column per residue (−1 for none), and `sequences`
     (members, positions) their aligned letters.
     """
-    entries = np.unique([member.entry for member in members], return_inverse=True)[1]
-    weights = member_weights(sequences, entries, redundancy)
     repeated = write_residues(folder, members, columns, catalog)
-    observations, unit_kind, notes = with_units(
-        folder,
-        list_observations(folder, members),
-        weights,
-        MODELLED_ANGLES[members[0].polymer],
-        is_simulation=any(member.candidate.topology for member in members),
+    notes = [f"Models that repeat another of the same member are left out: {repeated}."]
+    notes = notes if repeated else []
+    angles = MODELLED_ANGLES[members[0].polymer]
+    table = _list_observations(folder, members, catalog)
+    table = _with_entries(folder, table, members, catalog, sequences.shape[1])
+    table = table.with_columns(protein=protein_numbers(sequences)[table["member_index"]])
+    entries = table.unique("member_index", maintain_order=True)["entry"]
+    if merged := len({member.entry for member in members}) - entries.n_unique():
+        notes.append(
+            f"Files that are models, chains or copies of another file's entry count with it: "
+            f"{merged:,}. The sheet's `entry` column can say otherwise."
+        )
+    weights = member_weights(sequences, entries.rank("dense").to_numpy() - 1, redundancy)
+
+    frames, others = (
+        table.filter(pl.col("kind").eq("frame") == wanted) for wanted in (True, False)
     )
-    OBSERVATIONS.write(observations.select(list(OBSERVATIONS.schema)), folder)
-    if repeated:
-        notes.append(f"Models that repeat another of the same member are left out: {repeated}.")
+    if frames.height:
+        modelled, slow_frames, repeats, more = arrange_frames(folder, frames, members, angles)
+        notes += more
+        for member in set(members) - {members[i] for i in modelled["member_index"].unique()}:
+            if holders := repeats.get(member.candidate.structure):
+                member.exclude(f"its frames are also in {min(holders)}")
+        shown = others.with_columns(weight=0.0)
+        if shown.height:
+            notes.append(
+                f"Structures listed beside the simulation ({shown['entry'].n_unique():,}) are "
+                "shown and scored, and take no part in its models."
+            )
+    else:
+        modelled, slow_frames, shown = _with_weights(others, weights), 1.0, others.clear()
+    modelled, unit_kind = with_units(modelled, slow_frames)
+    beside = pl.col("entry").rank("dense") + modelled["unit"].max()
+    shown = shown.with_columns(unit=beside, fold=beside, modelled=False)
+    table = pl.concat([modelled.with_columns(modelled=True), shown], how="diagonal_relaxed")
+    OBSERVATIONS.write(table.select(list(OBSERVATIONS.schema)), folder)
+
+    sentence, kinds = describe_units(modelled, unit_kind), modelled["kind"].unique()
     summary = {
-        "entries": int(entries.max()) + 1,
-        "observations": observations.height,
-        "unit_kind": unit_kind,
-        "units": observations["unit"].n_unique(),
-        "n_eff": round(float(observations["weight"].sum()), 6),
+        "entries": entries.n_unique(),
+        "proteins": modelled["protein"].n_unique(),
+        "replicas": modelled["replica"].drop_nulls().n_unique(),
+        "observations": modelled.height,
+        "shown": shown.height,
+        "observation_kind": kinds[0] if len(kinds) == 1 else "structure",
+        "unit_kind": {"protein": "entry", "replica": "block"}.get(unit_kind, unit_kind),
+        "unit_level": unit_kind,
+        "units": modelled["unit"].n_unique(),
+        "units_sentence": sentence,
+        "n_eff": round(float(modelled["weight"].sum()), 6),
     }
-    used = observations.group_by("member", maintain_order=True).agg(
-        pl.first("entry"), pl.sum("weight"), models=pl.len()
+    used = table.group_by("member").agg(pl.first("entry"), pl.sum("weight"), models=pl.len())
+    names = pl.DataFrame({"member": [member.name for member in members]})
+    used = names.join(used, on="member", how="left", maintain_order="left")
+    notes += [sentence] if unit_kind == "model" else []
+    return Observed(used["weight"].fill_null(0).to_numpy() + 1e-6, used, summary, notes, [sentence])
+
+
+def _list_observations(folder: Path, members: list[Member], catalog: pl.DataFrame) -> pl.DataFrame:
+    """A row per member and model of the written torsion table, with its `kind`."""
+    listed = pl.DataFrame(
+        [(m.name, m.candidate.structure, m.candidate.group, m.chain_id) for m in members],
+        dict.fromkeys(["member", "structure", "group", "chain"], pl.String),
+        orient="row",
+    ).with_columns(is_run=pl.Series([bool(member.candidate.topology) for member in members]))
+    files = catalog.select("origin", "method", "pdb_id")[[m.chain.rows[0] for m in members]]
+    models, origin = pl.len().over("member_index"), pl.col("origin")
+    is_long = pl.when(origin == "simulation").then(models >= SHORTEST_RUN)
+    is_long = is_long.otherwise((origin == "unknown") & (models > LARGEST_ENSEMBLE))
+    kind = (
+        pl.when(pl.col("is_run") | is_long)
+        .then(pl.lit("frame"))
+        .when(origin == "prediction")
+        .then(pl.lit("prediction"))
+        .when(pl.col("method").str.contains("NMR"))
+        .then(pl.lit("NMR model"))
+        .otherwise(pl.lit("structure"))
     )
-    return Observed(weights, used, summary, notes, [])
+    return (
+        pl.scan_parquet(folder / TORSIONS.file, glob=False)
+        .with_row_index("first_row")
+        .group_by("member", "model")
+        .agg(pl.col("time_ps", "first_row").min(), rows=pl.len().cast(pl.Int64))
+        .collect(engine="streaming")
+        .join(listed.hstack(files).with_row_index("member_index"), on="member")
+        .sort("member_index", "model")
+        .with_columns(kind=kind)
+    )
+
+
+def _with_entries(
+    folder: Path, table: pl.DataFrame, members: list[Member], catalog: pl.DataFrame, positions: int
+) -> pl.DataFrame:
+    """Add `entry`, and `conformation`, which numbers the distinct models of each entry."""
+    table = table.with_row_index("row")
+    static = table.filter(pl.col("kind") != "frame")
+    copies = np.empty((0, 2), int)
+    if static["structure"].n_unique() > 1:
+        theta = StoredTorsions(folder, static, positions).angles(
+            MODELLED_ANGLES[members[0].polymer]
+        )
+        source = static["structure"].rank("dense").to_numpy()
+        copies = partial_copies(np.degrees(theta).reshape(len(theta), -1), source)
+    member_of, files = table["member_index"].to_numpy(), table.unique("member_index", keep="first")
+    entries = entry_names(
+        members,
+        files.sort("member_index"),
+        catalog["b_factor"].to_numpy(),
+        static["member_index"].to_numpy()[copies],
+    )
+    models = pairs_sharing([[key] for key in static["structure", "model"].iter_rows()])
+    model = np.zeros(table.height, int)
+    model[static["row"]] = linked_sets(static.height, np.vstack([models, copies]))
+    # Counted chain by chain, the two chains of a crystal are one model even in two files.
+    conformation = pl.col("conformation").rank("dense").over("entry", "chain") - 1
+    table = table.with_columns(entry=pl.Series(entries).gather(member_of), conformation=model)
+    return table.with_columns(conformation)
+
+
+def _with_weights(table: pl.DataFrame, weights: np.ndarray) -> pl.DataFrame:
+    """Share each member's weight among its models. In a lone entry every model counts once."""
+    weight = pl.lit(pl.Series(weights)).gather("member_index") / pl.len().over("member")
+    if table["entry"].n_unique() == 1:
+        weight = 1 / pl.len().over("conformation")
+    empty = {
+        name: pl.lit(None, OBSERVATIONS.schema[name]) for name in ("replica", "frame", "track")
+    }
+    return table.with_columns(weight=weight, **empty)

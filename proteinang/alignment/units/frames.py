@@ -1,0 +1,121 @@
+"""The observations of a simulation: each frame's replica, time and weight."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.identity import evenly_spaced
+from proteinang.alignment.members import Member
+from proteinang.alignment.units.replicas import Stretch, find_replicas
+from proteinang.stats.uncertainty import angular_autocorrelation_time
+from proteinang.store.schemas.align import TORSIONS
+
+SAMPLED_POSITIONS = 20  # enough to recognise a frame, and to time a typical torsion
+SLOW_QUANTILE = 0.9  # the very slowest torsion would leave most runs with a single block
+
+
+class Frames(NamedTuple):
+    observations: pl.DataFrame
+    slow_frames: float  # a slow torsion's autocorrelation time
+    repeats: dict[str, set[str]]  # for each file, the others that hold some of its frames
+    notes: list[str]
+
+
+def arrange_frames(
+    folder: Path, frames: pl.DataFrame, members: list[Member], angles: tuple[str, ...]
+) -> Frames:
+    """Give observations of `frames` a `replica`, `frame`, `track` and `weight`, in order of time.
+
+    The weights sum to the effective size of a typical torsion. Simulations count alike, and
+    within one each frame counts for the time that it stands for.
+    """
+    files = _files(folder, frames, members, angles)
+    runs = find_replicas(files)
+    replicas, names = [], pl.Series([run[0].file for run in runs])
+    number = pl.int_range(1, pl.len() + 1).over("name")
+    unique = pl.when(number > 1).then(pl.format("{}#{}", "name", number)).otherwise("name")
+    for name, run in zip(
+        pl.DataFrame({"name": names}).select(unique).to_series(), runs, strict=True
+    ):
+        times = np.concatenate([stretch.times for stretch in run])
+        columns = {
+            "structure": pl.Series([each.file for each in run]).gather(
+                np.repeat(range(len(run)), list(map(len, run)))
+            ),
+            "model": np.concatenate([stretch.models for stretch in run]),
+            "time_ps": pl.Series(times, nan_to_null=True),
+            "frame": np.arange(len(times), dtype=np.int32),
+        }
+        step = np.median(np.diff(times)) if len(times) > 1 else np.nan
+        replicas.append(
+            pl.DataFrame(columns).with_columns(
+                replica=pl.lit(name), order=len(replicas), step=pl.lit(step).fill_nan(None)
+            )
+        )
+    chain = pl.col("member_index").rank("dense").over("structure")
+    step = pl.when((pl.col("step") > 0).fill_null(False).all().over("entry")).then("step")
+    kept = (
+        frames.drop("time_ps")
+        .join(pl.concat(replicas), on=["structure", "model"])
+        .with_columns(track=pl.struct("order", chain).rank("dense") - 1)
+        .with_columns(weight=step.otherwise(1) / pl.len().over("order", "frame"))
+        .sort("track", "frame")
+    )
+
+    count = sum(replica.height for replica in replicas)
+    typical, slow = _autocorrelation_times(runs)
+    share = pl.col("weight") / pl.sum("weight").over("entry") / pl.n_unique("entry")
+    kept = kept.with_columns(weight=share * max(count / typical, len(runs)))
+    notes = []
+    if joined := [run for run in runs if len({stretch.file for stretch in run}) > 1]:
+        notes.append(
+            f"{sum(map(len, joined)):,} files continue one another, such as {joined[0][0].file} "
+            f"and {joined[0][1].file}, and were joined. That leaves {len(runs):,} "
+            f"replica{'s' * (len(runs) > 1)}."
+        )
+    if repeated := sum(map(len, files)) - count:
+        notes.append(f"Frames that another file holds too are counted once: {repeated:,}.")
+    return Frames(kept, slow, {file.file: file.repeats for file in files}, notes)
+
+
+def _files(
+    folder: Path, frames: pl.DataFrame, members: list[Member], angles: tuple[str, ...]
+) -> list[Stretch]:
+    """Each file's frames, known by a few torsions of its first member."""
+    index = pl.col("member_index")
+    leading = frames.filter(index == index.min().over("structure")).sort(index, "model")
+    scan = pl.scan_parquet(folder / TORSIONS.file, glob=False)
+    present = scan.slice(leading["first_row"][0], leading["rows"][0]).select("position").collect()
+    positions = present["position"].drop_nulls().sort()
+    chosen = positions[evenly_spaced(len(positions), SAMPLED_POSITIONS)]
+    sampled = (
+        scan.filter(pl.col("position").is_in(chosen.implode()))
+        .select("member", "model", "position", pl.col(angles).cast(pl.Float32))
+        .join(leading.lazy().select("member", "model").with_row_index("row"), ["member", "model"])
+        .collect(engine="streaming")
+    )
+    theta = np.full((leading.height, len(chosen), len(angles)), np.nan, np.float32)
+    columns = np.searchsorted(chosen, sampled["position"])
+    theta[sampled["row"].to_numpy(), columns] = np.radians(sampled.select(angles).to_numpy())
+    theta = theta.reshape(len(theta), -1)
+    theta = np.nan_to_num(theta[:, np.isfinite(theta).any(axis=0)])
+
+    files, start = [], 0
+    for own in leading.partition_by("member_index"):
+        member, rows = members[own["member_index"][0]], slice(start, start + own.height)
+        system, listed = (own["entry"][0], member.sequence), member.candidate
+        models, times = own["model"].to_numpy(), own["time_ps"].to_numpy()
+        files.append(Stretch(listed.structure, system, listed.replica, models, times, theta[rows]))
+        start = rows.stop
+    return files
+
+
+def _autocorrelation_times(runs: list[list[Stretch]]) -> tuple[float, float]:
+    """Frames per independent observation, for the median torsion and for a slow one."""
+    series = [np.vstack([stretch.angles for stretch in run]).astype(float) for run in runs]
+    each = [angular_autocorrelation_time(angles) for angles in series]
+    times = np.average(each, axis=0, weights=list(map(len, series)))
+    typical, slow = np.quantile(times if len(times) else [1], [0.5, SLOW_QUANTILE])
+    return float(typical), float(slow)

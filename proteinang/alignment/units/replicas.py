@@ -1,0 +1,212 @@
+"""From trajectory files to replicas: repeated frames are dropped, and continuations joined."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import chdtrc
+
+# Saving a frame again at XTC's usual precision of 0.01 Å moves no torsion by more than about 2°.
+SAME_FRAME = np.radians(2.5)
+FEWEST_ANGLES = 12  # two frames of a smaller molecule can agree by chance
+FEWEST_FRAMES = 10  # a clock that restarts more often than this is no clock
+# A run restarted from a checkpoint repeats a little of its time with other frames.
+MOST_OVERLAP = 0.25
+# Files without a running clock are joined if chance would match their ends this rarely.
+JOINING_P = 1e-3
+PART_MARK = re.compile(r"(?:part|seg|segment|chunk|cont)[\W_]?$", re.IGNORECASE)
+LAST_NUMBER = re.compile(r"(.*?)\d+\D*")
+
+
+@dataclass(eq=False)
+class Stretch:
+    """Frames of one file whose clock, if it has one, runs forward."""
+
+    file: str
+    system: Hashable  # only stretches of one system can continue each other
+    declared: str | None  # the replica that the sheet names
+    models: np.ndarray  # (frames,) their numbers in the file
+    times: np.ndarray  # (frames,) in ps; NaN without a clock
+    angles: np.ndarray  # (frames, angles) in radians: the same few torsions in every stretch
+    repeats: set[str] = field(default_factory=set)  # the files that hold frames dropped from it
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def keep(self, frames: np.ndarray | slice) -> "Stretch":
+        parts = {name: getattr(self, name)[frames] for name in ("models", "times", "angles")}
+        return replace(self, **parts)
+
+    @property
+    def step(self) -> float:
+        return float(np.median(np.diff(self.times))) if len(self) > 1 else np.nan
+
+
+def find_replicas(files: list[Stretch]) -> list[list[Stretch]]:
+    """The unbroken runs in whole `files`, each as its stretches in order, on one clock."""
+    files = sorted(files, key=lambda file: _natural_order(file.file))
+    stretches = _without_repeats([part for file in files for part in _split_at_restarts(file)])
+    systems = defaultdict(list)
+    for stretch in stretches:
+        systems[stretch.system].append(stretch)
+    runs = []
+    for own in systems.values():
+        runs += _join_by_motion(_join_by_clock(_join_as_declared(own)))
+    return [_on_one_clock(run) for run in runs]
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """run2 comes before run10."""
+    parts = re.split(r"(\d+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _split_at_restarts(file: Stretch) -> list[Stretch]:
+    """Runs that were concatenated into one file show as a clock that goes back."""
+    restarts = np.flatnonzero(np.diff(file.times) < 0) + 1
+    if len(file) < FEWEST_FRAMES * (len(restarts) + 1):
+        return [file]
+    return [file.keep(frames) for frames in np.split(np.arange(len(file)), restarts)]
+
+
+def _without_repeats(stretches: list[Stretch]) -> list[Stretch]:
+    """Drop the frames that a longer stretch holds too. Replicas may share their first frame."""
+    if len(stretches) < 2:
+        return stretches
+    lag = -(-FEWEST_ANGLES // max(stretches[0].angles.shape[1], 1))
+    points = [_with_next_frames(stretch.angles, lag) for stretch in stretches]
+    owner = np.repeat(np.arange(len(points)), [len(own) for own in points])
+    rank = np.argsort(np.argsort([-len(stretch) for stretch in stretches], kind="stable"))
+    tree = KDTree(np.vstack(points), boxsize=2 * np.pi, balanced_tree=False, compact_nodes=False)
+
+    # Two stretches that overlap share the second or the last frame of one of them.
+    holders: dict[int, set[int]] = defaultdict(set)
+    for index, own in enumerate(points):
+        ends = own[1:][[0, -1]] if len(own) > 1 else own
+        for near in tree.query_ball_point(ends, SAME_FRAME, p=np.inf):
+            for other in set(owner[near].tolist()) - {index}:
+                longer, shorter = sorted((index, other), key=rank.__getitem__)
+                holders[shorter].add(longer)
+
+    kept = []
+    for index, stretch in enumerate(stretches):
+        repeated = np.zeros(len(stretch), bool)
+        for other in sorted(holders[index]):
+            distance = KDTree(points[other], boxsize=2 * np.pi).query(
+                points[index], p=np.inf, distance_upper_bound=SAME_FRAME
+            )[0]
+            found = np.flatnonzero(np.isfinite(distance))
+            if len(found) > 1 or len(found) == len(stretch):
+                repeated[found[0] : found[-1] + lag] = True
+                stretch.repeats.add(stretches[other].file)
+        kept += [stretch.keep(~repeated)] if not repeated.all() else []
+    return kept
+
+
+def _with_next_frames(angles: np.ndarray, lag: int) -> np.ndarray:
+    """Each frame's angles beside those of the `lag` − 1 after it, within [0, 2π)."""
+    count = max(len(angles) - lag + 1, 0)
+    points = np.hstack([angles[shift : shift + count] for shift in range(lag)])
+    return (points.astype(float) + 2 * np.pi) % (2 * np.pi)
+
+
+def _join_as_declared(stretches: list[Stretch]) -> list[list[Stretch]]:
+    runs = defaultdict(list)
+    for stretch in stretches:
+        runs[stretch.declared or id(stretch)].append(stretch)
+    for run in runs.values():
+        starts = [stretch.times[0] for stretch in run]
+        if np.isfinite(starts).all() and len(set(starts)) == len(run):
+            run.sort(key=lambda stretch: stretch.times[0])
+    return list(runs.values())
+
+
+def _join_by_clock(runs: list[list[Stretch]]) -> list[list[Stretch]]:
+    """Join a run to one that ends when it starts. Of several, the likest name and pose wins."""
+    start = np.array([run[0].times[0] for run in runs])
+    length = np.array([run[-1].times[-1] for run in runs]) - start
+    steps = np.array([run[-1].step for run in runs])
+    links = []
+    for before, run in enumerate(runs):
+        gap, step = start - run[-1].times[-1], np.fmax(steps[before], steps)
+        follows = (gap <= 1.5 * step) & (-gap <= MOST_OVERLAP * np.minimum(length, length[before]))
+        for after in np.flatnonzero(follows & (start > start[before])):
+            last, first = run[-1], runs[after][0]
+            names = _natural_order(last.file), _natural_order(first.file)
+            unlike = sum(a != b for a, b in zip(*names, strict=False))
+            links.append((unlike, _apart(last.angles[-1], first.angles[0]), before, int(after)))
+    following: dict[int, int] = {}
+    preceded = set()
+    for *_, before, after in sorted(links):
+        if before not in following and after not in preceded:
+            following[before] = after
+            preceded.add(after)
+
+    joined = []
+    for index in sorted(set(range(len(runs))) - preceded):
+        joined.append(list(runs[index]))
+        while index in following:
+            index = following[index]
+            joined[-1] += runs[index]
+    return joined
+
+
+def _join_by_motion(runs: list[list[Stretch]]) -> list[list[Stretch]]:
+    """Join numbered files whose clocks restart, if each takes up the pose that the last ends in."""
+    joined, series = [], defaultdict(list)
+    for run in runs:
+        if run[0].declared:
+            joined.append(run)
+        else:
+            numbered = LAST_NUMBER.fullmatch(run[0].file)
+            series[numbered[1] if numbered else run[0].file].append(run)
+    for stem, own in series.items():
+        junctions = [(before[-1], after[0]) for before, after in pairwise(own)]
+        # Between independent runs, any frame of one is as likely to be nearest the next's start.
+        ranks = []
+        for before, after in junctions:
+            distances = _apart(before.angles, after.angles[0])
+            ranks.append(np.mean(distances <= distances[-1]))
+        is_series = bool(ranks) and chdtrc(2 * len(ranks), -2 * np.log(ranks).sum()) < JOINING_P
+        steps = (_apart(run[0].angles[1:], run[0].angles[:-1]).max(initial=0) for run in own)
+        longest_step = max(steps) if is_series else -1
+
+        joined.append(own[0])
+        for (before, after), run in zip(junctions, own[1:], strict=True):
+            last, first = before.angles[-1], after.angles[0]
+            if PART_MARK.search(stem) or _same(last, first) or _apart(last, first) <= longest_step:
+                joined[-1] = joined[-1] + run
+            else:
+                joined.append(run)
+    return joined
+
+
+def _on_one_clock(run: list[Stretch]) -> list[Stretch]:
+    """Keep each moment once, and let a clock that restarts run on."""
+    joined, last = [run[0]], run[0]
+    for stretch in run[1:]:
+        before = joined[-1]
+        step = np.fmax(stretch.step, last.step)
+        restarts, last = stretch.times[0] <= last.times[0], stretch
+        is_repeat = _same(before.angles[-1], stretch.angles[0])
+        if restarts:
+            start = before.times[-1] + (0 if is_repeat else step)
+            stretch = replace(stretch, times=stretch.times - stretch.times[0] + start)
+        is_new = ~(stretch.times <= before.times[-1] + step / 2)
+        is_new[0] &= not is_repeat
+        joined += [stretch.keep(is_new)] if is_new.any() else []
+    return joined
+
+
+def _apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (1 - np.cos(first - second)).sum(axis=-1)
+
+
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two frames are one. With few angles they must agree exactly."""
+    tolerance = SAME_FRAME if len(first) >= FEWEST_ANGLES else 1e-5
+    return bool(np.abs(np.sin((first - second) / 2)).max(initial=0) <= tolerance / 2)

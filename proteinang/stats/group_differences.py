@@ -1,0 +1,198 @@
+"""Whether two groups differ, in any of many features, when observations lie in units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import fdtrc
+
+from proteinang.stats.discovery import q_values
+from proteinang.stats.permutation import permutation_test
+from proteinang.stats.units import Units
+
+BLOCKS_PER_REPLICA = 5  # few enough to be nearly independent wherever the replicas agree
+VALUES_AT_ONCE = 1 << 22
+
+
+class Estimate(NamedTuple):
+    """Two groups' means, in which every unit counts alike. All arrays have the features' shape.
+
+    `se` is that of `mean_2 − mean_1`, for Student's t with `dof` degrees of freedom. It is NaN if
+    each group has one unit. `units_1` and `units_2` count the units in which a feature is seen.
+    """
+
+    mean_1: np.ndarray
+    mean_2: np.ndarray
+    se: np.ndarray
+    dof: np.ndarray
+    units_1: np.ndarray
+    units_2: np.ndarray
+
+
+class Significance(NamedTuple):
+    """`statistic`, `p` and `q` are (features,); NaN where a feature could not be tested.
+
+    The statistic is a ratio of variances between and within the groups, good for ranking. Between
+    like groups, the chance of any q below α is at most α. No q can be less than `least_q`.
+    """
+
+    statistic: np.ndarray
+    p: np.ndarray
+    q: np.ndarray
+    least_q: float
+
+
+@dataclass(frozen=True)
+class TwoGroups:
+    """Observations in two groups, to be compared in any features.
+
+    Attributes
+    ----------
+    in_first : (n,) whether each observation is in the first group rather than the second.
+    units : what is independent. A unit may have observations in both groups.
+    weights : (n,) the observations' weights within their unit; equal if None.
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).normal(size=(20, 50))
+    >>> values[:10, 7] += 4
+    >>> groups = TwoGroups(np.arange(20) < 10, Units.of(np.arange(20)))
+    >>> np.flatnonzero(groups.test(values).q < 0.05)
+    array([7])
+    """
+
+    in_first: np.ndarray
+    units: Units
+    weights: np.ndarray | None = None
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The number of units in each group."""
+        unit = self.units.unit
+        return len(np.unique(unit[self.in_first])), len(np.unique(unit[~self.in_first]))
+
+    def estimate(self, values: np.ndarray) -> Estimate:
+        """Each group's mean of `values` (n, ...), and the error of their difference."""
+        means, unit, in_first = self.part_means(values)
+        return self.estimate_from_parts(means, unit, in_first)
+
+    def test(self, values: np.ndarray, least_variance: float = 0.0) -> Significance:
+        """Test every feature for a difference between the groups' means.
+
+        Replicas are compared by an F test whose variance is never less than that within them.
+        Other units are permuted; a unit in both groups is compared with itself.
+
+        Parameters
+        ----------
+        values : (n, features), or (n, features, d) if a feature has d coordinates of one scale,
+            such as an angle's cosine and sine or indicators of states. NaN is missing.
+        least_variance : a variance too small to matter, in the values' units squared. It is added
+            to that between a feature's units, so that tiny but regular differences do not lead.
+        """
+        values = values.reshape(len(values), values.shape[1], -1)
+        means, unit, in_first = self.part_means(values)
+        if sum(self.sizes) < 3:
+            missing = np.full(values.shape[1], np.nan)
+            return Significance(missing, missing, missing, 1.0)
+        if not self.units.is_series:
+            return Significance(*permutation_test(means, unit, in_first, least_variance))
+        found = self.estimate_from_parts(means, unit, in_first)
+        squares = np.nansum((found.mean_2 - found.mean_1) ** 2, axis=1)
+        between, within, dof = _replica_variances(means, unit, in_first)
+        variance = np.maximum(np.nansum(between, axis=1), np.nansum(within, axis=1))
+        variance += least_variance * sum(1 / size for size in self.sizes)
+        statistic = np.where(np.isfinite(between).any(axis=1), squares, np.nan)
+        statistic /= np.maximum(variance, 1e-12)
+        # One degree of freedom for all coordinates: a jump moves them together.
+        p = fdtrc(1, np.maximum(dof.max(axis=1), 1), statistic)
+        return Significance(statistic, p, q_values(p), 0.0)
+
+    def part_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Average `values` (n, ...) by unit, group and part, where a replica's parts are blocks.
+
+        Returns the means (parts, ...), and each one's unit and whether it is in the first group.
+        """
+        cell, part = 2 * self.units.unit + self.in_first, self.units.part
+        if self.units.is_series:
+            part = Units(cell, part, True).stretch(BLOCKS_PER_REPLICA)
+        span = np.int64(part.max()) + 1
+        keys, row = np.unique(cell * span + part, return_inverse=True)
+        return averages(values, row, self.weights), keys // span // 2, keys // span % 2 == 1
+
+    def estimate_from_parts(
+        self, means: np.ndarray, unit: np.ndarray, in_first: np.ndarray
+    ) -> Estimate:
+        """Like `estimate`, from the result of `part_means`."""
+        first, second = (
+            averages(means[side], unit[side], count=self.units.count)
+            for side in (in_first, ~in_first)
+        )
+        (mean_1, units_1), (mean_2, units_2) = _mean_and_count(first), _mean_and_count(second)
+        if self.units.is_series:
+            between, within, dof = _replica_variances(means, unit, in_first)
+            variance = np.maximum(between, within)
+        else:
+            variance, dof = _welch_variance(first - mean_1, second - mean_2, units_1, units_2)
+        return Estimate(mean_1, mean_2, np.sqrt(variance), dof, units_1, units_2)
+
+
+def averages(
+    values: np.ndarray, row: np.ndarray, weights: np.ndarray | None = None, count: int = 0
+) -> np.ndarray:
+    """Weighted means of `values` (n, ...) by `row` (n,), skipping NaN; at least `count` rows."""
+    n, count = len(row), max(count, row.max(initial=-1) + 1)
+    weights = np.ones(n) if weights is None else weights
+    adder = sparse.csr_array((weights, (row, np.arange(n))), (count, n))
+    flat = values.reshape(n, -1)
+    means = np.empty((count, flat.shape[1]), np.result_type(values, np.float32))
+    step = max(VALUES_AT_ONCE // max(n, 1), 1)
+    for start in range(0, flat.shape[1], step):
+        chunk = flat[:, start : start + step].astype(float)
+        missing = np.isnan(chunk)
+        chunk[missing] = 0
+        mass = adder @ ~missing if missing.any() else adder.sum(axis=1)[:, None]
+        means[:, start : start + step] = adder @ chunk / np.where(mass > 0, mass, np.nan)
+    return means.reshape(count, *values.shape[1:])
+
+
+def _mean_and_count(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.nansum(values, axis=0) / np.where(count > 0, count, np.nan), count
+
+
+def _welch_variance(
+    first: np.ndarray, second: np.ndarray, units_1: np.ndarray, units_2: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of a difference of means, from each unit's deviations; a row is one unit in both arrays."""
+    dof_1, dof_2 = np.maximum(units_1 - 1, 1), np.maximum(units_2 - 1, 1)
+    first = np.nan_to_num(first) / np.sqrt(np.maximum(units_1, 1) * dof_1)
+    second = np.nan_to_num(second) / np.sqrt(np.maximum(units_2, 1) * dof_2)
+    own_1, own_2 = (first**2).sum(axis=0), (second**2).sum(axis=0)
+    welch = (own_1 + own_2) ** 2 / np.maximum(own_1**2 / dof_1 + own_2**2 / dof_2, 1e-300)
+    shared = np.count_nonzero(first * second, axis=0)
+    dof = np.clip(welch, np.minimum(dof_1, dof_2), np.maximum(units_1 + units_2 - shared - 1, 1))
+    # A lone unit is taken to vary as the other group's units do.
+    lone = (units_1 == 1) * own_2 * units_2 + (units_2 == 1) * own_1 * units_1
+    variance = ((second - first) ** 2).sum(axis=0) + lone
+    known = (units_1 * units_2 > 0) & (units_1 + units_2 > 2)
+    return np.where(known, variance, np.nan), dof
+
+
+def _replica_variances(
+    blocks: np.ndarray, unit: np.ndarray, in_first: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A difference's variance as the replicas show it and as the blocks within them do; its dof."""
+    squares = within = reciprocal = dof = np.zeros(blocks.shape[1:])
+    for side in (in_first, ~in_first):
+        replica = np.unique(unit[side], return_inverse=True)[1]
+        means = averages(blocks[side], replica)
+        mean, count = _mean_and_count(means)
+        count = np.where(count > 0, count, np.nan)
+        lengths = np.bincount(replica).reshape(-1, *[1] * (blocks.ndim - 1))
+        scatter = averages((blocks[side] - means[replica]) ** 2, replica)
+        within = within + np.nansum(scatter / np.maximum(lengths - 1, 1), axis=0) / count**2
+        squares = squares + np.nansum((means - mean) ** 2, axis=0)
+        reciprocal, dof = reciprocal + 1 / count, dof + count - 1
+    between = squares / np.where(dof > 0, dof, np.nan) * reciprocal
+    return between, within, np.nan_to_num(dof)

@@ -1,0 +1,203 @@
+"""A test for a difference between two groups in many features, by permuting independent units.
+
+Each unit has one mean in each group that it occurs in. The groups' difference is estimated by
+generalised least squares, so that a unit in both groups is mostly compared with itself. Every sum
+in that estimate is a sum over units. Each unit is therefore worked out once for each way of
+labelling it (a *variant*), and all permutations together are one matrix product.
+"""
+
+from itertools import combinations, product
+from math import comb, prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+MOST_ENUMERATED = 2500
+RANDOM_PERMUTATIONS = 1000
+# Of a unit's means in the two groups. Any value gives a valid test; with this one, a unit in both
+# groups says four times as much as two units in one group each.
+CORRELATION = 0.75
+MOST_VARIANTS = 35  # of one unit; all the ways to label seven entries
+PRIOR_UNITS = 2  # the typical feature's variance counts as this many units in every feature
+TYPICAL_FEATURES = 2000  # enough for a median
+# Ratios are counted in bins 1% wide from 0.01 to 10⁷, so that no null distribution is stored.
+LEAST_RATIO, BIN_WIDTH, BINS = 0.01, 0.01, 2072
+VALUES_AT_ONCE = 1 << 19
+
+
+class Relabellings(NamedTuple):
+    """The variants of all units, and which of them make up each permutation."""
+
+    first: sparse.csr_array  # (variants, parts): the parts that a variant puts in the first group
+    second: sparse.csr_array
+    unit: np.ndarray  # (variants,); the first variants are the units' true labellings, in order
+    chosen: np.ndarray  # (permutations, units) variants; the first row is the truth
+    least_p: float
+
+
+def permutation_test(
+    means: np.ndarray, unit: np.ndarray, in_first: np.ndarray, least_variance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The fields of `Significance`, from `TwoGroups.part_means` with shape (parts, features, d)."""
+    labels = relabellings(unit, in_first)
+    permutations, features = len(labels.chosen), means.shape[1]
+    changed = np.zeros((permutations, len(labels.unit)), np.float32)
+    np.put_along_axis(changed, labels.chosen, 1, axis=1)
+    prior = _typical_variance(means[:, :: 1 + features // TYPICAL_FEATURES], labels)
+
+    statistic, counts = np.full(features, np.nan), np.zeros(permutations * BINS, np.int64)
+    step = max(4 * VALUES_AT_ONCE // (max(permutations, len(labels.unit)) * means.shape[2]), 1)
+    for start in range(0, features, step):
+        chunk = means[:, start : start + step]
+        ratios, tested = _variance_ratios(chunk, labels, changed, prior, least_variance)
+        statistic[start : start + step] = np.where(tested, ratios[0], np.nan)
+        bins = _bins(ratios[:, tested]) + BINS * np.arange(permutations)[:, None]
+        counts += np.bincount(bins.ravel(), minlength=len(counts))
+
+    p, q, tested = np.full(features, np.nan), np.full(features, np.nan), ~np.isnan(statistic)
+    if tested.any():
+        # Few units allow few permutations, so every feature lends its null to the others.
+        reaching = counts.reshape(permutations, BINS)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        expected = reaching.mean(axis=0)
+        rate = np.where(reaching > 0, expected / np.maximum(reaching, 1), np.inf)
+        # Features are far from independent, so the smallest q is itself judged by permutation.
+        smallest = rate.min(axis=1)
+        p_any = np.mean(smallest <= smallest[0] * (1 + 1e-9))
+        own = _bins(statistic[tested].astype(np.float32))
+        p[tested] = expected[own] / tested.sum()
+        q[tested] = np.maximum(np.minimum.accumulate(rate[0])[own], p_any)
+    return statistic, p, q, labels.least_p
+
+
+def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
+    """All the ways to label parts (parts,) that are as likely as the true one, or a random 1,000.
+
+    Units in one group change places with each other. A unit in both swaps its two labels. If that
+    allows too few permutations, its parts change places with each other instead.
+    """
+
+    rng, order = np.random.default_rng(0), np.argsort(unit, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(unit[order])) + 1)
+    share = np.array([in_first[own].mean() for own in parts])
+    single, paired = np.flatnonzero(share % 1 == 0), np.flatnonzero(share % 1 > 0)
+    size = int(share[single].sum())
+    is_few = comb(len(single), size) * 2 ** len(paired) < RANDOM_PERMUTATIONS
+
+    variants = [(index, in_first[own]) for index, own in enumerate(parts)]
+    options = []
+    for index, own in enumerate(parts):
+        labels = in_first[own]
+        others = _shuffles(labels, rng) if is_few and share[index] % 1 else [~labels]
+        options.append([index, *range(len(variants), len(variants) + len(others))])
+        variants += [(index, other) for other in others]
+
+    total = comb(len(single), size) * prod(len(options[index]) for index in paired)
+    if total <= MOST_ENUMERATED:
+        subsets = [np.isin(single, subset) for subset in combinations(single, size)]
+        within = list(product(*(options[index] for index in paired)))
+        first = np.repeat(subsets, len(within), axis=0)
+        picks = np.tile(np.array(within, int), (len(subsets), 1))
+    else:
+        first = rng.permuted(np.tile(share[single] == 1, (RANDOM_PERMUTATIONS, 1)), axis=1)
+        picks = np.empty((RANDOM_PERMUTATIONS, len(paired)), int)
+        for column, index in enumerate(paired):
+            picks[:, column] = rng.choice(options[index], RANDOM_PERMUTATIONS)
+    truth, chosen = np.arange(len(parts)), np.empty((len(first), len(parts)), int)
+    swapped = np.array([options[index][1] for index in single], int)
+    chosen[:, single] = np.where(first == (share[single] == 1), single, swapped)
+    chosen[:, paired] = picks
+    is_other = (chosen != truth).any(axis=1) if total <= MOST_ENUMERATED else slice(1, None)
+    chosen = np.vstack([truth, chosen[is_other]])
+
+    rows = np.repeat(np.arange(len(variants)), [len(labels) for _, labels in variants])
+    columns = np.concatenate([parts[index] for index, _ in variants])
+    marks = np.concatenate([labels for _, labels in variants])
+    sides = (
+        sparse.csr_array((side.astype(np.float32), (rows, columns))) for side in (marks, ~marks)
+    )
+    # If exchanging the groups' names is among the permutations, it ties with the truth.
+    mirrored = 2 * size == len(single) and (not is_few or (share[paired] == 0.5).all())
+    least_p = max((1 + mirrored) / total, 1 / len(chosen))
+    return Relabellings(*sides, np.array([index for index, _ in variants]), chosen, least_p)
+
+
+def _shuffles(labels: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Other orders of one unit's labels."""
+    places = np.arange(len(labels))
+    if comb(len(labels), int(labels.sum())) <= MOST_VARIANTS:
+        orders = [np.isin(places, subset) for subset in combinations(places, labels.sum())]
+        return [order for order in orders if (order != labels).any()]
+    return [rng.permutation(labels) for _ in range(MOST_VARIANTS - 1)]
+
+
+def _variant_sums(means: np.ndarray, labels: Relabellings) -> list[np.ndarray]:
+    """The terms of the normal equations, each (variants, columns), from means (parts, columns).
+
+    With x for the first group and W the inverse correlation of a unit's means y, they are 1ᵀW1,
+    1ᵀWx, xᵀWx, 1ᵀWy, xᵀWy, yᵀWy, and then whether each group is seen. If no mean is missing, the
+    terms without y have one column.
+    """
+    seen = ~np.isnan(means)
+    centre = np.nansum(means, axis=0) / np.maximum(seen.sum(axis=0), 1)
+    centred = np.where(seen, means - centre, 0).astype(np.float32)
+    present = (seen[:, :1] if seen.all() else seen).astype(np.float32)
+    counts = [side @ present for side in (labels.first, labels.second)]
+    y_1 = labels.first @ centred / np.maximum(counts[0], 1)
+    y_2 = labels.second @ centred / np.maximum(counts[1], 1)
+    has_1, has_2 = (np.minimum(count, 1) for count in counts)
+    shared = np.float32(CORRELATION) * has_1 * has_2
+    scale = 1 / (1 - shared**2)
+    w_1, w_2, cross = scale * has_1, scale * has_2, -scale * shared
+    wy_1, wy_2 = w_1 * y_1 + cross * y_2, w_2 * y_2 + cross * y_1
+    quadratic = y_1 * wy_1 + y_2 * wy_2
+    return [w_1 + w_2 + 2 * cross, w_1 + cross, w_1, wy_1 + wy_2, wy_1, quadratic, has_1, has_2]
+
+
+def _typical_variance(means: np.ndarray, labels: Relabellings) -> float:
+    """The median over features of the variance between units. It does not depend on the labels."""
+    units = labels.chosen.shape[1]
+    whole = (labels.first + labels.second)[:units]
+    flat = means.reshape(len(means), -1)
+    counts = whole @ ~np.isnan(flat)
+    by_unit = np.ma.masked_invalid(whole @ np.nan_to_num(flat) / np.where(counts, counts, np.nan))
+    variance = by_unit.var(axis=0, ddof=1).filled(0).reshape(means.shape[1:]).sum(axis=1)
+    return float(np.median(variance[variance > 0])) if (variance > 0).any() else 1.0
+
+
+def _variance_ratios(
+    means: np.ndarray,
+    labels: Relabellings,
+    changed: np.ndarray,
+    prior: float,
+    least_variance: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Variance between the groups over that within (permutations, features), and what is tested."""
+    units, (parts, features, depth) = labels.chosen.shape[1], means.shape
+
+    def totals(terms: np.ndarray) -> np.ndarray:
+        """Sums over units, as the true sum plus the changes that each permutation makes."""
+        changes = terms - terms[labels.unit]
+        rows = np.flatnonzero(changes.any(axis=1))
+        truth = terms[:units].sum(axis=0, keepdims=True)
+        total = truth + changed[:, rows] @ changes[rows] if len(rows) else truth
+        return total.reshape(len(total), *((depth, features) if total.shape[1] > 1 else (1, 1)))
+
+    sums = map(totals, _variant_sums(means.mT.reshape(parts, -1), labels))
+    ones, ones_x, x_x, ones_y, x_y, y_y, units_1, units_2 = sums
+    ones = np.maximum(ones, 1e-6)
+    information = x_x - ones_x**2 / ones
+    # One unit cannot show whether a group agrees with itself, unless it is the whole group.
+    fewest = min(2, *(np.count_nonzero(side[:units].sum(axis=1)) for side in labels[:2]))
+    enough = np.minimum(units_1, units_2) >= fewest
+    between = (x_y - ones_x / ones * ones_y) ** 2 * (enough / np.maximum(information, 1e-3))
+    between = between.sum(axis=1)
+    within = np.maximum((y_y - ones_y**2 / ones).sum(axis=1) - between, 0)
+    dof = np.maximum((units_1 + units_2).max(axis=1) - 2, 0)
+    variance = (within + PRIOR_UNITS * prior) / (dof + PRIOR_UNITS) + least_variance
+    return between / variance, np.broadcast_to((units_1 + units_2)[0].max(axis=0) > 1, features)
+
+
+def _bins(ratios: np.ndarray) -> np.ndarray:
+    steps = np.log(np.maximum(ratios / LEAST_RATIO, 1)) / BIN_WIDTH
+    return np.minimum(steps, BINS - 1).astype(np.int32)

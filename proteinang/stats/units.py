@@ -1,0 +1,149 @@
+"""Standard errors for observations that lie in independent units, such as entries or replicas."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from proteinang.stats.uncertainty import cluster_codes, cluster_sums
+
+# More units than this are dealt into this many blocks: t(99) is within 1% of the normal quantile.
+MOST_BLOCKS = 100
+# Replicas share about this many blocks of time, enough to follow an autocorrelation to its end.
+TIME_BLOCKS = 128
+FEWEST_BLOCKS_PER_REPLICA = 4
+# A lone run with fewer degrees of freedom cannot measure its own autocorrelation time.
+FEWEST_DEGREES = 4
+
+
+@dataclass(frozen=True)
+class Units:
+    """Which observations are independent of each other.
+
+    Attributes
+    ----------
+    unit : (n,) each observation's independent unit, from 0: a protein, an entry or a replica.
+    part : (n,) what it belongs to within its unit: an entry of the protein or, in a time series,
+        a frame, numbered in order of time. Observations of one part are never told apart.
+    is_series : whether the units are replicas, whose parts are frames.
+
+    Examples
+    --------
+    >>> units = Units.of(["a", "a", "b", "b", "c", "c"])
+    >>> mean, se, dof = units.mean(np.array([1.0, 1, 2, 2, 3, 3]))
+    >>> float(mean), round(float(se), 3), float(dof)
+    (2.0, 0.577, 2.0)
+    """
+
+    unit: np.ndarray
+    part: np.ndarray
+    is_series: bool = False
+
+    @classmethod
+    def of(cls, unit: ArrayLike, part: ArrayLike | None = None, is_series: bool = False) -> "Units":
+        """From labels (n,) of any kind. Without `part`, a series' rows are in order of time."""
+        codes = cluster_codes(unit, np.size(unit))
+        if part is None:
+            return cls(codes, np.arange(len(codes)) if is_series else codes, is_series)
+        return cls(codes, cluster_codes(part, len(codes)), is_series)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Units":
+        """The units of some observations, numbered afresh."""
+        return Units.of(self.unit[rows], self.part[rows], self.is_series)
+
+    @property
+    def count(self) -> int:
+        """The number of units."""
+        return int(self.unit.max(initial=-1)) + 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The blocks, as (units, blocks of time in each)."""
+        if not self.is_series or self.count > MOST_BLOCKS:
+            return min(self.count, MOST_BLOCKS), 1
+        return self.count, max(TIME_BLOCKS // max(self.count, 1), FEWEST_BLOCKS_PER_REPLICA)
+
+    @property
+    def n_blocks(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def block(self) -> np.ndarray:
+        """(n,) each observation's block, below `n_blocks`. `error` needs sums over these only."""
+        units, stretches = self.shape
+        if stretches == 1:
+            return self.unit % max(units, 1)
+        return self.unit * stretches + self.stretch(stretches)
+
+    def stretch(self, count: int) -> np.ndarray:
+        """(n,) numbers below `count` that cut each replica into equal stretches of time."""
+        span = np.int64(self.part.max(initial=0)) + 1
+        frames, frame_of = np.unique(self.unit * span + self.part, return_inverse=True)
+        lengths = np.bincount(frames // span)
+        elapsed = frame_of - (np.cumsum(lengths) - lengths)[self.unit]
+        return elapsed * np.minimum(lengths, count)[self.unit] // lengths[self.unit]
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up `values` (n, ...) by block: (n_blocks, ...)."""
+        sums = np.zeros((self.n_blocks, *values.shape[1:]))
+        sums[np.unique(self.block)] = cluster_sums(values, self.block)
+        return sums
+
+    def error(self, influence: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The standard error of any estimates, and its degrees of freedom for Student's t.
+
+        It is the jackknife over units, linearised. In a simulation it is the larger of that and
+        what the autocorrelation within replicas implies, for each estimate separately.
+
+        Parameters
+        ----------
+        influence : (n_blocks, ...) each block's contribution to each estimate's error. For a
+            weighted mean that is Σ w (x − mean) over the block, divided by the total weight.
+        mass : the weight of each block's observations, broadcastable to that shape.
+
+        Returns
+        -------
+        se, dof : (...). The error is NaN with one unit, unless it is a run long enough to show it.
+        """
+        shape = (*self.shape, *influence.shape[1:])
+        mass = np.broadcast_to(mass, influence.shape).reshape(shape)
+        influence = np.where(mass > 0, influence.reshape(shape), 0)
+        share = mass.sum(axis=1) / np.maximum(mass.sum(axis=(0, 1)), 1e-300)
+        units = np.count_nonzero(share, axis=0)
+        left_out = influence.sum(axis=1) / np.maximum(1 - share, 1e-9)
+        between = (left_out**2).sum(axis=0) * (units - 1) / np.maximum(units, 1)
+        if shape[1] == 1:
+            return np.sqrt(np.where(units > 1, between, np.nan)), np.maximum(units - 1.0, 0)
+
+        within, dof = _series_variance(influence, np.count_nonzero(mass, axis=(0, 1)))
+        variance = np.maximum(np.where(units > 1, between, 0), within)
+        # Satterthwaite's rule: what only the replicas' disagreement shows is as uncertain as that.
+        excess = (variance - within) / np.maximum(variance, 1e-300)
+        dof = 1 / ((1 - excess) ** 2 / np.maximum(dof, 1e-9) + excess**2 / np.maximum(units - 1, 1))
+        known = (units > 1) | (dof >= FEWEST_DEGREES)
+        return np.sqrt(np.where(known, variance, np.nan)), np.maximum(dof, units - 1)
+
+    def mean(
+        self, values: np.ndarray, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Weighted means of `values` (n, ...), skipping NaN: mean, se and dof, each (...)."""
+        weights = np.ones(len(values)) if weights is None else weights
+        present = ~np.isnan(values) * weights.reshape(-1, *[1] * (values.ndim - 1))
+        mass, sums = self.sums(present), self.sums(np.nan_to_num(values) * present)
+        total = np.where(mass.any(axis=0), mass.sum(axis=0), np.nan)
+        mean = sums.sum(axis=0) / total
+        return mean, *self.error(np.nan_to_num((sums - mass * mean) / total), mass)
+
+
+def _series_variance(influence: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variance of a sum (replicas, time, ...) by Geyer's positive sequence, and its dof."""
+    length = influence.shape[1]
+    spectrum = np.fft.rfft(influence, 2 * length, axis=1)
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), axis=0)
+    pairs = covariance[0:length:2] + covariance[1 : length + 1 : 2]
+    total = 2 * (pairs * np.logical_and.accumulate(pairs > 0, axis=0)).sum(axis=0) - covariance[0]
+    time = np.maximum(total / np.maximum(covariance[0], 1e-300), 1)
+    # The sum reaches over about 2·time − 1 lags, so the run holds this many independent windows.
+    windows = np.maximum(blocks / (2 * time - 1), len(influence))
+    return covariance[0] * time * windows / np.maximum(windows - 1, 1), windows - 1
