@@ -15,8 +15,8 @@ from benchmarks.harness import DATA, Case
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import Family
 from proteinang.sources import fetch_stage, local_state, members_stage
-from proteinang.sources.client import unpacked
-from proteinang.sources.domains import read_domains
+from proteinang.sources.databases.domains import read_domains
+from proteinang.sources.downloads.client import unpacked
 from tests.sources.stand_in import StandIn
 
 LATENCY = 0.05

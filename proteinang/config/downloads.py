@@ -23,7 +23,8 @@ class Urls(Section):
     )
     alphafold: str = Field(
         default="https://alphafold.ebi.ac.uk/api/prediction/{accession}",
-        description="AlphaFold DB's list of the models of a UniProt `{accession}`.",
+        description="AlphaFold DB's list of the models of a UniProt `{accession}`, or of a "
+        "numbered model put in its place.",
     )
     pfam: str = Field(
         default="https://ftp.ebi.ac.uk/pub/databases/msd/sifts/flatfiles/tsv/pdb_pfam_mapping.tsv.gz",

@@ -2,4 +2,6 @@
 
 from proteinang.lazy import lazy_exports
 
-__all__, __getattr__, __dir__ = lazy_exports(__name__, {"state": ["label_state", "local_state"]})
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__, {"fetch_stage": ["entries_have_changed"], "state": ["label_state", "local_state"]}
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from proteinang.sources.local import Stamp, digest
+from proteinang.sources.named.local import Stamp, digest
 from proteinang.structures.file_names import COMPRESSION_SUFFIXES
 
 MOST_TEXT_BYTES = 400_000_000

@@ -3,13 +3,15 @@
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
 from proteinang.sources.batches import File, batch_of_path
-from proteinang.sources.local import file_stamp
+from proteinang.sources.downloads.cache import Cache
+from proteinang.sources.named.local import file_stamp
 from proteinang.store.listing import (
     BATCHES,
     FETCHED,
@@ -51,15 +53,36 @@ def run(folder: Path, downloads: Downloads, batch_size: int) -> None:
     write_candidates(batched, folder / FETCHED)
 
 
-def _with_downloads(candidates: list[Candidate], downloads: Downloads) -> list[Candidate]:
-    from proteinang.sources.cache import Cache
+def entries_have_changed(folder: Path, downloads: Downloads) -> bool:
+    """Whether the mirror or the cache has revised one of a family's entries since its fetch.
 
+    Such files cannot be among a rule's `params`, since a database's members are unknown before
+    the first run. An entry that has merely been deleted leaves the results as they are.
+    """
+    with suppress(OSError, ValueError):  # if anything is amiss, the stage itself will say so
+        fetched = [each for each in read_candidates(folder / FETCHED) if each.version is not None]
+        versions = _versions(fetched, Cache(downloads))
+        return any(versions[str(each.identifier)] not in ("", each.version) for each in fetched)
+    return False
+
+
+def _needs_mmcif(candidates: list[Candidate]) -> dict[str, bool]:
+    """For each identifier, whether any of its ranges is in label numbers."""
+    labelled = {each.identifier for each in candidates if each.numbering == "label"}
+    names = {each.identifier for each in candidates if each.identifier}
+    return {name: name in labelled for name in sorted(names)}
+
+
+def _versions(candidates: list[Candidate], cache: Cache) -> dict[str, str]:
+    return {name: cache.version(name, needs) for name, needs in _needs_mmcif(candidates).items()}
+
+
+def _with_downloads(candidates: list[Candidate], downloads: Downloads) -> list[Candidate]:
     cache = Cache(downloads)
-    wanted = [each for each in candidates if each.identifier and not each.reason]
-    labelled = {each.structure for each in wanted if each.numbering == "label"}
-    identifiers = sorted({each.structure for each in wanted})
+    wanted = [each for each in candidates if not each.reason]
+    identifiers = _needs_mmcif(wanted)
     outcomes = {
-        name: found for name in identifiers if (found := cache.find(name, name in labelled))
+        name: found for name, needs in identifiers.items() if (found := cache.find(name, needs))
     }
     if missing := [name for name in identifiers if name not in outcomes]:
         if downloads.offline:
@@ -68,13 +91,14 @@ def _with_downloads(candidates: list[Candidate], downloads: Downloads) -> list[C
             )
             raise UserError(
                 f"downloads.offline is set, but {len(missing)} of {len(identifiers)} entries "
-                f"are not in {places}: {listed(missing)}"
+                f"are missing or damaged in {places}: {listed(missing)}"
             )
-        from proteinang.sources.entries import download_all
+        from proteinang.sources.downloads.entries import download_all
 
         outcomes |= download_all(missing, cache)
+    versions = _versions(wanted, cache)
     return [
-        replace(each, path=found.path, reason=found.reason)
+        replace(each, path=found.path, reason=found.reason, version=versions[str(each.identifier)])
         if not each.reason and (found := outcomes.get(each.identifier or ""))
         else each
         for each in candidates

@@ -6,19 +6,32 @@ from proteinang.config.ranges import MONTHS
 
 PDB = re.compile(r"(?:PDB_0000)?([1-9][0-9A-Z]{3})|PDB_([0-9A-Z]{8})")
 UNIPROT = r"(?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})(?:-[0-9]+)?"
-ALPHAFOLD = re.compile(rf"(?:AF-)?({UNIPROT})(?:-F1(?:-MODEL_V[0-9]+)?)?")
+FRAGMENT = re.compile(rf"(?:AF-)?({UNIPROT}-F[1-9][0-9]*)(?:-MODEL_V[0-9]+)?")
+NUMBERED_MODEL = re.compile(r"(AF-[0-9]{16})(?:-MODEL_V[0-9]+)?")
 
 
 def parse_identifier(text: str) -> str | None:
-    """`2PTN`, `pdb_10001abc` or `AF-P07477`; None if `text` is no identifier."""
+    """The name of the structure that `text` identifies, or None if it is no identifier.
+
+    >>> [parse_identifier(text) for text in ("2ptn", "PDB_10001ABC", "P07477", "af-q8wz42-f2")]
+    ['2PTN', 'pdb_10001abc', 'AF-P07477', 'AF-Q8WZ42-F2']
+    """
     if not text.isascii():
         return None
     text = as_before_spreadsheet(text.upper())
     if match := PDB.fullmatch(text):
         return match[1] or f"pdb_{match[2].lower()}"
-    if match := ALPHAFOLD.fullmatch(text):
+    if match := re.fullmatch(f"(?:AF-)?({UNIPROT})", text):
         return f"AF-{match[1]}"
-    return None
+    # Nearly every protein is its own first fragment, so that one is named after the protein.
+    return (model_identifier(text) or "").removesuffix("-F1") or None
+
+
+def model_identifier(text: str) -> str | None:
+    """AlphaFold DB's name for one model, if `text` gives a fragment or a model's number."""
+    if match := FRAGMENT.fullmatch(text.upper()):
+        return f"AF-{match[1]}"
+    return match[1] if (match := NUMBERED_MODEL.fullmatch(text.upper())) else None
 
 
 def as_before_spreadsheet(text: str) -> str:

@@ -10,9 +10,9 @@ from pathlib import Path
 import polars as pl
 
 from proteinang.config.family import Family
-from proteinang.sources.candidates import Labelled, named_candidates, settled
-from proteinang.sources.sheet import MemberSheet
-from proteinang.sources.unpacking import Unpacked
+from proteinang.sources.named.candidates import Labelled, named_candidates, settled
+from proteinang.sources.named.sheet import MemberSheet
+from proteinang.sources.named.unpacking import Unpacked
 from proteinang.store.listing import LISTED, read_candidates
 from proteinang.store.schemas import align
 from proteinang.store.schemas.labels import LABELS, MEMBERS

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import Family
-from proteinang.sources.candidates import named_candidates, settled
-from proteinang.sources.diversity import diverse_subset
-from proteinang.sources.filters import Facts, why_filtered
+from proteinang.sources.databases.diversity import diverse_subset
+from proteinang.sources.databases.filters import Facts, why_filtered
+from proteinang.sources.databases.resolved import Resolved
 from proteinang.sources.identifiers import is_prediction, parse_identifier
-from proteinang.sources.resolved import Resolved
-from proteinang.sources.unpacking import Unpacked
+from proteinang.sources.named.candidates import named_candidates, settled
+from proteinang.sources.named.unpacking import Unpacked
 from proteinang.store.listing import LISTED, Candidate, write_candidates
 from proteinang.store.summaries import write_summary
 
@@ -70,7 +70,7 @@ def _facts(
     chains = _chains_by_entry(wanted)
     files = {each.structure: each.path for each in wanted if each.path}
     if downloads.offline:  # the files at hand stand in for RCSB
-        from proteinang.sources.cache import Cache
+        from proteinang.sources.downloads.cache import Cache
 
         cache = Cache(downloads)
         for identifier in resolved.lacking(chains):
@@ -79,7 +79,7 @@ def _facts(
                 files |= {identifier: outcome.path} if outcome.path else {}
     facts = resolved.facts(chains)
     if files:
-        from proteinang.sources.headers import stated_facts
+        from proteinang.sources.databases.headers import stated_facts
 
         facts |= stated_facts(files)
     return facts

@@ -9,13 +9,13 @@ import gemmi
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import method_named
 from proteinang.config.ranges import parse_ranges
-from proteinang.sources.cache import Cache
-from proteinang.sources.client import Client, DownloadError, unpacked
-from proteinang.sources.domain_tables import look_up_domains
-from proteinang.sources.domains import Domain, sifts_rows
-from proteinang.sources.entries import fetch_entry
+from proteinang.sources.databases.domain_tables import look_up_domains
+from proteinang.sources.databases.domains import Domain, sifts_rows
+from proteinang.sources.databases.metadata import look_up_facts
+from proteinang.sources.downloads.cache import Cache
+from proteinang.sources.downloads.client import Client, DownloadError, unpacked
+from proteinang.sources.downloads.entries import fetch_entry
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.metadata import look_up_facts
 
 PROTEIN, RNA, RETIRED, UNKNOWN = "101M", "1Y26", "1HHB", "pdb_zzzzzzzz"
 GLOBINS, PURINE_RIBOSWITCHES, GLUTAREDOXINS = "PF00042", "RF00167", "3.40.30.10"

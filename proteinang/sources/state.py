@@ -7,8 +7,8 @@ from datetime import date
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from proteinang.sources.candidates import family_items, is_simulated
-from proteinang.sources.local import digest, file_stamp, item_files
+from proteinang.sources.named.candidates import family_items, is_simulated
+from proteinang.sources.named.local import digest, file_stamp, item_files
 from proteinang.structures.archives import split_at_archive
 
 if TYPE_CHECKING:

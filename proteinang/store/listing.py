@@ -29,6 +29,7 @@ class Candidate:
     replica: str | None = None  # shared by the files that the sheet calls one unbroken run
     name: str | None = None
     reason: str | None = None  # why it is already excluded
+    version: str | None = None  # of `identifier`'s file in the mirror or cache, when it was fetched
     batch: str | None = None  # names a set of files and their contents; None if excluded
 
     @property

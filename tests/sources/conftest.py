@@ -6,7 +6,8 @@ import pytest
 
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import Family
-from proteinang.sources import client, fetch_stage, members_stage
+from proteinang.sources import fetch_stage, members_stage
+from proteinang.sources.downloads import client
 from proteinang.store import listing
 from tests.sources.stand_in import StandIn, as_mmcif
 

@@ -7,7 +7,7 @@ from itertools import compress
 import pytest
 
 from proteinang.errors import UserError
-from proteinang.sources.client import DownloadError
+from proteinang.sources.downloads.client import DownloadError
 from proteinang.sources.ranges import within
 from proteinang.store.summaries import read_summary
 from proteinang.structures import residue_table

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
-from proteinang.sources.client import DownloadError
+from proteinang.sources import entries_have_changed
+from proteinang.sources.downloads.client import DownloadError
 
 OBSOLETE = b"""
 _pdbx_database_PDB_obs_spr.id %s
@@ -249,14 +251,145 @@ def test_a_prediction_is_not_a_complex_or_a_short_fragment(stages, server, loop)
     assert content(stages.fetch(structures="AF-P07477")[0]) == loop
 
 
-def test_the_recordings(stages, server, shared_services):
-    entry = (shared_services / "2y29.cif.gz").read_bytes()
-    model = (shared_services / "AF-A0A0C5B5G6-F1-model_v6.cif.gz").read_bytes()
-    server.files["/download/2y29.cif.gz"] = entry
-    for accession in ("P05067", "P52270"):
+@pytest.fixture(scope="session")
+def entry(shared_services):
+    return gzip.decompress((shared_services / "2y29.cif.gz").read_bytes())
+
+
+@pytest.fixture(scope="session")
+def model_called(shared_services):
+    """The recorded model, under another name and accession."""
+    text = gzip.decompress((shared_services / "AF-A0A0C5B5G6-F1-model_v6.cif.gz").read_bytes())
+    return lambda name, accession: text.replace(b"AF-A0A0C5B5G6-F1", name.encode()).replace(
+        b"A0A0C5B5G6", accession.encode()
+    )
+
+
+def test_the_recordings(stages, server, shared_services, entry, model_called):
+    server.add_entry("2Y29", entry)
+    models = [model_called(f"AF-{accession}-F1", accession) for accession in ("P05067", "P52270")]
+    for accession, model in zip(("P05067", "P52270"), models, strict=True):
         recording = shared_services / f"afdb_{accession}.json"
         server.files[f"/api/prediction/{accession}"] = recording.read_bytes()
-        server.files[f"/files/AF-{accession}-F1-model_v6.cif"] = model  # another accession's
+        server.files[f"/files/AF-{accession}-F1-model_v6.cif"] = model
     found = stages.fetch(structures=["2y29", "AF-P05067", "P52270"])
-    assert [Path(each.path).read_bytes() for each in found] == [entry, model, model]
-    assert server.count() == 5
+    assert list(map(content, found)) == [entry, *models] and server.count() == 5
+
+
+def cut_at_a_line_end(text):
+    return text[: text.rindex(b"\nATOM ") + 1]
+
+
+SPOILT = {
+    "cut short": cut_at_a_line_end,
+    "holds 2Y2A, not 2Y29": lambda text: text.replace(b"2Y29", b"2Y2A"),
+    "no coordinates": lambda text: text[: text.index(b"loop_\n_atom_site.")],
+}
+
+
+@pytest.mark.parametrize("cause", SPOILT)
+def test_only_the_whole_of_the_right_entry_is_cached(stages, server, entry, cause):
+    server.add_entry("2Y29", SPOILT[cause](entry))
+    with pytest.raises(DownloadError, match=cause):
+        stages.fetch(structures="2Y29")
+    assert cached() == []
+
+
+@pytest.mark.parametrize("spoil", [*SPOILT.values(), None])
+def test_a_cached_file_that_fails_is_replaced(stages, server, touch, entry, spoil):
+    place = "cache/pdb/y2/2Y29.cif.gz"  # as the first release named it
+    touch(place, content=gzip.compress(spoil(entry)) if spoil else gzip.compress(entry)[:500])
+    server.add_entry("2Y29", entry)
+    stages.options["offline"] = True
+    with pytest.raises(UserError, match="missing or damaged"):
+        stages.fetch(structures="2Y29")
+    stages.options["offline"] = False
+    [found] = stages.fetch(structures="2Y29")
+    assert Path(found.path).samefile(place) and content(found) == entry
+
+
+def test_the_first_releases_cache_still_serves(stages, touch, entry, model_called):
+    touch("cache/pdb/y2/2Y29.cif.gz", content=gzip.compress(entry))
+    model = model_called("AF-P07477-F1", "P07477")
+    touch("cache/alphafold/47/AF-P07477.cif.gz", content=gzip.compress(model))
+    stages.options["offline"] = True
+    for spelling in ("P07477", "AF-P07477-F1-model_v4"):
+        assert stages.reasons(structures=["2Y29", spelling]) == {"2Y29": None, "AF-P07477": None}
+
+
+def test_a_successor_sent_for_a_retired_entry_is_not_taken_for_it(stages, server, loop, entry):
+    server.add_entry("2PTN", loop)
+    server.add_entry("1OLD", entry + OBSOLETE % (b"SPRSDE", b"2Y29"))
+    assert stages.reasons(structures=["1OLD", "2PTN"])["1OLD"] == "obsolete: replaced by 2Y29"
+
+
+def test_a_revised_entry_is_noticed(stages, server, touch, loop):
+    def has_changed():
+        return entries_have_changed(stages.folder, Downloads(**stages.options))
+
+    touch("m/1aaa.cif")
+    server.add_entry("2AAA", loop)
+    server.list_cath([("1.1.1.1", "1aaaA00", "1-9:A"), ("1.1.1.1", "2aaaA00", "1-9:A")])
+    stages.options["mirror"] = "m"
+    assert not has_changed()
+    for change in [
+        lambda: touch("m/1aaa.cif", content=b"revised"),
+        lambda: touch("cache/pdb/aa/2AAA.cif.gz", content=b"damaged"),
+        lambda: touch("m/2aaa.cif"),
+    ]:
+        before = stages.fetch(cath="1.1.1.1")
+        assert not has_changed()
+        change()
+        assert has_changed() and stages.fetch(cath="1.1.1.1")[0].batch != before[0].batch
+    Path("m/1aaa.cif").unlink()
+    assert not has_changed()
+
+
+NUMBERED = "AF-0000000066503175"
+
+
+def serve_models(server, model_called, asked, spans):
+    """Synthetic records of Q8WZ42, with each model's first and last residue."""
+    records = []
+    for name, (first, last) in spans.items():
+        server.files[f"/files/{name}.cif"] = model_called(name, "Q8WZ42")
+        about = {"sequenceStart": first, "sequenceEnd": last, "cifUrl": f"/files/{name}.cif"}
+        records.append({"modelEntityId": name, "uniprotAccession": "Q8WZ42", **about})
+    server.files[f"/api/prediction/{asked}"] = json.dumps(records).encode()
+
+
+def test_fragments_and_numbered_models_can_be_named(stages, server, model_called):
+    fragments = {"AF-Q8WZ42-F2": (201, 1600), "AF-Q8WZ42-F1": (1, 1400)}
+    serve_models(server, model_called, "Q8WZ42", fragments)
+    serve_models(server, model_called, NUMBERED, {NUMBERED: (1, 90)})
+    unnamed = stages.reasons(structures=["AF-Q8WZ42", "AF-Q8WZ42-F3", NUMBERED])
+    for name in ("AF-Q8WZ42", "AF-Q8WZ42-F3"):
+        assert "AF-Q8WZ42-F1 (1-1400), AF-Q8WZ42-F2 (201-1600)" in unnamed[name]
+    found = stages.fetch(structures=["q8wz42-f1", "AF-Q8WZ42-F2-model_v6", NUMBERED.lower()])
+    assert {each.structure: content(each).split()[0].decode() for each in found} == {
+        NUMBERED: f"data_{NUMBERED}",
+        "AF-Q8WZ42": "data_AF-Q8WZ42-F1",
+        "AF-Q8WZ42-F2": "data_AF-Q8WZ42-F2",
+    }
+
+
+@pytest.mark.parametrize(
+    ("spans", "taken"),
+    [
+        ({NUMBERED: (1, 90), "AF-Q8WZ42-F1": (1, 90)}, "AF-Q8WZ42-F1"),
+        ({NUMBERED: (1, 90)}, NUMBERED),
+        ({NUMBERED: (1, 90), "AF-0000000066503176": (1, 90)}, None),
+        ({NUMBERED: (1, 90), "AF-0000000066503176": (80, 300)}, None),
+        ({"AF-Q8WZ42-F2": (201, 1600)}, None),
+    ],
+)
+def test_an_accession_means_only_a_model_that_has_no_rival(
+    stages, server, touch, model_called, spans, taken
+):
+    touch("x.pdb")
+    serve_models(server, model_called, "Q8WZ42", spans)
+    found, _ = stages.fetch(structures=["Q8WZ42", "x.pdb"])
+    if taken:
+        assert content(found).startswith(f"data_{taken}".encode())
+    else:
+        assert all(name in found.reason for name in spans)

@@ -10,11 +10,18 @@ import pytest
 from proteinang.config.family import Family
 from proteinang.errors import UserError
 from proteinang.sources import batches, local_state
+from proteinang.sources.named.candidates import named_candidates, settled
+from proteinang.sources.named.unpacking import Unpacked
 from proteinang.store import listing
 
 
 def selections(candidates):
     return [(each.structure, each.chain, each.residues) for each in candidates]
+
+
+def with_groups(**family):
+    found = settled(named_candidates(Family(**family), set(), Unpacked(Path("results"))))
+    return [(candidate, labels.get("group")) for candidate, labels in found.items()]
 
 
 def test_files_patterns_and_folders(stages, touch):
@@ -129,12 +136,12 @@ CLEAN = "structure\tchain\tresidues\tgroup\nd/x.pdb\tA,B\t2-9\tapo\n1E10\tNA\t\t
         CLEAN.replace("\t\tapo", "\t\tApo"),
     ],
 )
-def test_sheets_as_people_save_them(stages, touch, saved):
+def test_sheets_as_people_save_them(touch, saved):
     touch("s/d/x.pdb")
     Path("s/m.txt").write_bytes(saved.encode())
     assert [
-        (each.path or each.identifier, each.chain, each.residues, each.group)
-        for each in stages.members(members="s/m.txt")
+        (each.path or each.identifier, each.chain, each.residues, group)
+        for each, group in with_groups(members="s/m.txt")
     ] == [
         ("1E10", "NA", None, "apo"),
         ("2PTN", None, None, None),
@@ -143,11 +150,11 @@ def test_sheets_as_people_save_them(stages, touch, saved):
     ]
 
 
-def test_a_sheet_annotates_what_a_pattern_finds(stages, touch):
+def test_a_sheet_annotates_what_a_pattern_finds(touch):
     touch("x.pdb", "y.pdb")
     Path("m.csv").write_text("file,chains,name,entry,group\nx.pdb,,one,e,g\n2PTN,A B,two,E,\n")
-    found = stages.members(structures="*.pdb", members="m.csv")
-    assert [(each.name, each.entry, each.group) for each in found] == [
+    found = with_groups(structures="*.pdb", members="m.csv")
+    assert [(each.name, each.entry, group) for each, group in found] == [
         ("two:A", "E", None),
         ("two:B", "E", None),
         ("one", "E", "g"),

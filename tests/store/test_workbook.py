@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from proteinang.errors import UserError
-from proteinang.sources.sheet import MemberSheet
+from proteinang.sources.named.sheet import MemberSheet
 from proteinang.store.numeric_columns import columns_note, read_numbers
 
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

@@ -5,8 +5,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from proteinang.sources.client import Client, Reply, unpacked
-from proteinang.sources.filters import Chain, Facts
+from proteinang.sources.databases.filters import Chain, Facts
+from proteinang.sources.downloads.client import Client, Reply, unpacked
 from proteinang.sources.identifiers import parse_identifier, pdb_spellings
 
 IDS_PER_REQUEST = 300

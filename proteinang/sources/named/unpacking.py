@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from proteinang.errors import UserError
-from proteinang.sources.items import Item
-from proteinang.sources.local import digest, file_stamp, item_files
+from proteinang.sources.named.items import Item
+from proteinang.sources.named.local import digest, file_stamp, item_files
 from proteinang.structures.archives import files_under, is_archive, unpack
 from proteinang.structures.file_names import structures_among, trajectories_among
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from tqdm import tqdm
 
 from proteinang.errors import UserError
-from proteinang.sources.filters import Facts
+from proteinang.sources.databases.filters import Facts
 from proteinang.structures.files import read_structure
 
 # Old files follow the method with a remark or a line number: "NMR, 20 STRUCTURES".

@@ -8,8 +8,8 @@ from typing import Any
 from proteinang.config.downloads import Downloads
 from proteinang.config.family import Family
 from proteinang.errors import UserError
-from proteinang.sources.domains import Domain
-from proteinang.sources.filters import Facts
+from proteinang.sources.databases.domains import Domain
+from proteinang.sources.databases.filters import Facts
 from proteinang.store.atomic import write_json
 
 RESOLVED = "resolved.json"
@@ -57,8 +57,8 @@ class Resolved:
 
     def domains(self, database: str, accession: str) -> list[Domain]:
         if accession not in self.lists:
-            from proteinang.sources.cache import Cache
-            from proteinang.sources.domain_tables import look_up_domains
+            from proteinang.sources.databases.domain_tables import look_up_domains
+            from proteinang.sources.downloads.cache import Cache
 
             domains, day = look_up_domains(database, accession, Cache(self.downloads))
             if self.refresh_after and day < self.refresh_after:
@@ -88,8 +88,8 @@ class Resolved:
     def facts(self, chains: dict[str, set[str]]) -> dict[str, Facts | None]:
         """Of each entry and its named chains; None for an entry that RCSB does not know."""
         if lacking := self.lacking(chains):
-            from proteinang.sources.client import Client
-            from proteinang.sources.metadata import look_up_facts
+            from proteinang.sources.databases.metadata import look_up_facts
+            from proteinang.sources.downloads.client import Client
 
             for identifier, facts in look_up_facts(lacking, Client(self.downloads)).items():
                 asked = sorted(lacking[identifier])

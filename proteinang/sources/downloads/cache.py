@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import zlib
 from contextlib import suppress
@@ -12,9 +13,11 @@ from platformdirs import user_cache_path
 
 from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
+from proteinang.sources.downloads.validation import check_entry
 from proteinang.sources.identifiers import is_prediction, pdb_spellings
-from proteinang.sources.local import digest
+from proteinang.sources.named.local import digest, file_stamp
 from proteinang.store.atomic import atomic_path, write_json
+from proteinang.structures.compression import read_bytes
 
 # An absent entry may be released, so the service is asked again after this long.
 ABSENCE_SECONDS = 24 * 3600
@@ -57,22 +60,44 @@ class Cache:
         self._mirror_roots = _archive_levels(downloads.mirror) if downloads.mirror else []
 
     def find(self, identifier: str, needs_mmcif: bool = False) -> Outcome | None:
-        """What is known without the network. Only mmCIF has label numbers."""
-        if not is_prediction(identifier):
-            layouts = MMCIF_LAYOUTS if needs_mmcif else MMCIF_LAYOUTS + PDB_LAYOUTS
-            if path := self._in_mirror(identifier, layouts):
-                return Outcome(path)
-            if self._in_mirror(identifier, OBSOLETE_LAYOUTS):
-                return Outcome(reason="obsolete: the mirror has it among the retired entries")
-        if (file := self._file(identifier, ".cif.gz")).is_file():
-            return Outcome(str(file))
-        with suppress(FileNotFoundError):
+        """What is known without the network. A cached file that fails its check counts as none.
+
+        `needs_mmcif` passes over a mirror's PDB-format files, which have no label numbers.
+        """
+        if outcome := self._from_mirror(identifier, needs_mmcif):
+            return outcome
+        for file in self._copies(identifier):
+            with suppress(ValueError):
+                check_entry(read_bytes(file), identifier)
+                return Outcome(str(file))
+        with suppress(FileNotFoundError, ValueError):
             note = self._file(identifier, ".absent.json")
             absence = json.loads(note.read_bytes())
             recent = time.time() - note.stat().st_mtime < ABSENCE_SECONDS
             if self.downloads.offline or (recent and absence["url"] == self._service(identifier)):
                 return Outcome(reason=absence["reason"])
         return None
+
+    def version(self, identifier: str, needs_mmcif: bool) -> str:
+        """A digest of the places, sizes and dates of an entry's files; empty if there are none."""
+        mirrored = self._from_mirror(identifier, needs_mmcif)
+        found = [mirrored] if mirrored else [Outcome(str(f)) for f in self._copies(identifier)]
+        return digest(f"{each} {file_stamp(each.path or '')}" for each in found) if found else ""
+
+    def _from_mirror(self, identifier: str, needs_mmcif: bool) -> Outcome | None:
+        if is_prediction(identifier):
+            return None
+        layouts = MMCIF_LAYOUTS if needs_mmcif else MMCIF_LAYOUTS + PDB_LAYOUTS
+        if path := self._in_mirror(identifier, layouts):
+            return Outcome(path)
+        if self._in_mirror(identifier, OBSOLETE_LAYOUTS):
+            return Outcome(reason="obsolete: the mirror has it among the retired entries")
+        return None
+
+    def _copies(self, identifier: str) -> list[Path]:
+        """A first fragment may have been cached under its protein's name."""
+        names = dict.fromkeys([identifier.removesuffix("-F1"), identifier])
+        return [file for name in names if (file := self._file(name, ".cif.gz")).is_file()]
 
     def keep(self, identifier: str, gzipped: bytes) -> Outcome:
         with atomic_path(path := self._file(identifier, ".cif.gz")) as scratch:
@@ -104,7 +129,9 @@ class Cache:
 
     def _file(self, identifier: str, suffix: str) -> Path:
         kind = "alphafold" if is_prediction(identifier) else "pdb"
-        return self.folder / kind / identifier[-3:-1].lower() / f"{identifier}{suffix}"
+        # Files are spread over folders by two characters of their names, as in the PDB's archive.
+        middle = re.sub(r"-F\d+$", "", identifier)[-3:-1].lower()
+        return self.folder / kind / middle / f"{identifier}{suffix}"
 
     def _in_mirror(self, identifier: str, layouts: tuple[str, ...]) -> str | None:
         paths = (

@@ -5,9 +5,9 @@ from datetime import date
 
 from filelock import FileLock
 
-from proteinang.sources.cache import Cache
-from proteinang.sources.client import UNCHANGED, Client, DownloadError, Reply, unpacked
-from proteinang.sources.domains import Domain, read_domains
+from proteinang.sources.databases.domains import Domain, read_domains
+from proteinang.sources.downloads.cache import Cache
+from proteinang.sources.downloads.client import UNCHANGED, Client, DownloadError, Reply, unpacked
 from proteinang.store.atomic import atomic_path, write_json
 
 CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}

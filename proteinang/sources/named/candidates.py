@@ -9,17 +9,17 @@ from pathlib import Path
 
 from proteinang.config.family import Family
 from proteinang.errors import UserError
-from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.items import Item, config_items
-from proteinang.sources.local import (
+from proteinang.sources.identifiers import model_identifier, parse_identifier
+from proteinang.sources.named.items import Item, config_items
+from proteinang.sources.named.local import (
     distinct_names,
     file_stamp,
     inside_archive,
     item_files,
     one_spelling,
 )
-from proteinang.sources.sheet import MemberSheet
-from proteinang.sources.unpacking import Unpacked
+from proteinang.sources.named.sheet import MemberSheet
+from proteinang.sources.named.unpacking import Unpacked
 from proteinang.store.listing import Candidate
 from proteinang.structures.archives import split_at_archive
 from proteinang.structures.file_names import is_trajectory, structure_name
@@ -58,10 +58,11 @@ def named_candidates(family: Family, taken: set[str], unpacked: Unpacked) -> lis
             replicas.setdefault(_replica_key(item), names[path])
 
     labelled = []
-    for item, identifier in identified:
+    for item, name in identified:
         if item.is_trajectory:
             raise UserError(f"{item.origin}: {item.source} does not exist")
-        labelled += _by_chain(item, Candidate(identifier, identifier, identifier=identifier))
+        identifier = model_identifier(item.source) or name
+        labelled += _by_chain(item, Candidate(name, name, identifier=identifier))
     for item, path in files:
         name = names[path]
         whole = Candidate(name, name, path, replica=replicas.get(_replica_key(item)))
@@ -161,13 +162,17 @@ def settled(labelled: list[Labelled]) -> dict[Candidate, dict[str, str]]:
         if (other := holders.setdefault(name, candidate)) is not candidate:
             both = f"{other.selection} and {candidate.selection}"
             raise UserError(f"two members are called '{name}': {both}; give each its own name")
+    # A simulation's group has its own clock and dynamics. Any other group is only a label.
     return {replace(each, group=labels.get("group")): labels for each, labels in merged.items()}
 
 
 def _merged(listings: list[Labelled]) -> tuple[Candidate, dict[str, str]]:
     """One member that is listed several times, as when a sheet adds to what a pattern finds."""
     candidates = [candidate for candidate, _ in listings]
-    first = max(candidates, key=lambda each: (each.topology is not None, each.database is None))
+    # The listing that says most: a trajectory, one that the user named, or a named fragment.
+    first = max(
+        candidates, key=lambda each: (bool(each.topology), not each.database, each.identifier or "")
+    )
     if len(listings) == 1:
         return first, dict(listings[0][1])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from proteinang.config.ranges import normal_ranges
 from proteinang.errors import UserError
-from proteinang.sources.items import Item
+from proteinang.sources.named.items import Item
 from proteinang.sources.selection import parse_selection
 from proteinang.store.spreadsheet import listed, read_text
 from proteinang.structures.file_names import is_structure

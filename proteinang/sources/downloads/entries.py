@@ -1,26 +1,31 @@
 """Downloads PDB entries and AlphaFold models into the cache."""
 
-import json
 import sys
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 import gemmi
 from filelock import FileLock
 from isal import igzip
 from tqdm import tqdm
 
-from proteinang.config.downloads import Urls
-from proteinang.sources.cache import Cache, Outcome, filled
-from proteinang.sources.client import ABSENT, GZIP_MAGIC, Client, DownloadError, Reply, unpacked
-from proteinang.sources.identifiers import is_prediction, pdb_spellings
+from proteinang.sources.downloads.alphafold import find_model
+from proteinang.sources.downloads.cache import Cache, Outcome, filled
+from proteinang.sources.downloads.client import (
+    ABSENT,
+    GZIP_MAGIC,
+    Client,
+    DownloadError,
+    Reply,
+    unpacked,
+)
+from proteinang.sources.downloads.validation import check_entry
+from proteinang.sources.identifiers import is_prediction, parse_identifier, pdb_spellings
 
 # This many failures mean that the service is down: stop, rather than retry every entry.
 MOST_FAILURES = 3
-ALPHAFOLD_API = "/api/prediction"
 # The largest entries take most of a gigabyte to check, so the threads take turns.
 _parsing = threading.Lock()
 
@@ -79,11 +84,16 @@ def _download(identifier: str, client: Client, cache: Cache) -> Outcome:
 
 
 def fetch_entry(identifier: str, client: Client) -> Entry:
-    if is_prediction(identifier):
-        return _fetch_prediction(identifier.removeprefix("AF-"), client)
+    """One entry, checked and gzipped, or the reason why the service has none."""
 
     def if_present(reply: Reply) -> Entry | None:
-        return None if reply.status in ABSENT else _checked(reply)
+        return None if reply.status in ABSENT else _checked(reply, identifier)
+
+    if is_prediction(identifier):
+        model = find_model(identifier, client)
+        if isinstance(model, str):
+            return Entry(reason=model)
+        return client.fetch(model.url, lambda reply: _checked(reply, identifier))
 
     # The archive is moving to extended identifiers, and either spelling may be the one it knows.
     for name in pdb_spellings(identifier):
@@ -93,48 +103,17 @@ def fetch_entry(identifier: str, client: Client) -> Entry:
     return Entry(reason="not in the PDB: unknown, unreleased or withdrawn")
 
 
-def _fetch_prediction(accession: str, client: Client) -> Entry:
-    api = client.downloads.urls.alphafold.replace("{accession}", accession)
-    url = client.fetch(
-        api, lambda reply: _model_url(reply, accession), expect=(400, *ABSENT), api=True
-    )
-    if url is None:
-        return Entry(reason="AlphaFold DB has no model of this accession")
-    official, chosen = (text.partition(ALPHAFOLD_API)[0] for text in (Urls().alphafold, api))
-    if url.startswith(f"{official}/"):  # a proxy passes on the official addresses of the files
-        root = chosen if ALPHAFOLD_API in api else urljoin(api, "/").rstrip("/")
-        url = root + url.removeprefix(official)
-    return client.fetch(urljoin(api, url), _checked)
-
-
-def _model_url(reply: Reply, accession: str) -> str | None:
-    """The reply also lists isoforms, fragments and complexes, in no dependable order."""
-    if reply.status != 200:
-        return None
-    models = [
-        (
-            model.get("modelEntityId") != f"AF-{accession}-F1",
-            model.get("sequenceStart", 1) - model.get("sequenceEnd", 1),
-            str(model["cifUrl"]),
-        )
-        for model in json.loads(unpacked(reply.body))
-        if model["uniprotAccession"] == accession and not model.get("isComplex")
-    ]
-    return min(models)[-1] if models else None
-
-
-def _checked(reply: Reply) -> Entry:
+def _checked(reply: Reply, identifier: str) -> Entry:
     with _parsing:
         text = unpacked(reply.body)
         try:
             block = gemmi.cif.read_string(_abridged(text))[0]
         except (RuntimeError, ValueError, IndexError):
             raise ValueError("it is not a whole mmCIF file") from None
-        if reason := _obsolescence(block):
+        if reason := _obsolescence(block, identifier):
             return Entry(reason=reason)
-        if not any(map(block.find_values, ("_atom_site.Cartn_x", "_ihm_sphere_obj_site.id"))):
-            raise ValueError("it has no coordinates")
         del block
+    check_entry(text, identifier)
     inflated_size = int.from_bytes(reply.body[-4:], "little")  # gzip's trailer
     packed_once = reply.body.startswith(GZIP_MAGIC) and inflated_size == len(text)
     return Entry(reply.body if packed_once else igzip.compress(text))
@@ -148,11 +127,17 @@ def _abridged(text: bytes) -> bytes:
     return text[:first] + text[last:] if 0 <= table < first < last else text
 
 
-def _obsolescence(block: gemmi.cif.Block) -> str | None:
-    """A replacement carries the same table, with SPRSDE in place of OBSLTE."""
-    rows = block.find("_pdbx_database_PDB_obs_spr.", ["id", "?pdb_id"])
-    successors = [row.str(1) if row.has(1) else "" for row in rows if row.str(0) == "OBSLTE"]
-    if not successors and block.find_value("_pdbx_database_status.status_code") != "OBS":
+def _obsolescence(block: gemmi.cif.Block, identifier: str) -> str | None:
+    """A service may send the retired entry (OBSLTE), or the one that superseded it (SPRSDE)."""
+    rows = block.find("_pdbx_database_PDB_obs_spr.", ["id", "?pdb_id", "?replace_pdb_id"])
+    is_another = parse_identifier(block.name) not in (None, identifier)
+    is_retired = not is_another and block.find_value("_pdbx_database_status.status_code") == "OBS"
+    successors = []
+    for row in rows:
+        new, old = (row.str(index).upper().split() if row.has(index) else [] for index in (1, 2))
+        if identifier in old if is_another else row.str(0) == "OBSLTE":
+            is_retired = True
+            successors += [name for name in new if name != "NONE"]
+    if not is_retired:
         return None
-    named = [name for text in successors for name in text.upper().split() if name != "NONE"]
-    return f"obsolete: replaced by {', '.join(named)}" if named else "obsolete: not replaced"
+    return f"obsolete: {'replaced by ' + ', '.join(successors) if successors else 'not replaced'}"

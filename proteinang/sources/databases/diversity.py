@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from proteinang.config.ranges import parse_ranges
-from proteinang.sources.filters import Facts
+from proteinang.sources.databases.filters import Facts
 from proteinang.store.listing import Candidate
 
 WORD_LENGTH = 8

@@ -14,7 +14,7 @@ from pathlib import PurePath
 
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
-from proteinang.sources.items import Item
+from proteinang.sources.named.items import Item
 from proteinang.structures.archives import split_at_archive
 from proteinang.structures.file_names import (
     is_archive_name,
