@@ -10,7 +10,7 @@ import polars as pl
 
 from proteinang.structures.angles import NUCLEIC_TORSIONS, PROTEIN_TORSIONS, SUGAR_RING
 from proteinang.structures.chemistry import ROLE_NAMES
-from proteinang.structures.links import LINKS
+from proteinang.structures.polymers.links import LINKS
 
 RING_TORSIONS = {f"nu{k}": SUGAR_RING[k : k + 4] for k in range(5)}
 # The script is spared the suite's three angles, and the pucker that follows from the ring.

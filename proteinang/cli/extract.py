@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from proteinang.cli.options import INPUT, OUTPUT, reading_options
-from proteinang.config.reading import Reading
+from proteinang.cli.options import INPUT, OUTPUT, extract_options, reading_options
 
 
 @click.command()
@@ -15,7 +14,7 @@ from proteinang.config.reading import Reading
 @click.option("-o", "--output", required=True, type=OUTPUT, help="A .parquet, .tsv or .csv table.")
 @click.option("--angles", help="Only these angle columns, such as phi,psi.  [default: all]")
 @reading_options
-@click.option("--skip-bad", is_flag=True, help="Warn of an unreadable structure file, and go on.")
+@click.option("--skip-bad", is_flag=True, help="Warn of an unreadable file, and go on.")
 @click.option("-c", "--cores", type=click.IntRange(min=1), help="[default: all]")
 def command(
     files: tuple[Path, ...],
@@ -28,12 +27,12 @@ def command(
 ) -> None:
     """Write the torsion angles of FILES, a row per residue and model, in degrees.
 
-    FILES are PDB, mmCIF or BinaryCIF structures (compressed or not), folders of them, or XTC, TRR,
-    DCD or NetCDF trajectories.
+    FILES are structures (PDB, mmCIF, BinaryCIF, GRO and others, compressed or not), folders or tar
+    or zip archives of them, or trajectories (XTC, TRR, DCD, NetCDF and others).
     """
     if cores:
         os.environ["POLARS_MAX_THREADS"] = str(cores)
     from proteinang.structures.export import export_torsions
 
     names = None if angles is None else angles.lower().replace(",", " ").split()
-    export_torsions(files, output, topology, Reading(**reading), names, skip_bad, cores)
+    export_torsions(files, output, topology, extract_options(reading), names, skip_bad, cores)

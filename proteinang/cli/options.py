@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from proteinang.config.reading import Reading
 from proteinang.errors import UserError
 from proteinang.structures.file_names import is_writable_structure
 
+if TYPE_CHECKING:
+    from proteinang.config.extract import Extract
+
 INPUT = click.Path(path_type=Path, readable=False)
 OUTPUT = click.Path(path_type=Path, dir_okay=False)
+# An option that is not given is None, and then `Extract` supplies its default.
 READING = (
     click.option(
         "--topology", type=INPUT, help="Names the trajectories' atoms: PDB, GRO, PSF, TPR, …"
     ),
-    click.option("--stride", default=Reading.stride, help="Keep every nth frame of a trajectory."),
+    click.option("--stride", type=int, help="Keep every nth frame of a trajectory."),
     click.option("--start-ps", type=float, help="Leave out frames before this time."),
     click.option("--stop-ps", type=float, help="Leave out frames after this time."),
     click.option(
@@ -23,23 +27,29 @@ READING = (
     ),
     click.option(
         "--min-plddt",
-        default=Reading.min_plddt,
-        show_default=True,
-        help="Predicted residues below this are of low confidence.",
+        type=float,
+        help="Predicted residues below this are of low confidence.  [default: 70]",
     ),
     click.option(
         "--predicted/--experimental",
         default=None,
-        help="Whether B-factors are pLDDT.  [default: as each file says]",
+        help="Whether B-factors are pLDDT.  [default: as each file's contents show]",
     ),
 )
 
 
 def reading_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Add `--topology`, and an option for each field of `Reading`."""
+    """Add `--topology`, and an option for each field of `Extract`."""
     for option in reversed(READING):
         function = option(function)
     return function
+
+
+def extract_options(given: dict[str, Any]) -> "Extract":
+    """The options that `reading_options` collected, checked. `--help` need not import pydantic."""
+    from proteinang.config.extract import Extract
+
+    return Extract.checked(**{key: value for key, value in given.items() if value is not None})
 
 
 def is_table(output: Path) -> bool:

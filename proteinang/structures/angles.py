@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proteinang.geometry.torsions import pseudorotation, torsion_of_bonds
-from proteinang.structures.polymer import Polymers
+from proteinang.structures.polymers.links import TORN
+from proteinang.structures.polymers.residues import Polymers
 
 # A role that starts with - or + belongs to the bonded residue before or after.
 PROTEIN_TORSIONS = {
@@ -35,7 +36,7 @@ NUCLEIC_TORSIONS = {
 }
 # Each four atoms in a row give one of ν₀…ν₄.
 SUGAR_RING = ("C4'", "O4'", "C1'", "C2'", "C3'", "C4'", "O4'", "C1'")
-TORN = 7.0  # Å; the longest true step, from P to C4′, is about 4
+SIDE_CHAIN_TORSIONS = ("chi1", "chi2", "chi3", "chi4")
 PUCKER = ("pucker_phase", "pucker_amplitude")
 
 
@@ -48,6 +49,7 @@ class AtomPath:
 
 
 def find_paths(polymers: Polymers, names: Iterable[str]) -> dict[str, AtomPath]:
+    """For each named angle, the residues that have all its atoms, and those atoms."""
     definitions = PROTEIN_TORSIONS | NUCLEIC_TORSIONS | dict.fromkeys(PUCKER, SUGAR_RING)
     protein, nucleic = np.flatnonzero(polymers.polymer == 0), np.flatnonzero(polymers.polymer)
     paths = {}
@@ -64,7 +66,7 @@ def measure(
 ) -> dict[str, NDArray]:
     """Degrees in (−180, 180], shaped (path's rows, ...), from coordinates (3, atoms, ...).
 
-    An angle whose atoms have been torn apart, as by a periodic box, is NaN.
+    An angle whose atoms a periodic box has parted is NaN. `known_whole` skips that check.
     """
     radians: dict[str, NDArray] = {}
     for name, path in paths.items():

@@ -45,6 +45,9 @@ NUCLEIC_BACKBONE = ("P", "O5'", "C5'", "C4'", "C3'", "O3'")
 # Backbones and the sugar ring come first in ROLE_NAMES.
 MAIN_CHAIN_ROLES = ROLE["CB"]
 
+# Common atoms that play no role. With hydrogens and water they are half of a file.
+SPARE_ATOMS = "OP1 OP2 N2 N3 N4 N6 N7 O4 O6 C6 C8 CG2 CD2 CE1 CE2 OD2 OE2 ND2 NE2 NH1 NH2 OH"
+
 _ATOM_NAMES = sorted(
     (int.from_bytes(spelling.encode(), "little"), ROLE[role], rank)
     for role, names in ROLE_NAMES.items()
@@ -72,7 +75,13 @@ CAPS = {"ACE", "NME", "NMA", "NAC", "NH2", "NHE", "FOR", "CT3"}
 
 
 class ResidueKind(NamedTuple):
-    """`polymer` is protein, RNA, DNA, nucleic (the sugar decides), cap, or empty if unknown."""
+    """What a residue's name says.
+
+    Attributes:
+        polymer: protein, RNA, DNA, nucleic (the sugar decides), cap, or empty if unknown.
+        code: The one-letter code of the residue or its parent; empty if unknown.
+        standard: Whether it is unmodified, so that its atoms' names can be trusted.
+    """
 
     polymer: str
     code: str
@@ -99,6 +108,7 @@ FORCE_FIELD_KINDS = _force_field_kinds()
 
 @cache
 def residue_kind(name: str) -> ResidueKind:
+    """Look a name up among caps, force fields' names and gemmi's table of the PDB's residues."""
     if name in CAPS:
         return ResidueKind("cap", "", False)
     if name in FORCE_FIELD_KINDS:
@@ -110,6 +120,11 @@ def residue_kind(name: str) -> ResidueKind:
     if known.is_nucleic_acid():
         return ResidueKind("DNA" if known.kind == gemmi.ResidueKind.DNA else "RNA", code, False)
     return ResidueKind("", _STRAND_ENDS.get(name, ""), False)
+
+
+def guess_element(atom: str, residue: str) -> str:
+    """An atom's element where its file gives none. An ion is named like its residue."""
+    return atom if atom == residue else atom.lstrip("0123456789")[:1] or "X"
 
 
 def find_roles(names: NDArray[np.uint64]) -> tuple[NDArray, NDArray, NDArray]:
@@ -126,4 +141,5 @@ def pack(names: object) -> NDArray[np.uint64]:
 
 
 def unpack(names: NDArray[np.uint64]) -> list[str]:
+    """The names that `pack` turned into integers."""
     return [name.decode(errors="replace").strip() for name in names.view("S8").tolist()]

@@ -1,9 +1,8 @@
 """What is kept of a structure file or a topology."""
 
-import re
-import warnings
 import zlib
 from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,50 +11,91 @@ import gemmi
 import numpy as np
 from numpy.typing import NDArray
 
-from proteinang.errors import UserError
-from proteinang.geometry.periodic import LONGEST_STEP, make_whole
-from proteinang.structures.atoms import NO_NUMBER, Contents, Sites, changes, sift
-from proteinang.structures.chemistry import pack
-from proteinang.structures.file_names import format_suffix, is_structure, structure_name
-from proteinang.structures.files import UnusableFile, naming, read_structure
-from proteinang.structures.links import LONGEST_BOND
-from proteinang.structures.pdb_format import Purpose
+from proteinang.geometry.periodic import make_whole
+from proteinang.structures.file_names import format_suffix
+from proteinang.structures.files import (
+    UnusableFile,
+    containing_file,
+    naming,
+    one_structure,
+    parse,
+    structures_in,
+)
+from proteinang.structures.formats.mdanalysis import read_sites
+from proteinang.structures.formats.pdb import Purpose, pdb_boxes
+from proteinang.structures.formats.signatures import Format
+from proteinang.structures.formats.uniprot import map_residues, mmcif_segments, pdb_segments
+from proteinang.structures.origin import judge_origin
+from proteinang.structures.polymers.atoms import NO_NUMBER, Contents, Sites, changes, sift
+from proteinang.structures.polymers.links import TORN
 
-PREDICTOR_TITLE = re.compile(r"alphafold|esmfold|colabfold|openfold|boltz|plddt", re.IGNORECASE)
-PREDICTOR_FILE = re.compile(r"^AF-\w+-F\d|relaxed_(rank|model)_\d|^ranked_\d+$")
-
-
-def read_contents(path: Path, purpose: Purpose, with_label_seq: bool) -> Contents:
-    structure = read_structure(path, purpose)
-    with naming(path):
-        flat, long_names = _flatten(structure)
-        contents = sift(_gemmi_sites(structure, flat, purpose, with_label_seq))
-        parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
-        if len(structure) == 1 and "_exptl.method" not in structure.info:
-            _rejoin(contents.atoms.xyz, structure.cell)
-        predicted = is_prediction(structure, structure_name(path))
-    return replace(contents, parents=parents, predicted=predicted, long_names=long_names)
+Outcome = tuple[Path, Contents | UnusableFile]
 
 
-def contents_or_fault(path: Path, with_label_seq: bool) -> Contents | UnusableFile:
-    """The fault is returned, so that it does not end a `map` over many files."""
+def read_structures(paths: Sequence[Path], with_sequence: bool) -> list[Outcome]:
+    """Read one file, or some data blocks of one mmCIF file.
+
+    Args:
+        paths: The file alone, which stands for all its structures, or paths of its data blocks.
+        with_sequence: Also find each residue's place in its entity's sequence and in UniProt.
+
+    Returns:
+        Each structure's path with its contents or its fault. Faults are returned and not raised,
+        so that one does not end a `map` over many files.
+    """
+    file = containing_file(paths[0])
     try:
-        return read_contents(path, "torsions", with_label_seq)
+        with naming(file):
+            texts = structures_in(file)
     except UnusableFile as fault:
-        return fault
+        return [(path, UnusableFile(path, fault.reason)) for path in paths]
+    outcomes: list[Outcome] = []
+    for path in texts if paths[0] == file else paths:
+        try:
+            with naming(path):
+                contents = _contents(path, one_structure(path, texts), "torsions", with_sequence)
+            outcomes.append((path, contents))
+        except UnusableFile as fault:
+            outcomes.append((path, fault))
+    return outcomes
 
 
 def read_topology(path: Path) -> Contents:
     """The first model's atoms, indexed as a trajectory's frames hold them."""
-    if is_structure(path):
-        contents = read_contents(path, "topology", with_label_seq=True)
-        residues, atoms = contents.residues, contents.atoms
-        in_first_model = atoms.index < contents.atom_count
-        return replace(
-            contents, residues=residues[residues.model == 1], atoms=atoms[in_first_model]
-        )
     with naming(path):
-        return sift(_mdanalysis_sites(path))
+        contents = _contents(path, one_structure(path), "topology", with_sequence=True)
+    residues, atoms = contents.residues, contents.atoms
+    in_first_model = atoms.index < contents.atom_count
+    return replace(contents, residues=residues[residues.model == 1], atoms=atoms[in_first_model])
+
+
+def is_prediction(structure: gemmi.Structure, name: str = "") -> bool:
+    """Whether a structure's B-factors are pLDDT."""
+    structure = structure.clone()
+    contents = sift(_gemmi_sites(structure, _flatten(structure)[0], "whole", False))
+    return judge_origin(structure, None, contents).has_plddt
+
+
+def _contents(path: Path, text: bytes, purpose: Purpose, with_sequence: bool) -> Contents:
+    parsed = parse(text, format_suffix(path), purpose)
+    if isinstance(parsed, Format):
+        sites, boxes = read_sites(path, text, parsed, only_names=purpose == "topology")
+        contents = sift(sites, regroup=True)
+        _rejoin(contents, boxes)
+        return contents
+    structure, block = parsed
+    flat, long_names = _flatten(structure)
+    contents = sift(_gemmi_sites(structure, flat, purpose, with_sequence), purpose == "topology")
+    contents.long_names = long_names
+    contents.parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
+    contents.origin = judge_origin(structure, block, contents)
+    if contents.origin.origin != "experiment" and structure.cell.is_crystal():
+        _rejoin(contents, np.array(structure.cell.orth.mat).T[None] if block else pdb_boxes(text))
+    if with_sequence:
+        segments = mmcif_segments(block) if block else pdb_segments(text)
+        map_residues(contents.residues, segments, structure)
+        contents.accessions = [segment.accession for segment in segments]
+    return contents
 
 
 def _flatten(structure: gemmi.Structure) -> tuple[gemmi.FlatStructure, dict[str, str]]:
@@ -82,7 +122,7 @@ def _flatten(structure: gemmi.Structure) -> tuple[gemmi.FlatStructure, dict[str,
 
 
 def _gemmi_sites(
-    structure: gemmi.Structure, flat: gemmi.FlatStructure, purpose: Purpose, with_label_seq: bool
+    structure: gemmi.Structure, flat: gemmi.FlatStructure, purpose: Purpose, with_sequence: bool
 ) -> Sites:
     sizes = [[chain.count_atom_sites() for chain in model] for model in structure]
     model_sizes = [size for size in map(sum, sizes) if size]
@@ -94,7 +134,7 @@ def _gemmi_sites(
     if is_cif:
         stretch = np.cumsum(changes(stretch, _packed(flat.subchains)), dtype=np.int32)
         entity = flat.entity_type
-        if with_label_seq:
+        if with_sequence:
             residues = [residue for model in structure for chain in model for residue in chain]
             numbers = np.array([residue.label_seq or NO_NUMBER for residue in residues], np.int32)
             label_seq = np.repeat(numbers, list(map(len, residues)))
@@ -129,63 +169,28 @@ def _unmerged(sites: Sites, serials: NDArray, always: bool) -> Sites:
     return replace(sites, stretch=np.cumsum(changes(sites.model, sites.chain, sites.entity)))
 
 
-def _rejoin(xyz: NDArray, cell: gemmi.UnitCell) -> None:
-    """Make a simulation's snapshot whole, if some bond shows that its box has split it."""
-    whole = xyz.T[:, :, None].copy()
-    if cell.is_crystal() and (np.abs(np.diff(xyz, axis=0)) > LONGEST_STEP).any():
-        make_whole(whole, np.array(cell.orth.mat).T[None])
-        before, after = (np.linalg.norm(np.diff(at), axis=0) for at in (xyz.T, whole[:, :, 0]))
-        if ((before > LONGEST_STEP) & (after < LONGEST_BOND)).any():
-            xyz[:] = whole[:, :, 0].T
+def _rejoin(contents: Contents, boxes: NDArray) -> None:
+    """Make each model whole, if it shows that its periodic box has split it.
+
+    `boxes`, shaped (boxes, 3, 3), has one for each model; otherwise the first serves for all.
+    """
+    xyz, residue = contents.atoms.xyz, contents.atoms.residue
+    model, number = contents.residues.model[residue], contents.residues.number[residue]
+    # Only a step within a residue, or to the next by number, is known to be short.
+    is_short = np.isin(np.diff(number), (0, 1)) & ~changes(contents.residues.stretch[residue])[1:]
+    split = np.unique(model[1:][is_short & (_steps(xyz) > TORN)])
+    for at in split.tolist() if len(boxes) else ():
+        start, stop = np.searchsorted(model, [at, at + 1])
+        whole = xyz[start:stop].T[:, :, None].copy()
+        make_whole(whole, boxes[[at - 1 if len(boxes) == model[-1] else 0]])
+        mended = (_steps(xyz[start:stop]) > TORN) & (_steps(whole[:, :, 0].T) < TORN)
+        if (mended & is_short[start : stop - 1]).any():
+            xyz[start:stop] = whole[:, :, 0].T
+
+
+def _steps(xyz: NDArray) -> NDArray:
+    return np.linalg.norm(np.diff(xyz, axis=0), axis=1)
 
 
 def _packed(names: object) -> NDArray[np.uint64]:
     return np.asarray(names).view("<u8")[:, 0]
-
-
-def is_prediction(structure: gemmi.Structure, name: str) -> bool:
-    """Whether the B-factors are pLDDT. Their values cannot tell: real ones have the same range."""
-    info = dict(structure.info.items())
-    if "_ma_qa_metric.type" in info:
-        return True
-    if "THEORETICAL" not in info.get("_exptl.method", "theoretical").upper():
-        return False
-    return bool(
-        PREDICTOR_TITLE.search(info.get("_struct.title", "")) or PREDICTOR_FILE.search(name)
-    )
-
-
-def _mdanalysis_sites(path: Path) -> Sites:
-    """GRO, PSF, Amber, TPR and the other topologies. Coordinates come from the trajectory."""
-    import MDAnalysis
-
-    if not path.stat().st_size:
-        raise UserError("the file is empty")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            atoms = MDAnalysis.Universe(str(path), to_guess=()).atoms
-        names, residue_names, numbers = pack(atoms.names), pack(atoms.resnames), atoms.resids
-        chains = atoms.segids if format_suffix(path) == ".psf" else getattr(atoms, "chainIDs", "")
-        chains = np.broadcast_to(pack(np.atleast_1d(chains)), len(atoms))
-    except Exception as error:  # its parsers raise many kinds
-        cause = " ".join(str(error).split())[:200]
-        raise UserError(f"cannot be read as a topology ({cause})") from None
-    if not len(atoms):
-        raise UserError("has no atoms")
-    zeros = np.zeros(len(atoms), np.uint8)
-    return Sites(
-        model=np.ones(len(atoms), np.int32),
-        stretch=np.cumsum(changes(atoms.segindices, chains)),
-        chain=chains,
-        number=numbers.astype(np.int32),
-        icode=zeros,
-        residue_name=residue_names,
-        label_seq=np.full(len(atoms), NO_NUMBER, np.int32),
-        entity=zeros,
-        hetero=zeros.astype(bool),
-        name=names,
-        altloc=zeros,
-        xyz=np.zeros((len(atoms), 3)),
-        occupancy=zeros.astype(np.float32),
-        b_factor=zeros.astype(np.float32),
-    )

@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from proteinang.config.reading import Reading
+from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.store.atomic import refuse_to_overwrite
 from proteinang.store.schemas.extract import ANGLES
 from proteinang.store.tables import table_format
-from proteinang.structures.extraction import Extraction, list_sources, torsion_columns
-from proteinang.structures.file_names import is_trajectory
+from proteinang.structures.extraction import Extraction, open_sources, torsion_columns
+from proteinang.structures.files import UnusableFile
 from proteinang.structures.streaming import write_chunks
 from proteinang.structures.table import assemble
 from proteinang.structures.workers import parallel_map
@@ -24,28 +24,28 @@ def export_torsions(
     files: Sequence[Path],
     output: Path,
     topology: Path | None,
-    options: Reading,
+    options: Extract,
     angles: Sequence[str] | None,
     skip_bad: bool,
     cores: int | None,
 ) -> None:
+    """Write what `torsions` would return to `output`, with warnings and progress on stderr."""
     suffix = table_format(output)
     columns = torsion_columns(angles)
-    sources = list_sources(files, topology, _warn)
-    paths = [source.path for source in sources]
-    refuse_to_overwrite(output, [*paths, *filter(None, [topology])])
-    structures = [path for path in paths if not is_trajectory(path)]
-    with parallel_map(structures, cores) as map_files, _progress(len(paths)) as advance:
-        extraction = Extraction(
-            options,
-            columns,
-            on_no_angles=_warn,
-            on_remark=_warn,
-            on_progress=advance,
-            map_files=map_files,
-        )
-        if skip_bad:
-            extraction.on_unreadable = lambda fault: _warn(f"skipped {fault}")
+
+    def on_unreadable(fault: UnusableFile) -> None:
+        if not skip_bad:
+            raise fault
+        _warn(f"skipped {fault}")
+
+    with (
+        open_sources(files, topology, _warn, on_unreadable) as sources,
+        parallel_map([s.path for s in sources if not s.is_trajectory], cores) as map_files,
+        _progress(len(sources)) as advance,
+    ):
+        inputs = [*files, *(source.path for source in sources), *filter(None, [topology])]
+        refuse_to_overwrite(output, inputs)
+        extraction = Extraction(options, columns, on_unreadable, _warn, _warn, advance, map_files)
         chunks = _not_empty(extraction.chunks(sources))
         if suffix != ".parquet":
             chunks = map(_for_text, chunks)

@@ -4,26 +4,32 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from proteinang.config.reading import Reading
+from proteinang.config.extract import MIN_PLDDT, Extract
 from proteinang.errors import UserError
 from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS, TORSION_COLUMNS
-from proteinang.structures.atoms import Contents
-from proteinang.structures.contents import contents_or_fault
-from proteinang.structures.file_names import is_structure, is_trajectory, structure_name
-from proteinang.structures.files import UnusableFile, naming
-from proteinang.structures.polymer import files_without_angles, find_polymers
+from proteinang.structures.archives import opened_archives
+from proteinang.structures.contents import Outcome, read_structures
+from proteinang.structures.file_names import (
+    format_suffix,
+    is_trajectory,
+    structure_name,
+    structures_among,
+    trajectories_among,
+)
+from proteinang.structures.files import UnusableFile, containing_file, naming
+from proteinang.structures.polymers.atoms import Contents
+from proteinang.structures.polymers.bonds import impossible_files
+from proteinang.structures.polymers.residues import files_without_angles, find_polymers
 from proteinang.structures.table import structure_rows
-
-if TYPE_CHECKING:
-    from proteinang.config.extract import Extract
+from proteinang.structures.workers import parallel_map
 
 PathLike = str | os.PathLike[str]
 # Enough to spread NumPy's cost per call, and few enough to stay in the processor's cache.
@@ -36,10 +42,35 @@ TORN_NOTE = (
 
 @dataclass(frozen=True)
 class Source:
+    """A file to read.
+
+    Attributes:
+        path: Where it is, which for a file from an archive is a temporary folder.
+        name: For the `structure` column.
+        topology: Names the atoms, if the file is a trajectory.
+        listed_as: For the `source` column and for messages: the path as the user would write it.
+    """
+
     path: Path
     name: str
     topology: Path | None = None
-    listed_as: str = ""  # for the `source` column: the path as a family's listing spells it
+    listed_as: str = ""
+
+    @property
+    def is_trajectory(self) -> bool:
+        """Amber's trajectories share the suffix .crd with CHARMM's structures."""
+        return is_trajectory(self.path) or bool(
+            self.topology and format_suffix(self.path) == ".crd"
+        )
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The columns that name the file."""
+        return {"structure": self.name, "source": self.listed_as or str(self.path)}
+
+    def fault(self, reason: str) -> UnusableFile:
+        """An error that names the file as the user knows it."""
+        return UnusableFile(Path(self.listed_as or self.path), reason)
 
 
 def _raise(fault: UnusableFile) -> None:
@@ -52,67 +83,146 @@ def _warn(remark: object) -> None:
 
 @dataclass
 class Extraction:
-    """A way of reading files, and whom to tell about those that give no angles."""
+    """A way of reading files, and what to do about those that give no angles.
 
-    options: Reading = field(default_factory=Reading)
+    Attributes:
+        options: Which frames to read, and how to treat predictions.
+        columns: The columns of the residue table to compute.
+        on_unreadable: Called for a file that gives no rows. Reading goes on unless it raises.
+        on_no_angles: Called for a file whose rows have no angles, such as a Cα trace.
+        on_remark: Called with a sentence about a file that was read.
+        on_progress: Called with the number of files just read, which may be a fraction.
+        map_files: Like `map`; it may parse files in other processes.
+    """
+
+    options: Extract = field(default_factory=Extract)
     columns: Sequence[str] = tuple(TORSION_COLUMNS)
     on_unreadable: Callable[[UnusableFile], object] = _raise
     on_no_angles: Callable[[UnusableFile], object] = _warn
     on_remark: Callable[[str], object] = _warn
-    on_progress: Callable[[float], object] = float  # is given the number of files just read
-    map_files: Callable[..., Iterable[Contents | UnusableFile]] = map
+    on_progress: Callable[[float], object] = float
+    map_files: Callable[..., Iterable[list[Outcome]]] = map
 
     def chunks(self, sources: Sequence[Source]) -> Iterator[pl.DataFrame]:
-        """Rows in the order of `sources`. A trajectory's fault is raised: rows may precede it."""
-        for moving, group in groupby(sources, lambda source: is_trajectory(source.path)):
+        """Rows in the order of `sources`. A trajectory that fails after giving rows raises."""
+        for moving, group in groupby(sources, lambda source: source.is_trajectory):
             yield from (self._trajectories if moving else self._structures)(list(group))
 
     def _trajectories(self, sources: list[Source]) -> Iterator[pl.DataFrame]:
-        from proteinang.structures.trajectory import trajectory_chunks
+        from proteinang.structures.trajectories.chunks import trajectory_chunks
 
         for source in sources:
-            torn = False
-            with naming(source.path):
-                if source.topology is None:
-                    raise UserError("a trajectory needs a topology (--topology) to name its atoms")
-                labels = {"structure": source.name, "source": source.listed_as or str(source.path)}
-                for chunk in trajectory_chunks(
-                    source.path, source.topology, self.options, self.columns, labels
-                ):
-                    torn |= chunk.torn
-                    self.on_progress(chunk.share)
-                    yield chunk.rows
+            torn = started = False
+            try:
+                with naming(Path(source.labels["source"])):
+                    if source.topology is None:
+                        raise UserError(
+                            "a trajectory needs a topology (--topology) to name its atoms"
+                        )
+                    for chunk in trajectory_chunks(
+                        source.path, source.topology, self.options, self.columns, source.labels
+                    ):
+                        torn, started = torn or chunk.torn, True
+                        self.on_progress(chunk.share)
+                        yield chunk.rows
+            except UnusableFile as fault:
+                (_raise if started else self.on_unreadable)(fault)
             if torn:
-                self.on_remark(f"{source.path}: {TORN_NOTE}")
+                self.on_remark(f"{source.labels['source']}: {TORN_NOTE}")
 
     def _structures(self, sources: list[Source]) -> Iterator[pl.DataFrame]:
-        read = partial(contents_or_fault, with_label_seq="label_seq" in self.columns)
-        results = self.map_files(read, [source.path for source in sources])
         waiting: list[tuple[Source, Contents]] = []
         atom_count = 0
-        for source, contents in zip(sources, results, strict=True):
-            self.on_progress(1)
-            if isinstance(contents, UnusableFile):
-                self.on_unreadable(contents)
-                continue
+        predictions = []
+        for source, contents in self._read(sources):
+            if contents.origin.has_plddt and self.options.predicted is None:
+                predictions.append(f"{source.labels['source']}: {contents.origin.note}")
             waiting.append((source, contents))
             atom_count += len(contents.atoms)
             if atom_count >= ATOMS_PER_PASS:
-                yield self._one_pass(waiting)
+                yield from self._one_pass(waiting)
                 waiting, atom_count = [], 0
-        if waiting:
-            yield self._one_pass(waiting)
+        yield from self._one_pass(waiting)
+        if predictions and "note" not in self.columns:
+            others = f"; so were {len(predictions) - 1:,} more" if predictions[1:] else ""
+            self.on_remark(f"{predictions[0]}{others}. The option `predicted` overrules this")
 
-    def _one_pass(self, waiting: list[tuple[Source, Contents]]) -> pl.DataFrame:
+    def _read(self, sources: list[Source]) -> Iterator[tuple[Source, Contents]]:
+        """Each structure that can be parsed. Data blocks of one file share one reading of it."""
+        groups = [list(same) for _, same in groupby(sources, lambda s: containing_file(s.path))]
+        with_sequence = not {"label_seq", "uniprot", "uniprot_resnum"}.isdisjoint(self.columns)
+        read = partial(read_structures, with_sequence=with_sequence)
+        results = self.map_files(read, [[source.path for source in group] for group in groups])
+        for group, outcomes in zip(groups, results, strict=True):
+            self.on_progress(len(group))
+            listed = {source.path: source for source in group}
+            for path, contents in outcomes:
+                source = listed.get(path) or _block_source(group[0], path)
+                if isinstance(contents, UnusableFile):
+                    self.on_unreadable(source.fault(contents.reason))
+                else:
+                    yield source, contents
+
+    def _one_pass(self, waiting: list[tuple[Source, Contents]]) -> Iterator[pl.DataFrame]:
+        if not waiting:
+            return
         sources, files = map(list, zip(*waiting, strict=True))
         polymers = find_polymers(files)
+        if impossible := dict(impossible_files(polymers)):
+            for index, reason in impossible.items():
+                self.on_unreadable(sources[index].fault(reason))
+            yield from self._one_pass([one for k, one in enumerate(waiting) if k not in impossible])
+            return
         for index, reason in files_without_angles(polymers, len(files)):
-            self.on_no_angles(UnusableFile(sources[index].path, reason))
-        labels = {
-            "structure": [source.name for source in sources],
-            "source": [source.listed_as or str(source.path) for source in sources],
-        }
-        return structure_rows(polymers, files, self.options, self.columns, labels)
+            self.on_no_angles(sources[index].fault(reason))
+        labels = [source.labels for source in sources]
+        yield structure_rows(polymers, files, self.options, self.columns, labels)
+
+
+def _block_source(file: Source, block: Path) -> Source:
+    listed_as = f"{file.labels['source']}/{block.name}"
+    return replace(file, path=block, name=structure_name(block), listed_as=listed_as)
+
+
+@contextmanager
+def open_sources(
+    paths: PathLike | Iterable[PathLike],
+    topology: PathLike | None,
+    on_remark: Callable[[str], object] = _warn,
+    on_unreadable: Callable[[UnusableFile], object] = _raise,
+) -> Iterator[list[Source]]:
+    """The files that some paths stand for. Those from archives exist until the block ends.
+
+    A folder or an archive stands for the structures in it; with a topology, a folder stands for
+    its trajectories, if it has any. A file named twice is listed once.
+    """
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not given:
+        raise UserError("no files were given")
+    topology = None if topology is None else Path(topology)
+    with opened_archives(
+        given, on_fault=lambda *fault: on_unreadable(UnusableFile(*fault))
+    ) as files:
+        sources: dict[str, Source] = {}
+        for real, shown in files.items():
+            for path in _folder_files(real, topology) if real.is_dir() else [real]:
+                listed_as = str(shown if path == real else path)
+                source = Source(path, structure_name(path), topology, listed_as)
+                sources.setdefault(f"{path.parent.resolve()}/{path.name}", source)
+        for name, count in Counter(source.name for source in sources.values()).items():
+            if count > 1:
+                on_remark(
+                    f"{count} files are named {name}, so their rows have the same `structure`"
+                )
+        yield list(sources.values())
+
+
+def _folder_files(folder: Path, topology: Path | None) -> list[Path]:
+    inside = sorted(str(path) for path in folder.iterdir() if not path.is_dir())
+    found = (topology and trajectories_among(inside)) or structures_among(inside)
+    if not found:
+        raise UserError(f"{folder}: the folder holds no PDB, mmCIF or other structure files")
+    return list(map(Path, found))
 
 
 def list_sources(
@@ -120,27 +230,12 @@ def list_sources(
     topology: PathLike | None,
     on_remark: Callable[[str], object] = _warn,
 ) -> list[Source]:
-    """A folder stands for the structure files in it. A file named twice is read once."""
-    files: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.is_dir():
-            files.append(path)
-        elif inside := sorted(p for p in path.glob("[!.]*") if is_structure(p)):
-            files += inside
-        else:
-            raise UserError(f"{path}: the folder holds no PDB, mmCIF or BinaryCIF files")
-    if not files:
-        raise UserError("no files were given")
-    topology = None if topology is None else Path(topology)
-    distinct = {path.parent.resolve() / path.name: path for path in files}.values()
-    sources = [Source(path, structure_name(path), topology) for path in distinct]
-    for name, count in Counter(source.name for source in sources).items():
-        if count > 1:
-            on_remark(f"{count} files are named {name}, so their rows have the same `structure`")
-    return sources
+    with open_sources(paths, topology, on_remark) as sources:
+        return sources
 
 
 def torsion_columns(angles: Iterable[str] | None) -> list[str]:
+    """The torsion table's columns, with only the named angles; with all of them for None."""
     chosen = set(ANGLES if angles is None else [angles] if isinstance(angles, str) else angles)
     if unknown := sorted(chosen - set(ANGLES)):
         raise UserError(f"'{unknown[0]}' is not an angle; choose from {', '.join(ANGLES)}")
@@ -156,30 +251,74 @@ def torsions(
     start_ps: float | None = None,
     stop_ps: float | None = None,
     timestep_ps: float | None = None,
+    min_plddt: float = MIN_PLDDT,
+    predicted: bool | None = None,
+    skip_bad: bool = False,
+    cores: int = 1,
 ) -> pl.DataFrame:
-    """The torsion table of structures or trajectories: a row per residue and model, in degrees.
+    """The torsion table of structures or trajectories.
 
-    `paths` is a file, a folder or several of them; trajectories need a `topology`. `angles` names
-    the angle columns to compute, by default all. Of a trajectory's frames from `start_ps` to
-    `stop_ps`, every `stride`th is read; `timestep_ps` replaces the times that the file stores.
+    Args:
+        paths: A file, a folder, a tar or zip archive, or several of them.
+        topology: The file that names the atoms of the trajectories.
+        angles: The angle columns to compute, such as `["phi", "psi"]`; by default all.
+        stride: Read every nth frame of a trajectory, from the first one in the time range.
+        start_ps: Leave out frames before this time.
+        stop_ps: Leave out frames after this time.
+        timestep_ps: The time between stored frames, in place of the file's own times.
+        min_plddt: A prediction's residues below this are marked in `unreliable`.
+        predicted: Whether B-factors are pLDDT. By default each file's contents decide, and a
+            warning says which files were taken for predictions.
+        skip_bad: Warn of a file that cannot be read, and go on.
+        cores: How many processes may parse structure files.
 
-    An undefined angle is null. A file that cannot be read raises `UserError`, a `ValueError`; one
-    that holds only Cα atoms, or no polymer, gives a warning.
+    Returns:
+        A row per residue and model or frame. Angles are in degrees, in (−180, 180], and null
+        where they are undefined.
+
+    Raises:
+        UserError: A `ValueError`, if a file cannot be read. A file that holds only Cα atoms, or
+            no polymer, gives a warning instead.
+
+    Examples:
+        >>> table = torsions("config/example/2n82.pdb.gz", angles=["phi", "psi"])
+        >>> table.filter(polymer="protein", model=1)["phi"].null_count()
+        1
     """
-    extraction = Extraction(
-        Reading(stride, start_ps, stop_ps, timestep_ps), torsion_columns(angles)
+    options = Extract.checked(
+        stride=stride,
+        start_ps=start_ps,
+        stop_ps=stop_ps,
+        timestep_ps=timestep_ps,
+        min_plddt=min_plddt,
+        predicted=predicted,
     )
-    return pl.concat(extraction.chunks(list_sources(paths, topology)))
+    on_unreadable = (lambda fault: _warn(f"skipped {fault}")) if skip_bad else _raise
+    extraction = Extraction(options, torsion_columns(angles), on_unreadable)
+    with (
+        open_sources(paths, topology, _warn, on_unreadable) as sources,
+        parallel_map([s.path for s in sources if not s.is_trajectory], cores) as map_files,
+    ):
+        chunks = list(replace(extraction, map_files=map_files).chunks(sources))
+    if not chunks:
+        raise UserError("none of the files could be read")
+    return pl.concat(chunks)
 
 
 def residue_table(
-    path: PathLike, options: "Extract | None" = None, topology: PathLike | None = None
+    path: PathLike, options: Extract | None = None, topology: PathLike | None = None
 ) -> pl.DataFrame:
     """One file's torsion table, with the sequence, links and backbone that later stages need.
 
-    A Cα-only file gives its rows and no angles; a file without a polymer gives no rows.
+    Args:
+        path: A structure or a trajectory.
+        options: The options of the extract stage; by default its defaults.
+        topology: The file that names the atoms, if `path` is a trajectory.
+
+    Returns:
+        A row per residue and model, with angles in degrees and coordinates in Å. A Cα-only file
+        gives its rows and no angles; a file without a polymer gives no rows.
     """
-    reading = Reading() if options is None else options.reading
-    extraction = Extraction(reading, list(RESIDUE_COLUMNS), on_no_angles=repr)
+    extraction = Extraction(options or Extract(), list(RESIDUE_COLUMNS), on_no_angles=repr)
     source = Source(Path(path), structure_name(Path(path)), Path(topology) if topology else None)
     return pl.concat(extraction.chunks([source]))

@@ -11,12 +11,18 @@ from proteinang.store.atomic import write_json
 from proteinang.store.listing import FETCHED, batch_failures, batch_residues, read_candidates
 from proteinang.store.schemas.extract import BATCH_RESIDUES
 from proteinang.structures.extraction import Extraction, Source
-from proteinang.structures.files import UnusableFile
+from proteinang.structures.files import UnusableFile, containing_file
 from proteinang.structures.streaming import write_chunks
 
 
 def run(folder: Path, batch: str, options: Extract) -> None:
-    """A file that cannot be used is recorded with its reason, and the others go on."""
+    """Write one batch's residue table, and the reason for each file that could not be used.
+
+    Args:
+        folder: The family's results folder, in which `fetch` has listed the files.
+        batch: The batch's name in that list.
+        options: How to read the files.
+    """
     sources = {
         candidate.path: Source(
             Path(candidate.path),
@@ -30,7 +36,7 @@ def run(folder: Path, batch: str, options: Extract) -> None:
     for source in sources.values():
         # Fetch saw every file, so this is the machine's fault and no reason to exclude a member.
         for path in filter(None, (source.path, source.topology)):
-            if not path.exists():
+            if not containing_file(path).exists():
                 raise UserError(
                     f"{path} has vanished since it was fetched, or this machine cannot see it; "
                     "run again with --forcerun fetch"
@@ -44,9 +50,7 @@ def run(folder: Path, batch: str, options: Extract) -> None:
             elif source.topology == fault.path:
                 failures[path] = f"its topology {fault}"
 
-    extraction = Extraction(
-        options.reading, list(BATCH_RESIDUES.columns), record, record, on_remark=print
-    )
+    extraction = Extraction(options, list(BATCH_RESIDUES.columns), record, record, on_remark=print)
 
     def usable_rows() -> Iterator[pl.DataFrame]:
         remaining = [sources[path] for path in sorted(sources) if path not in failures]

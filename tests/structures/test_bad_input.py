@@ -11,7 +11,7 @@ from proteinang import torsions
 from proteinang.errors import UserError
 from proteinang.structures import compression, read_structure, write_structure
 from proteinang.structures.file_names import structure_name
-from tests.structures.samples import PEPTIDE, STRAND, as_mmcif, edited, name, put, text
+from tests.structures.samples import EXAMPLE, PEPTIDE, STRAND, as_mmcif, edited, name, put, text
 
 PDB, MMCIF = text(PEPTIDE), as_mmcif(PEPTIDE)
 ARCHIVE = gzip.compress(PDB.encode())
@@ -24,8 +24,14 @@ BAD = {
     "blank": (b"\n \n", "empty"),
     "empty archive": (gzip.compress(b""), "empty"),
     "HTML": ("\n<!DOCTYPE html><html><body>404</body></html>", "HTML"),
-    "JSON": ('{"status": 404}', "not a PDB, mmCIF or BinaryCIF"),
-    "FASTA": (">1ABC\nIVGGY\n", "not a PDB, mmCIF or BinaryCIF"),
+    "JSON": ('{"status": 404}', "is JSON"),
+    "FASTA": (">1ABC\nIVGGY\n", "is a FASTA file"),
+    "SDF": ("name\n\n\n  1  0  0  0  0  0  0  0  0  0999 V2000\n", "is an SDF"),
+    "PDBML": ('<?xml version="1.0"?>\n<PDBx:datablock>', "is PDBML"),
+    "PSF": ("PSF EXT\n", "is a PSF topology, which has no coordinates"),
+    "XYZ": ("1\nwater\nO 0.0 0.0 0.0\n", "is an XYZ file, .* needs a topology"),
+    "XTC": ((EXAMPLE / "peptide/run1.xtc").read_bytes()[:900], "is an XTC trajectory"),
+    "two tables of atoms": (MMCIF + ATOM_SITE, "has 2 tables of atoms"),
     "binary": (bytes(range(256)), "not a PDB, mmCIF or BinaryCIF"),
     "UTF-16": (PDB.encode("utf-16"), "UTF-16"),
     "cut archive": (ARCHIVE[:500], "archive is truncated"),
@@ -35,7 +41,7 @@ BAD = {
     "PDB cut after the numbers": (PDB[: 81 * 20 + 62], "truncated"),
     "PDB cut in a record's name": (PDB[: 81 * 20 + 3], "truncated"),
     "entry cut between lines": (HEADER + PEPTIDE[:30], "truncated"),
-    "entry cut after a chain": ([*HEADER, *PEPTIDE, "TER"], "truncated"),
+    "entry cut after a chain": ([*HEADER, "SEQRES   1 B    1  GLY", *PEPTIDE, "TER"], "truncated"),
     "models cut between lines": (
         ["MODEL 1", *PEPTIDE, "ENDMDL", "MODEL 2", *PEPTIDE[:9]],
         "truncated",

@@ -9,8 +9,9 @@ from proteinang import torsions
 from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.store import listing
-from proteinang.structures import extraction, residue_table, stage, trajectory, workers
+from proteinang.structures import extraction, residue_table, stage, workers
 from proteinang.structures.streaming import write_chunks
+from proteinang.structures.trajectories import chunks as trajectory
 from tests.structures.samples import EXAMPLE, PEPTIDE, STRAND, assert_same_angles, edited, name
 
 RUN, TOPOLOGY = EXAMPLE / "peptide/run1.xtc", EXAMPLE / "peptide/peptide.pdb"
@@ -122,7 +123,7 @@ def test_the_command_does_not_overwrite_its_input(proteinang_command, save):
 
 def test_several_cores_give_the_same_table(monkeypatch):
     monkeypatch.setattr(workers, "BYTES_PER_WORKER", 1)
-    sources = extraction.list_sources(EXAMPLE / "serine_proteases", None)
+    sources = [extraction.Source(p, p.name[:6]) for p in sorted(EXAMPLE.glob("serine*/*.pdb.gz"))]
     with workers.parallel_map([source.path for source in sources], 2) as map_files:
         assert map_files is not map
         table = pl.concat(extraction.Extraction(map_files=map_files).chunks(sources))

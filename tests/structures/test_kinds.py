@@ -273,15 +273,17 @@ def test_an_unobserved_side_chain_spoils_only_chi(read, clean):
     table = read(
         [put(a, 54, "  0.00") if (name(a), number(a)) == ("NE", 8) else a for a in PEPTIDE]
     )
-    assert_same_angles(angles(table), clean)
     clean[7, 5:7] = np.nan
+    assert_same_angles(angles(table), clean)
     assert_same_angles(angles(without_unreliable(table)), clean)
 
 
 @pytest.mark.parametrize(
     ("header", "file", "options", "scale", "doubted"),
     [
-        ([], "mine.pdb", {}, 1, False),
+        ([], "mine.pdb", {}, 1, True),
+        ([], "mine.pdb", {"predicted": False}, 1, False),
+        (["EXPDTA    SOLUTION NMR"], "job_unrelaxed_rank_001_model_3.pdb", {}, 1, False),
         (["TITLE     ALPHAFOLD MONOMER V2.0 PREDICTION"], "mine.pdb", {}, 1, True),
         (["TITLE     ESMFOLD V1 PREDICTION"], "mine.pdb", {}, 0.01, True),
         (

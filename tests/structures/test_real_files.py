@@ -141,6 +141,7 @@ def test_rows_do_not_depend_on_the_other_files(shared_data):
         warnings.simplefilter("always")
         together = torsions(paths)
     assert together.equals(pl.concat(map(table_of, paths)).select(together.columns))
-    assert ["Cα-only" in str(warning.message) for warning in caught] == [True, True]
+    assert ["Cα-only" in str(warning.message) for warning in caught] == [True, True, False]
+    assert "V9WDR2.cif.gz: taken for a prediction" in str(caught[-1].message)
     angles = together[list(ANGLES)].to_numpy()
     assert np.nanmin(angles) > -180 and np.nanmax(angles) <= 180

@@ -12,7 +12,8 @@ from proteinang import torsions
 from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.store.schemas.extract import ANGLES
-from proteinang.structures import residue_table, trajectory
+from proteinang.structures import residue_table
+from proteinang.structures.trajectories import chunks as trajectory
 from tests.structures.samples import (
     PEPTIDE,
     STRAND,

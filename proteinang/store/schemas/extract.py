@@ -66,8 +66,34 @@ TORSION_COLUMNS: Columns = {
     ),
 }
 
+SECOND_LOCATION_COLUMNS: Columns = {
+    **_degrees(
+        **{
+            f"alt_chi{k}": f"χ{k} of the side chain's second alternate location"
+            for k in range(1, 5)
+        }
+    ),
+    "alt_occupancy": (
+        pl.Float64,
+        "The second location's share of the two locations' occupancy; null without one.",
+    ),
+}
+UNIPROT_COLUMNS: Columns = {
+    "uniprot": (pl.String, "The UniProt accession to which the file maps the residue, if any."),
+    "uniprot_resnum": (pl.Int32, "The residue's number in that UniProt sequence."),
+}
+ORIGIN_COLUMNS: Columns = {
+    "origin": (pl.String, "experiment, prediction, simulation or unknown, by the file's contents."),
+    "method": (pl.String, "The method that the file states, such as SOLUTION NMR."),
+    "pdb_id": (pl.String, "The PDB code that the file states."),
+    "note": (pl.String, "What was decided about the file, such as that it is a prediction."),
+}
+
 RESIDUE_COLUMNS: Columns = {
     **TORSION_COLUMNS,
+    **SECOND_LOCATION_COLUMNS,
+    **UNIPROT_COLUMNS,
+    **ORIGIN_COLUMNS,
     "code": (pl.String, "The one-letter code of the residue or its parent; X or N if unknown."),
     "label_seq": (pl.Int32, "The place in the entity's sequence, if the file gives it."),
     "linked": (pl.Boolean, "Whether the residue is bonded to the one in the row before."),

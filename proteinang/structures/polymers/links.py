@@ -5,18 +5,21 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from proteinang.structures.atoms import Residues, changes
 from proteinang.structures.chemistry import ROLE
+from proteinang.structures.polymers.atoms import Residues, changes
 
 # A residue's tail atom, the next one's head atom and the longest bond in Å: protein, then nucleic.
 LINKS = (("C", "N", 2.01), ("O3'", "P", 2.4))
 LONGEST_BOND = 2.1  # Å, within a residue; C–Se is 1.95
-CELL = 2.4
+TORN = 7.0  # Å; only a periodic box parts neighbouring atoms this far
+CELL = 2.4  # Å, the edge of a grid's cell: the longest link
 NEIGHBOUR_CELLS = np.array(list(product((-1, 0, 1), repeat=3)))
+# Large odd multipliers, which make one number of a cell's three indices.
 CELL_HASH = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
 def distance(xyz: NDArray, first: NDArray, second: NDArray) -> NDArray:
+    """Distances between the rows `first` and `second` of `xyz`, which is shaped (atoms, 3)."""
     step = xyz.take(first, axis=0) - xyz.take(second, axis=0)
     return np.sqrt(np.einsum("ij,ij->i", step, step))
 

@@ -3,6 +3,7 @@
 The text is handled as a matrix of bytes, a row per line. Columns count from 0 here.
 """
 
+import re
 from functools import reduce
 from operator import or_
 from typing import Literal
@@ -12,30 +13,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proteinang.errors import UserError
-from proteinang.structures.atoms import changes
-from proteinang.structures.chemistry import FORCE_FIELD_KINDS
+from proteinang.geometry.periodic import box_vectors
+from proteinang.structures.chemistry import FORCE_FIELD_KINDS, SPARE_ATOMS
+from proteinang.structures.polymers.atoms import changes
 
 WIDTH = 80
-MAX_LINES = 20_000_000
+MAX_LINES = 20_000_000  # short lines are padded, so this keeps the matrix under 2 GB
 SPACE = ord(" ")
 Lines = NDArray[np.uint8]
 CENTRAL_ATOMS = (b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* ")
-SPARE_NAMES = b"OP1 OP2 N2 N3 N4 N6 N7 O4 O6 C6 C8 CG2 CD2 CE1 CE2"
-SPARE_ATOMS = [b" " + name.ljust(3) for name in SPARE_NAMES.split()]
+SPARE_NAMES = [f" {name:3}".encode() for name in SPARE_ATOMS.split()]
+NEEDED_RECORDS = b"ATOM,HETA,TER ,MODE,ENDM,END ,HEAD,TITL,EXPD,CRYS,MODR,SEQR".split(b",")
 # gemmi gathers a residue's scattered atoms; a topology must keep them in the trajectory's order.
 Purpose = Literal["whole", "torsions", "topology"]
 
 
 def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
-    """Each stretch between TER records becomes a chain of its own."""
+    """Parse a PDB file's text. Each stretch between TER records becomes a chain of its own."""
     lines = _as_matrix(content)
+    _blank_foreign_lines(lines)
     records = _field(lines, 0)
     atoms = np.flatnonzero(_is(records, b"ATOM", b"HETA"))
     if not len(atoms):
         raise UserError("has no ATOM or HETATM records")
     if not content.isascii():  # gemmi could not hand such text to Python
         lines[lines > 127] = ord("?")
-    _refuse_truncated(content, records, atoms)
+    _refuse_truncated(content, lines, records, atoms)
     _refuse_bad_coordinates(lines, atoms)
     _blank_false_charges(lines, atoms)
     if purpose == "whole":
@@ -46,7 +49,7 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
     if len(starts):
         lines = np.insert(lines, starts, _line(b"TER"), axis=0)
     elif purpose == "torsions":
-        lines = lines.compress(~_of_no_use(lines, records), axis=0)
+        lines = lines.compress(_needed_for_torsions(lines, records), axis=0)
     structure = gemmi.read_pdb_string(lines.tobytes(), split_chain_on_ter=True)
     if long_names:
         for residue in (r for model in structure for chain in model for r in chain):
@@ -54,12 +57,30 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
     return structure
 
 
-def _of_no_use(lines: Lines, records: NDArray) -> NDArray[np.bool_]:
-    """Nearly half of a typical file, which gemmi need not parse for the sake of torsions."""
+def pdb_boxes(content: bytes) -> NDArray:
+    """The cell of every CRYST1 record in Å, shaped (records, 3, 3). gemmi keeps only the last."""
+    fields = re.findall(rb"(?m)^CRYST1(.{9})(.{9})(.{9})(.{7})(.{7})(.{7})", content)
+    try:
+        cells = np.array(fields, float).reshape(-1, 6)
+    except ValueError:
+        cells = np.zeros((0, 6))
+    return box_vectors(cells[:, :3], cells[:, 3:])
+
+
+def _blank_foreign_lines(lines: Lines) -> None:
+    """Rosetta appends scores named `model` or `atom_pair`, which gemmi would take for records."""
+    lower_case = (_field(lines, 0) & 0x40404040) >> 1 & _field(lines, 0) != 0
+    lines[lower_case | (lines[:, 4] == ord("_")) | (lines[:, 5] == ord("_")), :4] = ord("#")
+
+
+def _needed_for_torsions(lines: Lines, records: NDArray) -> NDArray[np.bool_]:
+    """About half of a typical file. gemmi need not parse the rest."""
     names = _field(lines, 12)
     hydrogen = _is(_field(lines, 76, "<u2"), b" H") & ~_is(names, b"HO3'", b" H3T")
-    spare_atom = _is(records, b"ATOM") & (hydrogen | _is(names, *SPARE_ATOMS))
-    return spare_atom | _is(records, b"ANIS", b"REMA", b"CONE")
+    spare = _is(records, b"ATOM") & (hydrogen | _is(names, *SPARE_NAMES))
+    water = _is(records, b"HETA") & _is(_field(lines, 17), b"HOH ")
+    water[water.argmax()] = False  # a file of water alone still has atoms
+    return _is(records, *NEEDED_RECORDS) & ~spare & ~water
 
 
 def _as_matrix(content: bytes) -> Lines:
@@ -88,19 +109,38 @@ def _is(field: NDArray, *texts: bytes) -> NDArray[np.bool_]:
     return reduce(or_, (field == int.from_bytes(text, "little") for text in texts))
 
 
-def _refuse_truncated(content: bytes, records: NDArray, atoms: NDArray) -> None:
-    closing = records[atoms[-1] + 1 :]
-    if _is(closing, b"END ", b"ENDM").any():
+def _refuse_truncated(content: bytes, lines: Lines, records: NDArray, atoms: NDArray) -> None:
+    """Without END, a file is whole unless its last line, its models or its header show a loss."""
+    if _is(records[atoms[-1] + 1 :], b"END ", b"ENDM", b"CONE", b"MAST").any():
         return
     *earlier, last = content[-20 * WIDTH :].splitlines()
     usual = [len(line.rstrip()) for line in earlier[1:] if line.startswith(last[:4])]
     among_atoms = any(record.startswith(last[:4]) for record in (b"ATOM", b"HETATM", b"ANISOU"))
     if among_atoms and content[-1:] not in b"\r\n" and len(last) < min(usual, default=54):
         raise UserError("is truncated: it ends in the middle of an atom's line")
-    # An entry with its header always ends in END, and models are all closed alike.
-    is_entry = _is(records, b"HEAD").any() and _is(records, b"SEQR").any()
-    if (is_entry or _is(records, b"ENDM").any()) and not _is(closing, b"CONE", b"MAST").any():
+    model_ends = np.searchsorted(atoms, np.flatnonzero(_is(records, b"ENDM")))
+    if len(model_ends):
+        whole = len(atoms) - model_ends[-1] >= model_ends[0]
+    else:
+        whole = not _is(records, b"HEAD").any() or _ends_its_chains(lines, records, atoms)
+    if not whole:
         raise UserError("is truncated: it ends among the atoms. If it is whole, add a line END")
+
+
+def _ends_its_chains(lines: Lines, records: NDArray, atoms: NDArray) -> bool:
+    """Whether the chains that SEQRES announces are all there, the last of them to its end."""
+    announced = lines[_is(records, b"SEQR")]
+    if not len(announced) or lines[atoms[-1], 17:20].tobytes() == b"HOH":  # water comes last
+        return True
+    central = atoms[_is(_field(lines, 12)[atoms], *CENTRAL_ATOMS)]
+    if not len(central) or not np.isin(announced[:, 11], lines[atoms, 21]).all():
+        return False
+    after = slice(central[-1], None)
+    if _is(records[after], b"TER ").any() or _is(_field(lines, 12)[after], b" OXT").any():
+        return True
+    chain = lines[central[-1], 21]
+    observed = np.unique(_field(lines, 22, "S5")[central[lines[central, 21] == chain]])
+    return len(observed) >= len(announced[announced[:, 11] == chain, 18:70].tobytes().split())
 
 
 def _refuse_bad_coordinates(lines: Lines, atoms: NDArray) -> None:
@@ -141,7 +181,7 @@ def _mend_models(lines: Lines, records: NDArray, atoms: NDArray) -> None:
     ends = np.flatnonzero(_is(records[: atoms[-1]], b"END "))
     lines[ends] = _line(b"ENDMDL")
     starts = np.flatnonzero(_is(records, b"MODE"))
-    if len(starts) > 1:
+    if len(starts) > 1 or (starts > atoms[0]).any():
         lines[starts] = _line(b"ENDMDL")  # gemmi then numbers the models itself
 
 

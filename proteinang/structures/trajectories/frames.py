@@ -1,7 +1,8 @@
-"""Frames of XTC, TRR, DCD and NetCDF files, in ångströms and picoseconds.
+"""Frames of trajectory files, in ångströms and picoseconds.
 
-MDAnalysis's file classes are used rather than its readers, which cost more a frame than the
-angles do, invent times that the file lacks and leave offset files beside their input.
+For XTC, TRR, DCD and NetCDF, MDAnalysis's file classes are used rather than its readers, which cost
+more a frame than the angles do and leave offset files beside their input. Every other format goes
+through its readers.
 """
 
 from abc import ABC, abstractmethod
@@ -17,14 +18,34 @@ from numpy.typing import NDArray
 
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import box_vectors
-from proteinang.structures.isolation import Isolated
+from proteinang.structures.file_names import COMPRESSION_SUFFIXES, format_suffix
+from proteinang.structures.formats.mdanalysis import box_of, reading_as
+from proteinang.structures.formats.signatures import HEAD_BYTES, Format, find_format
+from proteinang.structures.trajectories.isolation import Isolated
 
 PS_PER_AKMA = 0.04888821
 ANGSTROMS_PER_NM = 10
+# A DCD's step in AKMA units. VMD and MDTraj write 1 and cpptraj 0.001, whatever the true time, and
+# no simulation takes steps under 0.1 fs.
+PLACEHOLDER_STEP, SHORTEST_STEP = 1.0, 0.002
+XTC_MAGIC, TRR_MAGIC = 1995, 1993
+# For other formats, MDAnalysis makes up a time from the frame's or the step's number.
+FORMATS_WITH_CLOCKS = ("H5MD", "TNG", "TRZ", "TRC")
+# The suffixes that MDAnalysis knows by another name.
+READER_OF_SUFFIX = {
+    ".nc": "NCDF",
+    ".netcdf": "NCDF",
+    ".lammpstrj": "LAMMPSDUMP",
+    ".dump": "LAMMPSDUMP",
+    ".rst7": "INPCRD",
+    ".crd": "TRJ",
+}
 
 
 @dataclass
 class Frames:
+    """Some atoms of some frames."""
+
     indices: NDArray  # those asked for, less any that hold no coordinates
     xyz: NDArray  # (3, atoms, frames)
     boxes: NDArray  # (frames, 3, 3), edges as rows
@@ -32,6 +53,8 @@ class Frames:
 
 
 class FrameFile(ABC):
+    """An open trajectory of any format."""
+
     atom_count: int
     frame_count: int
 
@@ -91,7 +114,7 @@ class _GromacsDecoder:
     def frames(self, indices: NDArray, atoms: NDArray) -> Frames:
         frames, count = list(_each_frame(self.file, indices)), len(self.offsets())
         # Counting the frames stops, without a word, at the first damaged header.
-        if indices[-1] == count - 1 and self.file._bytes_tell() != self.path.stat().st_size:
+        if indices[-1] == count - 1 and not self._ends_with_last_frame():
             raise _damaged(count)
         # A TRR frame may hold only velocities or forces, and then its `x` is uninitialised memory.
         placed = np.array([getattr(frame, "hasx", True) for frame in frames], bool)
@@ -103,6 +126,18 @@ class _GromacsDecoder:
         if placed.all():
             return Frames(indices, xyz, boxes, times)
         return Frames(indices[placed], xyz[:, :, placed], boxes[placed], times[placed])
+
+    def _ends_with_last_frame(self) -> bool:
+        """Compare the bytes that the last frame's header announces with those that follow it."""
+        start = int(self.offsets()[-1])
+        size = self.path.stat().st_size - start
+        words = np.fromfile(self.path, ">u4", min(24, size // 4), offset=start).tolist()
+        if words[0] == TRR_MAGIC:  # ten blocks' sizes, after a header in either precision
+            return size - sum(words[6:16]) in (84, 92)
+        if words[1] <= 9:  # so few atoms are not compressed
+            return size == 56 + 12 * words[1]
+        header = 92 if words[0] == XTC_MAGIC else 96  # its last word counts the packed bytes
+        return 0 <= size - header - words[header // 4 - 1] < 4
 
     def times(self, indices: NDArray) -> NDArray:
         times = np.full(len(indices), np.nan)
@@ -157,9 +192,13 @@ class Dcd(FrameFile):
         self.open = partial(DCDFile, str(path))
         with self.open() as file:
             self.header, self.atom_count = file.header, file.header["natoms"]
-            # A last frame that was cut short is counted, so that reading it reports the cut.
-            later_bytes = path.stat().st_size - file._header_size - file._firstframesize
-            self.frame_count = len(file) + (later_bytes % file._framesize > 0)
+            self.frame_count = len(file)
+            if self.frame_count:
+                # A whole file ends with a z coordinate and a record's length, in either byte order.
+                tail = np.fromfile(path, np.float32, offset=path.stat().st_size - 12)
+                last_z = next(_each_frame(file, np.array([len(file) - 1]))).xyz[:, 2]
+                # A last frame that was cut short is counted, so that reading it reports the cut.
+                self.frame_count += not np.isin([tail, tail.byteswap()], last_z).any()
 
     def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
         with self.open() as file:
@@ -182,7 +221,8 @@ class Dcd(FrameFile):
 
     def times(self, indices: NDArray) -> NDArray:
         first_step, steps, step_akma = (self.header[key] for key in ("istart", "nsavc", "delta"))
-        if step_akma == 1:  # what VMD and MDTraj write, whatever the true time
+        in_unknown_unit = "LAMMPS" in self.header["remarks"]  # it writes the input script's unit
+        if step_akma == PLACEHOLDER_STEP or step_akma < SHORTEST_STEP or in_unknown_unit:
             return np.zeros(len(indices))
         return (first_step + steps * indices.astype(float)) * float(
             f"{step_akma * PS_PER_AKMA:.6g}"
@@ -222,31 +262,74 @@ class NetCdf(FrameFile):
         return _as_written(np.where(times < 1e36, times, 0))  # NetCDF's filler for the unwritten
 
 
-FORMATS: dict[str, Callable[[Path], FrameFile]] = {
-    ".xtc": Xtc,
-    ".trr": Trr,
-    ".dcd": Dcd,
-    ".nc": NetCdf,
-    ".ncdf": NetCdf,
-    ".netcdf": NetCdf,
+class AnyFormat(FrameFile):
+    """Any other format that MDAnalysis reads. Some do not state how many atoms they hold."""
+
+    def __init__(self, path: Path, found: Format, atom_count: int) -> None:
+        from MDAnalysis.coordinates.core import get_reader_for
+
+        self.found = found
+        with reading_as(found.name):
+            self.reader = get_reader_for(str(path), found.reader)(str(path), n_atoms=atom_count)
+            self.atom_count, self.frame_count = self.reader.n_atoms, self.reader.n_frames
+
+    def _each(self, indices: NDArray, take: Callable[[Any], Any]) -> list[Any]:
+        taken = []
+        for index in indices.tolist():
+            try:
+                with reading_as(self.found.name):
+                    taken.append(take(self.reader[index]))
+            except UserError:
+                raise _damaged(index) from None
+        return taken
+
+    def _time(self, frame: Any) -> float:
+        return frame.data.get("time", 0) if self.found.reader in FORMATS_WITH_CLOCKS else 0
+
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        for indices in chunks:
+            frames = self._each(indices, lambda f: (f.positions[atoms], box_of(f), self._time(f)))
+            xyz, boxes, times = map(np.array, zip(*frames, strict=True))
+            yield Frames(indices, np.ascontiguousarray(xyz.T), boxes, _as_written(times))
+
+    def times(self, indices: NDArray) -> NDArray:
+        if self.found.reader not in FORMATS_WITH_CLOCKS:
+            return np.zeros(len(indices))
+        return _as_written(np.array(self._each(indices, self._time)))
+
+
+FAST_FORMATS: dict[str, Callable[[Path], FrameFile]] = {
+    "XTC": Xtc,
+    "TRR": Trr,
+    "DCD": Dcd,
+    "NCDF": NetCdf,
 }
 
 
-def open_frames(path: Path) -> FrameFile:
-    suffix = path.suffix.lower()
-    if suffix not in FORMATS:
-        raise UserError("a trajectory cannot be read while compressed; decompress it first")
-    if not path.stat().st_size:
+def open_frames(path: Path, atom_count: int) -> FrameFile:
+    """Open a trajectory whose topology has `atom_count` atoms. Its content decides the format."""
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    if not head:
         raise UserError("the file is empty")
-    try:
-        file = FORMATS[suffix](path)
-    except UserError:
-        raise
-    except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
-        kind = suffix[1:].upper()
-        raise UserError(
-            f"is truncated or corrupt, or not a trajectory in {kind} format ({error})"
-        ) from None
+    suffix = format_suffix(path)
+    reader = READER_OF_SUFFIX.get(suffix, suffix[1:].upper())
+    found = find_format(head, suffix) or Format(f"a trajectory in {reader} format", reader)
+    if not found.reader or found.holds == "topology":
+        raise UserError(f"is {found.name}, not a trajectory")
+    if found.reader == "H5MD" and reader == "NCDF":
+        raise UserError("is NetCDF-4, not Amber's NetCDF-3; convert it with cpptraj or nccopy")
+    if found.reader not in FAST_FORMATS:
+        file: FrameFile = AnyFormat(path, found, atom_count)
+    elif not found.holds and path.name.lower().endswith(COMPRESSION_SUFFIXES):
+        raise UserError("a binary trajectory cannot be read while compressed; decompress it first")
+    else:
+        try:
+            file = FAST_FORMATS[found.reader](path)
+        except UserError:
+            raise
+        except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
+            raise UserError(f"is truncated or corrupt, or not {found.name} ({error})") from None
     if not file.frame_count:
         raise UserError("has no frames")
     return file

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from proteinang.structures.atoms import Atoms, Residues, changes
 from proteinang.structures.chemistry import MAIN_CHAIN_ROLES, ROLE
-from proteinang.structures.links import LINKS, distance
+from proteinang.structures.polymers.atoms import Atoms, Residues, changes
+from proteinang.structures.polymers.links import LINKS, distance
 
-LABELS = 256
+LABELS = 256  # an alternate location's label is one byte
 
 
 def choose_atoms(residues: Residues, atoms: Atoms) -> tuple[NDArray, NDArray]:

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from proteinang.structures.atoms import Atoms, Contents, Residues, changes, join_files
 from proteinang.structures.chemistry import ROLE, ResidueKind, residue_kind, unpack
-from proteinang.structures.conformers import choose_atoms
-from proteinang.structures.links import LONGEST_BOND, distance, find_previous, number_molecules
+from proteinang.structures.polymers.atoms import Atoms, Contents, Residues, changes, join_files
+from proteinang.structures.polymers.conformers import choose_atoms
+from proteinang.structures.polymers.links import (
+    LONGEST_BOND,
+    distance,
+    find_previous,
+    number_molecules,
+)
 
 POLYMERS = ("protein", "RNA", "DNA")
 WIDEST_CHROMOPHORE = 10.0  # Å, from the C before it to the N after it
@@ -38,6 +43,7 @@ class Polymers:
 
 
 def find_polymers(files: list[Contents]) -> Polymers:
+    """Choose conformers, link residues and drop what is not polymer, for many files at once."""
     residues, atoms = join_files(files)
     table, residues.name = choose_atoms(residues, atoms)
     xyz = np.concatenate([atoms.xyz, np.full((1, 3), np.nan)])

@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from proteinang.config.reading import Reading
+from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import make_whole
 from proteinang.store.schemas.extract import ANGLES
 from proteinang.structures.angles import AtomPath, find_paths, measure
-from proteinang.structures.atoms import MAX_COORDINATE, Contents, within_bounds
 from proteinang.structures.contents import read_topology
-from proteinang.structures.frames import FrameFile, Frames, open_frames
-from proteinang.structures.links import LONGEST_BOND, distance
-from proteinang.structures.polymer import Polymers, find_polymers
+from proteinang.structures.polymers.atoms import MAX_COORDINATE, Contents, within_bounds
+from proteinang.structures.polymers.bonds import mismatch
+from proteinang.structures.polymers.residues import Polymers, find_polymers
 from proteinang.structures.table import (
     angle_columns,
     assemble,
@@ -25,16 +24,20 @@ from proteinang.structures.table import (
     backbone_column,
     residue_columns,
 )
+from proteinang.structures.trajectories.frames import FrameFile, Frames, open_frames
 
+# A chunk of this size spreads NumPy's cost per call, and takes some tens of megabytes.
 ROWS_PER_CHUNK = 50_000
 ATOMS_PER_CHUNK = 2_000_000  # solvent included
-FRAMES_WITH_BACKBONE = 500
-FRAMES_SAMPLED = 4
-TIMES_PER_READ = 10_000
+FRAMES_WITH_BACKBONE = 500  # enough for a mean shape; coordinates outweigh the angles
+FRAMES_SAMPLED = 4  # to find links and check bonds, in case some frames are split by the box
+TIMES_PER_READ = 10_000  # bounds the memory that finding a time range takes
 
 
 @dataclass
 class TrajectoryChunk:
+    """The rows of some consecutive frames."""
+
     rows: pl.DataFrame
     share: float  # of all the frames to be read
     torn: bool  # some molecule could not be made whole
@@ -43,13 +46,13 @@ class TrajectoryChunk:
 def trajectory_chunks(
     path: Path,
     topology_path: Path,
-    options: Reading,
+    options: Extract,
     columns: Sequence[str],
     labels: dict[str, str],
 ) -> Iterator[TrajectoryChunk]:
-    """`labels` gives the columns that name the file."""
+    """The rows of a trajectory's chosen frames. `labels` gives the columns that name the file."""
     topology = read_topology(topology_path)
-    file = open_frames(path)
+    file = open_frames(path, topology.atom_count)
     if file.atom_count != topology.atom_count:
         raise UserError(
             f"has {file.atom_count:,} atoms, but its topology {topology_path} has "
@@ -57,13 +60,13 @@ def trajectory_chunks(
         )
     has_clock = _has_clock(file)
     wanted = _choose_frames(file, options, has_clock)
-    # Reading the last frame first finds a truncated file before the long work.
+    # Extract the last frame first finds a truncated file before the long work.
     last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
     sample = np.unique([0, *wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
     polymers = _polymers_in_frames(file, sample, topology, topology_path)
     size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
     size = max(1, min(size, len(wanted)))
-    plan = Plan.of(polymers, columns, labels, size)
+    plan = Plan.of(polymers, topology, columns, labels | {"origin": "simulation"}, size)
     with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
     chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
     for frames in file.stream(chunks, plan.atoms):
@@ -90,10 +93,16 @@ class Plan:
 
     @classmethod
     def of(
-        cls, polymers: Polymers, columns: Sequence[str], labels: dict[str, str], frames: int
+        cls,
+        polymers: Polymers,
+        topology: Contents,
+        columns: Sequence[str],
+        labels: dict[str, str],
+        frames: int,
     ) -> "Plan":
+        """Plan for chunks of up to `frames` frames."""
         count = len(polymers.residues)
-        constant = residue_columns(polymers) | {
+        constant = residue_columns(polymers, [topology]) | {
             k: pl.Series([v] * count) for k, v in labels.items()
         }
         constant["unreliable_angles"] = pl.Series(np.zeros(count, np.uint32))
@@ -117,6 +126,7 @@ class Plan:
         )
 
     def rows(self, frames: Frames, torn: bool, with_backbone: NDArray) -> pl.DataFrame:
+        """One chunk's rows. Only the frames `with_backbone` get coordinates."""
         found = angle_columns(self.paths, measure(self.paths, frames.xyz, not torn), self.count)
         found["model"] = pl.Series(np.repeat(frames.indices.astype(np.int32) + 1, self.count))
         found["time_ps"] = pl.Series(np.repeat(frames.times, self.count), nan_to_null=True)
@@ -138,7 +148,7 @@ def _has_clock(file: FrameFile) -> bool:
     return bool((np.diff(times) > 0).any() if len(times) > 1 else times[0] > 0)
 
 
-def _choose_frames(file: FrameFile, options: Reading, has_clock: bool) -> range | NDArray:
+def _choose_frames(file: FrameFile, options: Extract, has_clock: bool) -> range | NDArray:
     if options.start_ps is None and options.stop_ps is None:
         return range(0, file.frame_count, options.stride)
     indices = np.arange(file.frame_count)
@@ -174,7 +184,7 @@ def _checked_and_rejoined(frames: Frames) -> NDArray:
 def _polymers_in_frames(
     file: FrameFile, sample: NDArray, topology: Contents, topology_path: Path
 ) -> Polymers:
-    """Links come from the least torn of a few frames."""
+    """Find links in the sampled frame that is least split, and check that the atoms fit."""
     (frames,) = file.stream([sample], topology.atoms.index)
     too_long = _checked_and_rejoined(frames)
     if not len(frames.indices):
@@ -183,14 +193,6 @@ def _polymers_in_frames(
     polymers = find_polymers([replace(topology, atoms=replace(topology.atoms, xyz=xyz))])
     if not len(polymers.residues):
         raise UserError(f"its topology {topology_path} has no protein or nucleic acid")
-
-    bonds = (("N", "CA"), ("CA", "C"), ("C5'", "C4'"), ("C3'", "O3'"))
-    atom_of = polymers.atom_of
-    lengths = np.concatenate([distance(polymers.xyz, atom_of[a], atom_of[b]) for a, b in bonds])
-    wrong = (lengths > LONGEST_BOND) | (lengths < 1)
-    if wrong.sum() > 0.2 * np.isfinite(lengths).sum():
-        raise UserError(
-            f"does not match its topology {topology_path}: {wrong.sum():,} backbone bonds have "
-            "impossible lengths, so the atoms are in another order or belong to another molecule"
-        )
+    if fault := mismatch(polymers, frames.xyz):
+        raise UserError(f"does not match its topology {topology_path}: {fault}")
     return polymers

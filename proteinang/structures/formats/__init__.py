@@ -1,0 +1,1 @@
+"""How each kind of structure file is read."""

@@ -1,0 +1,1 @@
+"""How the frames of a simulation become rows of the residue table."""
