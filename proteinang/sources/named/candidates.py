@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 from proteinang.config.family import Family
 from proteinang.errors import UserError
@@ -206,4 +207,4 @@ def _commonest_spelling(labels: Iterable[str | None]) -> dict[str, str]:
     counts = Counter(label for label in labels if label)
     chosen: dict[str, str] = {}
     ranked = sorted(counts, key=lambda label: (-counts[label], label))
-    return {label: chosen.setdefault(label.casefold(), label) for label in ranked}
+    return {label: chosen.setdefault(normalize("NFKC", label).casefold(), label) for label in ranked}
