@@ -8,8 +8,8 @@ from typing import NamedTuple
 from proteinang.sources.named.local import Stamp, digest
 from proteinang.structures.file_names import COMPRESSION_SUFFIXES
 
-MOST_TEXT_BYTES = 400_000_000
-TEXT_PER_PACKED_BYTE = 5
+MOST_TEXT_BYTES = 400_000_000  # keeps a batch of large files as short as one of 200 usual ones
+TEXT_PER_PACKED_BYTE = 5  # gzip packs coordinates four- to fivefold
 
 
 class File(NamedTuple):
@@ -38,6 +38,7 @@ def batch_of_path(files: list[File], batch_size: int) -> dict[str, str]:
 
 
 def _halved(hashed: list[tuple[int, File]], batch_size: int, bit: int = 0) -> Iterator[list[File]]:
+    """Split the files by one more bit of their paths' hashes, until each part is small enough."""
     files = [file for _, file in hashed]
     fits = len(files) <= batch_size and sum(file.text_bytes for file in files) <= MOST_TEXT_BYTES
     if fits or len(files) == 1:

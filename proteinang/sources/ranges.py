@@ -10,12 +10,18 @@ def within(
 ) -> list[bool]:
     """Which residues of one chain, given in file order, lie in the ranges.
 
+    `text` is like `16-245` or `2-78,187-208`. `resnums` and `icodes` have an item per residue,
+    with "" for no insertion code, and so has the result.
+
     Numbers decide, so that an end may be unobserved. Insertion codes have no dependable order
     (thrombin starts 1H, 1G, … 1; a propeptide runs 1P to 95P before 1), so they go by their
     place in the file, as does the whole of a range that names one.
 
     With `in_file_order`, CATH's convention, a range holds all that the file lists from its first
     residue to its last, whatever their numbers. Numbers then only stand in for a missing end.
+
+    >>> within("16-184A", [15, 16, 184, 184], ["", "", "A", ""])
+    [False, True, True, False]
     """
     chain = list(zip(resnums, map(str.upper, icodes), strict=True))
     inside = [False] * len(chain)

@@ -17,7 +17,10 @@ class Selection(NamedTuple):
 def parse_selection(text: str, folder: str = "") -> Selection:
     """Split `text` at its colons, except those in the name of a file relative to `folder`.
 
-    `file::16-245` gives a range without a chain.
+    `file::16-245` gives a range without a chain. Parts that are not given are None.
+
+    >>> parse_selection("3PTB:A:16..245")
+    Selection(source='3PTB', chain='A', residues='16-245')
     """
     if ":" not in text:
         return Selection(text)

@@ -11,8 +11,8 @@ from proteinang.config.ranges import parse_ranges
 from proteinang.sources.databases.filters import Facts
 from proteinang.store.listing import Candidate
 
-WORD_LENGTH = 8
-WORDS_KEPT = 64
+WORD_LENGTH = 8  # of 65,536 possible words, unrelated RNAs of a few hundred bases share few
+WORDS_KEPT = 64  # enough to estimate the share of common words within about 0.06
 
 
 def diverse_subset(

@@ -10,6 +10,7 @@ from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
 
 SIFTS_COLUMNS = ("PDB", "CHAIN", "PDB_START", "PDB_END", "PFAM_ACCESSION")
+# Label and author numbers differ in many entries, so hundreds of rows never agree by chance.
 SIFTS_SAMPLE = 1000
 SIFTS_LEAST_EVIDENCE = 200
 
@@ -74,8 +75,10 @@ def _pfam(table: bytes, accession: str) -> Iterator[Domain]:
 
 
 def _repeats_author_numbers(table: bytes) -> bool:
-    """SIFTS does not say that PDB_START is a label position. If it is, it often differs from
-    the author's number beside it."""
+    """Whether PDB_START holds the author's numbers, which SIFTS does not document.
+
+    If it holds label numbers, it often differs from the author's number in the same row.
+    """
     agreements = [
         row["PDB_START"] == row["AUTH_PDBRES_START"]
         for row in islice(sifts_rows(table, "PF"), SIFTS_SAMPLE)

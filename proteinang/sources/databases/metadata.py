@@ -9,7 +9,7 @@ from proteinang.sources.databases.filters import Chain, Facts
 from proteinang.sources.downloads.client import Client, Reply, unpacked
 from proteinang.sources.identifiers import parse_identifier, pdb_spellings
 
-IDS_PER_REQUEST = 300
+IDS_PER_REQUEST = 300  # as RCSB's own client sends
 FIELDS = """
 rcsb_id
 exptl { method }

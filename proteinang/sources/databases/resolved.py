@@ -10,6 +10,7 @@ from proteinang.config.family import Family
 from proteinang.errors import UserError
 from proteinang.sources.databases.domains import Domain
 from proteinang.sources.databases.filters import Facts
+from proteinang.sources.downloads.cache import Cache
 from proteinang.store.atomic import write_json
 
 RESOLVED = "resolved.json"
@@ -35,7 +36,8 @@ class Resolved:
             saved = json.loads(self.path.read_bytes())
             lists, entries, honoured = saved["lists"], saved["entries"], saved["refresh_after"]
             wanted = str(self.refresh_after or "")
-            # Something saved on the day itself is refreshed too, once.
+            # Keep what was saved after `refresh_after`. A record from that very day is kept
+            # only if this date has already caused its refresh.
             self.lists, self.entries = (
                 {
                     key: record
@@ -58,7 +60,6 @@ class Resolved:
     def domains(self, database: str, accession: str) -> list[Domain]:
         if accession not in self.lists:
             from proteinang.sources.databases.domain_tables import look_up_domains
-            from proteinang.sources.downloads.cache import Cache
 
             domains, day = look_up_domains(database, accession, Cache(self.downloads))
             if self.refresh_after and day < self.refresh_after:

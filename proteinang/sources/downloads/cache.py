@@ -120,7 +120,11 @@ class Cache:
         return self.folder / "locks" / f"{name}.lock"
 
     def lane(self, identifier: str) -> int:
-        """A lock per lane stops two jobs fetching one entry, and caps all jobs' connections."""
+        """Which of the `connections` queues an entry waits in.
+
+        Each queue has one lock for all jobs, so no entry is fetched twice and the connections of
+        all jobs together stay within the limit.
+        """
         return zlib.crc32(identifier.encode()) % self.downloads.connections
 
     def _service(self, identifier: str) -> str:

@@ -1,4 +1,4 @@
-"""HTTP that is patient with a failing service and polite to a busy one."""
+"""HTTP requests that are retried after a failure, and spaced out if a service is busy."""
 
 import io
 import threading
@@ -24,11 +24,12 @@ from tqdm import tqdm
 from proteinang.config.downloads import Downloads
 from proteinang.structures.compression import MAX_BYTES
 
+# In seconds. Five retries, doubling from the first pause, outlast an outage of 15 s.
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30
-LONGEST_RETRY_AFTER = 600
+LONGEST_RETRY_AFTER = 600  # a job that had to wait longer would seem to hang
 API_INTERVAL = 0.05  # RCSB's own client allows 20 requests a second
-SLOWEST_BYTES_PER_SECOND = 1000
+SLOWEST_BYTES_PER_SECOND = 1000  # far below any working connection
 GZIP_MAGIC = b"\x1f\x8b"
 ABSENT = (404, 410)
 UNCHANGED = 304
@@ -160,7 +161,7 @@ class Client:
         return Transient(status)
 
     def _chunks(self, response: requests.Response, progress: str | None) -> Iterator[bytes]:
-        """The body as it arrives. A trickle would escape the time-out, so it is cut short too."""
+        """The body as it arrives. A reply that is too slow fails, even if it never goes silent."""
         deadline = time.monotonic() + self.downloads.timeout
         hidden = None if progress else True
         size = response.raw.length_remaining

@@ -120,7 +120,7 @@ def _checked(reply: Reply, identifier: str) -> Entry:
 
 
 def _abridged(text: bytes) -> bytes:
-    """Without most atoms, which are slow to parse: a cut or a wrong file shows elsewhere."""
+    """The text without most of its atoms, which are slow to parse and show no more damage."""
     table = text.find(b"\n_atom_site.")
     first = text.find(b"\nATOM ", table)
     last = text.rfind(b"\nATOM ", first, text.find(b"\n#", first))

@@ -207,4 +207,6 @@ def _commonest_spelling(labels: Iterable[str | None]) -> dict[str, str]:
     counts = Counter(label for label in labels if label)
     chosen: dict[str, str] = {}
     ranked = sorted(counts, key=lambda label: (-counts[label], label))
-    return {label: chosen.setdefault(normalize("NFKC", label).casefold(), label) for label in ranked}
+    return {
+        label: chosen.setdefault(normalize("NFKC", label).casefold(), label) for label in ranked
+    }

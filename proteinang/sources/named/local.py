@@ -93,7 +93,7 @@ def _escaped(pattern: str, root: str) -> str:
 def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:
     kind = "trajectory" if item.is_trajectory else "structure"
     wanted = trajectories_among if item.is_trajectory else structures_among
-    files = {}
+    files: dict[str, Stamp | None] = {}
     for folder in folders:
         inside = _without_results([file.path for file in os.scandir(folder) if not file.is_dir()])
         # Archives count only if there is nothing else: beside files, they tend to be their source.
