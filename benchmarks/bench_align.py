@@ -16,7 +16,7 @@ from proteinang.alignment.aligned import load_family
 from proteinang.alignment.chains import split_chains
 from proteinang.alignment.identity import pairwise_identity, strings
 from proteinang.alignment.placement import Placer
-from proteinang.alignment.scoring import scoring_for
+from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.config.align import Align
 from proteinang.config.fit import Fit
 from proteinang.family import stage as fit_stage

@@ -1,11 +1,11 @@
 """The chains of a residue table, and their sequences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from proteinang.alignment.scoring import UNKNOWN
+from proteinang.alignment.sequences.scoring import UNKNOWN
 
 LONGEST_MISSING_LOOP = 100
 
@@ -20,13 +20,16 @@ class Chain:
     rows: np.ndarray  # of the table
     sequence: str
     slots: np.ndarray  # each residue's place in the chain, from 0, counting unmodelled residues
+    cuts: tuple[int, ...] = ()  # the residues that are not bonded to the one before
 
     def part(self, kept: np.ndarray) -> "Chain":
         """The residues at the indices `kept`; what lies between them leaves no slots."""
         steps = np.where(np.diff(kept) == 1, np.diff(self.slots[kept]), 1)
         slots = np.concatenate([[0], np.cumsum(steps)])
         sequence = "".join(self.sequence[index] for index in kept)
-        return Chain(self.chain, self.molecule, self.polymer, self.rows[kept], sequence, slots)
+        is_cut = np.isin(kept, self.cuts) | (np.diff(kept, prepend=kept[0]) > 1)
+        cuts = tuple(np.flatnonzero(is_cut).tolist())
+        return replace(self, rows=self.rows[kept], sequence=sequence, slots=slots, cuts=cuts)
 
     @property
     def spaced(self) -> str:
@@ -49,6 +52,7 @@ def split_chains(table: pl.DataFrame, within: str = "structure") -> list[Chain]:
         .agg(
             pl.col("code").str.join(),
             *[(pl.col("polymer") == kind).mean().alias(kind) for kind in ("protein", "RNA")],
+            pl.col("linked").not_().arg_true(),
             "row",
             "step",
         )
@@ -56,8 +60,8 @@ def split_chains(table: pl.DataFrame, within: str = "structure") -> list[Chain]:
     ends = np.cumsum(grouped["row"].list.len().to_numpy())[:-1]
     rows, steps = (np.split(grouped[name].explode().to_numpy(), ends) for name in ("row", "step"))
     return [
-        Chain(chain, molecule, _polymer(protein, rna), own, code, np.cumsum(step) - step[0])
-        for (_, chain, molecule, code, protein, rna), own, step in zip(
+        Chain(chain, molecule, _polymer(*shares), own, code, np.cumsum(step) - step[0], tuple(cuts))
+        for (_, chain, molecule, code, *shares, cuts), own, step in zip(
             grouped.drop("row", "step").iter_rows(), rows, steps, strict=False
         )
     ]

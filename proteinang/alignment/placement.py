@@ -1,110 +1,121 @@
-"""Whether a new sequence belongs to an aligned family, and in which columns."""
+"""Giving a new chain the columns of a family that has been aligned."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from proteinang.alignment.chains import Chain
-from proteinang.alignment.identity import GAP, evenly_spaced, residue_columns
-from proteinang.alignment.profile import Profile, column_scores
-from proteinang.alignment.scoring import scoring_for
+from proteinang.alignment.columns.loops import in_register_with
+from proteinang.alignment.columns.paths import best_paths
+from proteinang.alignment.columns.proteins import SAME_PROTEIN, Protein, match_construct
+from proteinang.alignment.columns.refinement import COMMON, MOST_COMPARED, ROUNDS
+from proteinang.alignment.columns.shape import by_column, laid_on
+from proteinang.alignment.columns.template import Template
+from proteinang.alignment.identity import evenly_spaced, letters, pairwise_identity
+from proteinang.alignment.sequences.search import EVALUE, Search
+from proteinang.store.schemas.align import SHAPE
 
-COMMON = 0.5  # the occupancy from which a column is part of the family's profile
-MOST_COMPARED = 40
-EVALUE = 0.01
-DECISIVE = 0.01  # times the threshold: an E-value that leaves no doubt
+CERTAIN = 100  # a score that no other column can outbid
 
 
-class Placer:
-    """Compares sequences with a family's profile and with its members."""
+def read_shape(folder: Path) -> np.ndarray:
+    """(positions, 4): each column's mean place in Å and its variance in Å², or NaN."""
+    return SHAPE.read(folder).drop("position").to_numpy()
 
-    def __init__(self, aligned: Sequence[str], polymer: str, evalue: float = EVALUE) -> None:
-        self.scoring, self.evalue = scoring_for(polymer), evalue
-        self.rows = sorted(set(aligned))
-        self._sequences = [self.scoring.standard(row.replace(GAP, "")) for row in self.rows]
-        self._codes = self.scoring.encode("".join(self.rows)).reshape(len(self.rows), -1)
-        self._scores, occupancy = column_scores(self._codes, self.scoring)
-        self._common = occupancy >= COMMON * occupancy.max()
-        self.profile = Profile(self._scores[self._common], self.scoring)
-        self._member = cache(lambda i: Profile.of_sequence(self._sequences[i], self.scoring))
 
-    def place(self, chain: Chain) -> np.ndarray | None:
+class Placer(Search):
+    """Places new chains as the align stage would have, had they been members.
+
+    Parameters
+    ----------
+    aligned : the members' rows, equally long, with "-" for gaps.
+    polymer : "protein" or "RNA".
+    evalue : up to which a chain is of the family.
+    shape : (positions, 4), from `read_shape`. Without it, chains are placed by sequence alone.
+
+    >>> chain = Chain("A", 1, "protein", np.arange(6), "IVGGWE", np.arange(6))
+    >>> Placer(["IVGG-YE", "IVNGAWE"], "protein").columns(chain).tolist()
+    [0, 1, 2, 3, 4, 5]
+    """
+
+    def __init__(
+        self,
+        aligned: Sequence[str],
+        polymer: str,
+        evalue: float = EVALUE,
+        shape: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(aligned, polymer, evalue)
+        self.polymer, self.shape = polymer, shape
+
+    def place(self, chain: Chain, trace: np.ndarray | None = None) -> np.ndarray | None:
         """`columns`, or None if the chain is long enough to judge and is not of the family."""
         shortest = min(len(chain.sequence), len(self.profile.scores))
         if shortest < self.scoring.shortest or self.best_evalue(chain.sequence) <= self.evalue:
-            return self.columns(chain)
+            return self.columns(chain, trace)
         return None
 
-    def best_evalue(self, sequence: str, most_compared: int = MOST_COMPARED) -> float:
-        """The E-value against the profile or, if that is not decisive, the best-matching member."""
-        best = self.profile.log_evalue(sequence)
-        if best > np.log(self.evalue * DECISIVE):
-            others = evenly_spaced(len(self.rows), most_compared - 1)
-            pairs = [
-                self._member(i).log_evalue(sequence) for i in {self.nearest(sequence), *others}
-            ]
-            best = min(best, min(pairs) + np.log(len(self.rows)))  # chance had that many tries
-        return float(np.exp(best))
+    def columns(self, chain: Chain, trace: np.ndarray | None = None) -> np.ndarray:
+        """The column of each residue, from 0, or −1 for none.
 
-    def columns(self, chain: Chain) -> np.ndarray:
-        """The column of each residue, from 0, or −1 for an insertion."""
-        sequence = self.scoring.standard(chain.sequence)
-        if sequence in self._sequences:
-            return residue_columns(self.rows[self._sequences.index(sequence)])
-        if self._codes.shape[1] == len(sequence) < self.scoring.shortest / 2:
-            return np.arange(len(sequence))
-        index = self.nearest(sequence)
-        own = self._codes[index] >= 0
-        _, identity = match_residues(chain, self._sequences[index])
-        # A close relative knows the rare insertions; for a distant one the profile knows better.
-        scores = self._scores.copy()
-        scores[own] += identity * (self._member(index).scores - scores[own])
-        used = np.flatnonzero(self._common | (own & (identity >= COMMON)))
-        found = Profile(scores[used], self.scoring).columns(chain.spaced)[chain.slots]
-        return np.where(found >= 0, used[found], -1)
+        `trace` (residues, 3) holds the chain's Cα or C4′ atoms in Å, with NaN where absent.
+        """
+        found = self.columns_by_sequence(chain)
+        is_member = self.scoring.standard(chain.sequence) in self.sequences
+        if self.shape is None or is_member or len(chain.rows) < self.scoring.shortest / 2:
+            return found
+        protein = Protein.of_chain(chain, trace)
+        found = by_column(found, chain.slots, len(protein.codes), -1)
+        known = self._as_a_construct(protein, self.nearest(chain.sequence))
+        if known is not None:
+            return self._realigned(protein, known, known, self.shape)[chain.slots]
+        if np.isfinite(self.shape).any() and trace is not None:
+            for _ in range(ROUNDS):
+                found = self._realigned(protein, found, np.full(len(found), -1), self.shape)
+        return in_register_with(found, self._sample[0] >= 0)[chain.slots]
 
-    def _words(self, sequence: str) -> np.ndarray:
-        """Which words of `scoring.word` letters occur in the sequence."""
-        base, word = len(self.scoring.alphabet) + 1, self.scoring.word
-        present = np.zeros(base**word, bool)
-        present[np.convolve(self.scoring.encode(sequence), base ** np.arange(word), "valid")] = 1
-        return present
+    def _as_a_construct(self, protein: Protein, nearest: int) -> np.ndarray | None:
+        """The columns that the members of its own protein give these residues, if there are any."""
+        identity = pairwise_identity(self._letters[[nearest]], self._letters)[0]
+        alike = np.argsort(-identity, kind="stable")[: np.sum(identity >= SAME_PROTEIN)]
+        merged = self.codes[[nearest, *alike]]
+        merged = merged[np.argmax(merged >= 0, axis=0), np.arange(merged.shape[1])]
+        held = np.flatnonzero(merged >= 0)
+        # The rows do not say where chains are broken; a gap in well-filled columns may be a break.
+        breaks = np.diff(np.cumsum(self.well_filled & (merged < 0))[held], prepend=0) > 0
+        own = Protein(merged[held], breaks, np.empty((0, 3)))
+        found = match_construct(protein, own, self.scoring)
+        return None if found is None else np.append(held, -1)[found]
+
+    def _realigned(
+        self,
+        protein: Protein,
+        found: np.ndarray,
+        known: np.ndarray,
+        shape: np.ndarray,
+    ) -> np.ndarray:
+        """Better columns than `found`, in which those that are `known` stay."""
+        codes, weights = self._sample
+        is_used = weights @ (codes >= 0) >= COMMON
+        is_used[known[known >= 0]] = True
+        used = np.flatnonzero(is_used)
+        index_of = by_column(np.arange(len(used)), used, len(is_used) + 1, -1)
+        template = Template.of_rows(codes[:, used], weights, shape[used], self.polymer)
+        (trace,) = laid_on(shape[used], [protein.trace], [index_of[found]])
+        scores = template.scores(protein.codes, trace, index_of[found])
+        scores[known >= 0, index_of[known[known >= 0]]] = CERTAIN
+        return np.append(used, -1)[best_paths([scores], [protein.breaks], template.costs)[0]]
 
     @cached_property
-    def _member_words(self) -> np.ndarray:
-        return np.array([self._words(sequence) for sequence in self._sequences])
+    def _letters(self) -> np.ndarray:
+        return letters(self.rows)
 
     @cached_property
-    def _word_counts(self) -> np.ndarray:
-        return self._member_words.sum(axis=1)
-
-    def nearest(self, sequence: str) -> int:
-        """The index in `rows` of the member that shares the most words."""
-        words = self._words(sequence)
-        shared = self._member_words[:, words].sum(axis=1)
-        return int(np.argmax(shared / (self._word_counts + words.sum() - shared)))
-
-
-def match_residues(chain: Chain, sequence: str) -> tuple[np.ndarray, float]:
-    """The index in `sequence` of each residue (−1 for none), and the identity of the shorter."""
-    scoring = scoring_for(chain.polymer)
-    target = scoring.standard(sequence)
-    if (start := target.find(scoring.standard(chain.sequence))) >= 0:
-        return start + np.arange(len(chain.sequence)), 1.0
-    profile, wanted, own = (
-        Profile.of_sequence(target, scoring),
-        scoring.encode(target),
-        scoring.encode(chain.sequence),
-    )
-    known = own < len(scoring.alphabet)
-
-    def matches(found: np.ndarray) -> int:
-        return int(np.sum((found >= 0) & (wanted[found] == own) & known))
-
-    # `sequence` may spell out the missing loops, or lack them as well.
-    options = [profile.columns(chain.spaced)[chain.slots]]
-    if chain.slots[-1] >= len(own):
-        options.append(profile.columns(chain.sequence))
-    best = max(options, key=matches)
-    return best, matches(best) / max(min(int(known.sum()), len(wanted)), 1)
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some members' encoded rows, and weights that sum to 1 and count each protein once."""
+        chosen = evenly_spaced(len(self.rows), 2 * MOST_COMPARED)
+        is_alike = pairwise_identity(self._letters[chosen]) >= SAME_PROTEIN
+        weights = 1 / np.maximum(is_alike.sum(axis=1), 1)
+        return self.codes[chosen], weights / weights.sum()

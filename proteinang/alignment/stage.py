@@ -7,19 +7,25 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.catalog import read_catalog
-from proteinang.alignment.columns import aligned_letters, column_table, member_columns
+from proteinang.alignment.columns.assignment import Alignment, align_chains
+from proteinang.alignment.columns.supplied import SuppliedAlignment
 from proteinang.alignment.identity import pairwise_identity, strings
-from proteinang.alignment.members import Member, gather_members, name_members, refuse_name_clashes
-from proteinang.alignment.membership import choose_members, choose_polymer
-from proteinang.alignment.names import reference_choices
-from proteinang.alignment.supplied import SuppliedAlignment
+from proteinang.alignment.labels import column_table
+from proteinang.alignment.members.candidates import (
+    Member,
+    gather_members,
+    name_members,
+    refuse_name_clashes,
+)
+from proteinang.alignment.members.membership import choose_members, choose_polymer
+from proteinang.alignment.members.names import reference_choices
 from proteinang.alignment.units.copies import exclude_copies
 from proteinang.alignment.units.observations import write_observations
 from proteinang.config.align import Align
 from proteinang.errors import UserError
 from proteinang.store.atomic import write_text
 from proteinang.store.listing import FETCHED, read_candidates
-from proteinang.store.schemas.align import ALIGNMENT, COLUMNS, MEMBERS
+from proteinang.store.schemas.align import ALIGNMENT, COLUMNS, MEMBERS, SHAPE
 from proteinang.store.summaries import write_summary
 
 
@@ -41,20 +47,30 @@ def run(folder: Path, options: Align, alignment: Path | None, reference: str | N
 
     members = _included(everyone, folder)
     choices = reference_choices(reference, everyone) if reference else members
-    columns = member_columns(members, catalog["place"].to_numpy(), is_one_family, supplied, options)
-    sequences = aligned_letters(members, columns)
+    chains = [member.own for member in members]
+    if is_one_family:
+        given = [supplied.columns(member) for member in members] if supplied else None
+        aligned = align_chains(chains, catalog["place"].to_numpy(), options, given)
+    else:
+        aligned = Alignment.side_by_side(chains)
+    sequences = aligned.letters(chains)
+    columns = list(map(Member.spread, members, aligned.columns))
     covered = dict(zip(members, (np.sum(own >= 0) for own in columns), strict=True))
     chosen = members.index(max(choices, key=covered.__getitem__))
     observed = write_observations(folder, members, columns, sequences, catalog, options.redundancy)
-    numbers = catalog.select("resnum", "icode")[members[chosen].chain.rows]
-    COLUMNS.write(column_table(sequences, observed.weights, numbers, columns[chosen]), folder)
+    numbers = catalog.select("resnum", "icode", "code", "uniprot", "uniprot_resnum")
+    numbers = numbers[members[chosen].chain.rows].with_columns(position=columns[chosen] + 1)
+    table = column_table(sequences, observed.weights, numbers, aligned.confidence)
+    COLUMNS.write(table.select(list(COLUMNS.schema)), folder)
+    shape = pl.DataFrame(aligned.shape.round(3), list(SHAPE.schema)[1:], orient="row")
+    SHAPE.write(table.select("position").hstack(shape), folder)
     headers = [" ".join(member.name.split()) for member in members]
     fasta = zip(headers, strings(sequences), strict=True)
     write_text("".join(f">{name}\n{row}\n" for name, row in fasta), folder / ALIGNMENT)
     identity = pairwise_identity(sequences, sequences[[chosen]])[:, 0] if is_one_family else None
     MEMBERS.write(_member_table(everyone, observed.members, identity), folder)
 
-    notes += supplied.notes(members, columns) if supplied and is_one_family else []
+    notes += supplied.notes(members, aligned.columns) if supplied and is_one_family else []
     summary = {
         "notes": notes + observed.notes,
         "methods": observed.methods,

@@ -12,8 +12,8 @@ from benchmarks.aligned_families import align_family
 from proteinang.alignment.chains import split_chains
 from proteinang.alignment.identity import letters, pairwise_identity, residue_columns, strings
 from proteinang.alignment.placement import Placer
-from proteinang.alignment.profile import Profile
-from proteinang.alignment.scoring import scoring_for
+from proteinang.alignment.sequences.profile import Profile
+from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.alignment.weights import member_weights
 from proteinang.errors import UserError
 from proteinang.store.summaries import read_summary
@@ -201,7 +201,7 @@ def test_sampled_neighbours_give_nearly_the_exact_weights(monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "least"),
-    [("alignment.a2m", [0.92] * 6), (None, [0.92, 0.92, 0.9, 0.86, 0.92, 0.92])],
+    [("alignment.a2m", [0.92] * 6), (None, [0.92, 0.92, 0.9, 0.84, 0.92, 0.92])],
 )
 def test_conserved_left_handed_residues_line_up(align, shared_data, file, least):
     folder = shared_data / "families" / "serine_proteases"
@@ -210,6 +210,7 @@ def test_conserved_left_handed_residues_line_up(align, shared_data, file, least)
     wanted = family.positions.filter(pl.col("resnum").is_in([18, 69, 101, 133, 193, 196]), icode="")
     phi = family.angles(["phi"])[:, wanted["position"] - 1, 0]
     assert ((phi > 0).sum(axis=0) / np.isfinite(phi).sum(axis=0) >= least).all()
+    assert (phi > 0).sum(axis=0)[3] >= 32
 
 
 def test_known_peptide_bonds_and_turns_line_up(align, shared_data):

@@ -11,8 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.studies.alignment import agreement_with_tm_align
 from proteinang.alignment.chains import Chain, split_chains
-from proteinang.alignment.identity import strings
-from proteinang.alignment.refinement import refined_columns, settled
+from proteinang.alignment.columns.assignment import align_chains
+from proteinang.alignment.columns.proteins import Protein
+from proteinang.alignment.columns.refinement import refined_columns, settled
+from proteinang.alignment.identity import residue_columns, strings
+from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.config.align import Align
 from proteinang.structures import residue_table
 
@@ -29,7 +32,7 @@ def refine(rows, traces):
         Chain("A", 1, "protein", np.arange(length) + i * length, row, np.arange(length))
         for i, row in enumerate(rows)
     ]
-    return refined_columns(rows, chains, np.concatenate(traces))
+    return align_chains(chains, np.concatenate(traces), Align()).columns
 
 
 def mutated(sequence, rate):
@@ -42,7 +45,10 @@ def test_a_shifted_stretch_is_put_back(protease):
     sequence, trace = protease
     other = mutated(sequence, 1)
     rows = [sequence[:90] + "--" + sequence[90:], other[:60] + "--" + other[60:]]
-    first, second = refine(rows, [trace, Rotation.random(rng=0).apply(trace) + 30])
+    codes = [scoring_for("protein").encode(row.replace("-", "")) for row in rows]
+    traces = [trace, Rotation.random(rng=0).apply(trace) + 30]
+    proteins = [Protein(c, np.zeros(len(c), bool), t) for c, t in zip(codes, traces, strict=True)]
+    first, second = refined_columns(proteins, list(map(residue_columns, rows)), "protein")
     np.testing.assert_array_equal(first, second)
 
 

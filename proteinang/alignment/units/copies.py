@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.members import Member
-from proteinang.alignment.names import members_called
+from proteinang.alignment.members.names import members_called
 from proteinang.alignment.units.duplicates import originals
 
 

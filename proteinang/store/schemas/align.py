@@ -52,7 +52,29 @@ COLUMNS = Table(
         "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),
         "icode": (pl.String, "The reference member's insertion code."),
         "consensus": (pl.String, "The residue with the most weight."),
+        "code": (pl.String, "The reference member's own residue."),
+        "label": (
+            pl.String,
+            "The name to quote: `D381`, or `G383 (L)` where the consensus differs, or `G383+2 (K)` "
+            "two columns after it where the reference has a gap.",
+        ),
+        "uniprot": (pl.String, "The UniProt accession of the reference's residue, if it has one."),
+        "uniprot_resnum": (pl.Int32, "Its number in that UniProt sequence."),
+        "confidence": (
+            pl.Float64,
+            "The estimated share of pairs of members whose residues here truly correspond.",
+        ),
+        "doubtful": (pl.Boolean, "The confidence is below 0.7, so a finding may be misalignment."),
+    },
+)
+SHAPE = Table(
+    "work/column_shape.parquet",
+    "Where each column lies once the members are superposed part by part; `score` aligns to this.",
+    {
+        "position": COLUMNS.columns["position"],
+        **dict.fromkeys("xyz", (pl.Float64, "The mean Cα or C4′ atom, in Å; empty if unknown.")),
+        "variance": (pl.Float64, "The atoms' mean squared distance from it, in Å²."),
     },
 )
 
-TABLES = [MEMBERS, TORSIONS, BACKBONE, OBSERVATIONS, COLUMNS]
+TABLES = [SHAPE, MEMBERS, TORSIONS, BACKBONE, OBSERVATIONS, COLUMNS]

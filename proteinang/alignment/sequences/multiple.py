@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 
-from proteinang.alignment.scoring import scoring_for
+from proteinang.alignment.sequences.scoring import scoring_for
 
 ACCURATE_CELLS = 4e6  # Σ length² that the accurate mode aligns in about a second
 

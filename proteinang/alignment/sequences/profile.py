@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proteinang.alignment.scoring import Scoring
+from proteinang.alignment.sequences.scoring import Scoring
 
 LAMBDA_GRID = np.linspace(0.05, 1, 20)  # as shares of the scoring system's own λ
 
@@ -92,14 +92,6 @@ class Profile:
         """The column of each residue, or −1, in the best alignment with free end gaps."""
         codes = self.scoring.encode(sequence)
         return _global_columns(self._matrix, self._symbols, codes, self.scoring)
-
-
-def best_columns(scores: np.ndarray, scoring: Scoring) -> np.ndarray:
-    """Each residue's column, or −1, under `scores` (columns, residues) and free end gaps."""
-    matrix = np.zeros((max(scores.shape),) * 2)
-    matrix[: len(scores), : scores.shape[1]] = scores
-    symbols, codes = (np.arange(size, dtype=np.int32) for size in scores.shape)
-    return _global_columns(matrix, symbols, codes, scoring)
 
 
 def _global_columns(

@@ -47,10 +47,14 @@ class Scoring:
         """Indices into the alphabet; one past its end for an unknown letter, −1 for a gap."""
         return self._codes[np.frombuffer(sequence.encode("ascii", "replace"), np.uint8)]
 
+    def decode(self, codes: np.ndarray) -> str:
+        """The inverse of `encode`."""
+        symbols = np.frombuffer((self.alphabet + self.unknown + GAP).encode(), np.uint8)
+        return symbols[codes].tobytes().decode()
+
     def standard(self, sequence: str) -> str:
         """`sequence` in the alphabet, the unknown letter and gaps."""
-        symbols = np.frombuffer((self.alphabet + self.unknown + GAP).encode(), np.uint8)
-        return symbols[self.encode(sequence)].tobytes().decode()
+        return self.decode(self.encode(sequence))
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from proteinang.alignment.members import Member
+from proteinang.alignment.members.candidates import Member
 from proteinang.errors import UserError
 from proteinang.sources.identifiers import parse_identifier
 

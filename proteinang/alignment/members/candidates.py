@@ -3,12 +3,14 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from proteinang.alignment.chains import Chain, split_chains
+from proteinang.alignment.members.constructs import own_residues
 from proteinang.errors import UserError
 from proteinang.sources.ranges import within
 from proteinang.store.listing import Candidate, batch_failures
@@ -27,6 +29,7 @@ class Member:
     remark: str | None = None
     supplied_row: str | None = None
     name: str = ""
+    kept: np.ndarray | None = None  # its residues that are no tag or fusion partner, if it has any
 
     @property
     def entry(self) -> str:
@@ -39,6 +42,17 @@ class Member:
     @property
     def sequence(self) -> str:
         return self.chain.sequence
+
+    @cached_property
+    def own(self) -> Chain:
+        """The chain without its tags and fusion partners."""
+        return self.chain if self.kept is None else self.chain.part(self.kept)
+
+    def spread(self, columns: np.ndarray) -> np.ndarray:
+        """The columns of all its residues, from those of `own`; tags and partners get −1."""
+        spread = np.full(len(self.chain.rows), -1)
+        spread[slice(None) if self.kept is None else self.kept] = columns
+        return spread
 
     @property
     def included(self) -> bool:
@@ -74,8 +88,13 @@ def gather_members(
         else:
             # Other molecules with a named chain's id, such as ligands, must prove themselves.
             main = max(selected, key=lambda chain: len(chain.sequence))
-            is_named = candidate.chain is not None
+            is_named = candidate.chain is not None and not candidate.database
             members += [Member(candidate, c, is_named and c is main) for c in selected]
+    for member in members:
+        # A range says exactly which residues are wanted.
+        if member.included and not member.candidate.residues:
+            kept = own_residues(member.chain, catalog)
+            member.kept = kept if len(kept) < len(member.sequence) else None
     return _without_repeats(members)
 
 
@@ -99,7 +118,8 @@ def _select(candidate: Candidate, chains: list[Chain], catalog: pl.DataFrame) ->
         icodes = catalog["icode"][chain.rows].to_list()
         if candidate.numbering == "label":
             icodes = [""] * len(icodes)
-        if len(kept := np.flatnonzero(within(candidate.residues, numbers.to_list(), icodes))):
+        inside = within(candidate.residues, numbers.to_list(), icodes, candidate.in_file_order)
+        if len(kept := np.flatnonzero(inside)):
             parts.append(chain.part(kept))
     return parts or f"it has no residues in the range {candidate.residues}"
 

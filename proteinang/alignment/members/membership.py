@@ -8,11 +8,11 @@ from zlib import crc32
 
 import numpy as np
 
-from proteinang.alignment.computed import multiple_alignment
 from proteinang.alignment.identity import evenly_spaced
-from proteinang.alignment.members import Member
-from proteinang.alignment.placement import DECISIVE, Placer
-from proteinang.alignment.scoring import scoring_for
+from proteinang.alignment.members.candidates import Member
+from proteinang.alignment.sequences.multiple import multiple_alignment
+from proteinang.alignment.sequences.scoring import scoring_for
+from proteinang.alignment.sequences.search import DECISIVE, Search
 from proteinang.config.align import Align
 
 MOST_SEEDS = 12
@@ -27,7 +27,7 @@ class Relatives(NamedTuple):
     """The sequences found from one seed, and what found them."""
 
     sequences: set[str]
-    placer: Placer
+    search: Search
 
 
 def choose_polymer(members: list[Member]) -> str:
@@ -60,7 +60,7 @@ def choose_members(members: list[Member], polymer: str, options: Align) -> tuple
 
     family, notes = _largest_group(judged, polymer, options.evalue)
     related = [m for m in judged if m.sequence in family.sequences or m.supplied_row]
-    evalue = cache(family.placer.best_evalue)
+    evalue = cache(family.search.best_evalue)
     # A chain beside a member is probably its partner. Any other was listed as a member itself,
     # so it gets the benefit of a longer search and a milder threshold.
     partners = set(_beside(judged, related))
@@ -150,10 +150,10 @@ def _seeds(members: list[Member]) -> list[str]:
 def _grow(seed: str, sequences: list[str], polymer: str, evalue: float) -> Relatives:
     """Search with the seed, then with a profile of all that was found, until nothing is added."""
     found = {seed: -np.inf}
-    placer = Placer([seed], polymer, evalue)
+    search = Search([seed], polymer, evalue)
     for _ in range(MOST_ROUNDS):
         scored = {
-            s: placer.profile.log_evalue(s, evalue * DECISIVE) for s in sequences if s not in found
+            s: search.profile.log_evalue(s, evalue * DECISIVE) for s in sequences if s not in found
         }
         if not (hits := {s: log for s, log in scored.items() if log <= np.log(evalue * DECISIVE)}):
             break
@@ -161,5 +161,5 @@ def _grow(seed: str, sequences: list[str], polymer: str, evalue: float) -> Relat
         ranked = sorted(found, key=lambda sequence: (found[sequence], sequence))
         most = int(np.clip(PROFILE_CELLS / len(seed) ** 2, 2, PROFILE_ROWS))
         sample = [ranked[index] for index in evenly_spaced(len(ranked), most)]
-        placer = Placer(multiple_alignment(sample, polymer, "fast"), polymer, evalue)
-    return Relatives(set(found), placer)
+        search = Search(multiple_alignment(sample, polymer, "fast"), polymer, evalue)
+    return Relatives(set(found), search)

@@ -10,9 +10,9 @@ import numpy as np
 
 from proteinang.alignment.chains import Chain
 from proteinang.alignment.identity import GAP, residue_columns
-from proteinang.alignment.members import Member
-from proteinang.alignment.names import name_words, spellings
-from proteinang.alignment.placement import Placer, match_residues
+from proteinang.alignment.members.candidates import Member
+from proteinang.alignment.members.names import name_words, spellings
+from proteinang.alignment.sequences.search import Search, match_residues
 from proteinang.errors import UserError
 
 FORMATS = {
@@ -35,8 +35,9 @@ def read_alignment(path: Path) -> list[tuple[str, str]]:
             text = handle.read(MOST_CHARACTERS + 1)
         if len(text) > MOST_CHARACTERS:
             raise ValueError(f"it is over {MOST_CHARACTERS:,} characters; keep the members' rows")
-        if "\0" in text[:100]:
+        if "\0" in text[:100].rstrip("\0"):
             raise ValueError("it is not plain text; save it as UTF-8")
+        text = text.replace("\0", "")  # MMseqs2 ends each of its records with one
         text = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
         found = [(m, kind) for kind, mark in FORMATS.items() if (m := re.search(mark, text, re.M))]
         if not found:
@@ -72,7 +73,7 @@ class SuppliedAlignment:
     def __init__(self, path: Path, polymer: str) -> None:
         self.path = path
         records = read_alignment(path)
-        self._placer = Placer([row for _, row in records], polymer)
+        self._search = Search([row for _, row in records], polymer)
         self._by_name = defaultdict(list)
         for name, row in records:
             words = name_words((name.split() or [""])[0])
@@ -93,10 +94,10 @@ class SuppliedAlignment:
 
     def _row_of(self, member: Member) -> str | None:
         named = next((self._by_name[key] for key in spellings(member) if key in self._by_name), [])
-        if row := self._best_row(member.chain, named[:10]):
+        if row := self._best_row(member.own, named[:10]):
             return row
-        nearest = self._placer.rows[self._placer.nearest(member.sequence)]
-        return self._best_row(member.chain, [nearest])
+        nearest = self._search.rows[self._search.nearest(member.own.sequence)]
+        return self._best_row(member.own, [nearest])
 
     def _best_row(self, chain: Chain, rows: list[str]) -> str | None:
         size = len(chain.sequence)
@@ -112,8 +113,8 @@ class SuppliedAlignment:
     def columns(self, member: Member) -> np.ndarray:
         """The column of each residue, or −1. A member without a row is aligned to the others."""
         if member.supplied_row is None:
-            return self._placer.columns(member.chain)
-        found, _ = self._match(member.chain, member.supplied_row)
+            return self._search.columns_by_sequence(member.own)
+        found, _ = self._match(member.own, member.supplied_row)
         return np.where(found >= 0, residue_columns(member.supplied_row)[found], -1)
 
     def notes(self, members: list[Member], columns: list[np.ndarray]) -> list[str]:

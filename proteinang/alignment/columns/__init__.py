@@ -1,0 +1,1 @@
+"""Which residues of the members correspond, and how sure that is."""

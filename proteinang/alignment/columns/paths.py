@@ -1,0 +1,135 @@
+"""Aligning chains to columns by dynamic programming, many chains at a time.
+
+This is Gotoh's algorithm with free end gaps, and three additions that Biopython's aligner lacks.
+Gap costs vary by column. Gaps are cheap where a chain is broken. And an inserted domain is jumped
+over at a fixed cost, together with any columns that it replaces.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+DOMAIN = 40  # residues; the smallest domains and fusion partners are about this long
+JUMP = 2.5  # gap openings: the cost of jumping over a domain inside a chain
+END_JUMP = 0.5  # gap openings: the same at an end, where other gaps are free
+AT_BREAK = 0.15  # the share of its cost that a gap has where residues are missing anyway
+NEVER = -1e6
+
+
+@dataclass(frozen=True)
+class GapCosts:
+    """What gaps cost among L columns, in the units of the scores.
+
+    `opening` (L + 1,) belongs to the boundaries between columns. An insertion pays it whole, and
+    a deletion pays half at each end. `skipping` (L,) is paid for each deleted column, and
+    `extension` for each inserted residue after the first.
+    """
+
+    opening: np.ndarray
+    skipping: np.ndarray
+    extension: float
+    usual_opening: float
+
+    def reversed(self) -> "GapCosts":
+        return GapCosts(self.opening[::-1], self.skipping[::-1], self.extension, self.usual_opening)
+
+    def deletion_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Deleting the columns after k, up to and with j, costs `start[k] + end[j]`."""
+        skipped, half = np.cumsum(self.skipping), self.opening[1:] / 2
+        return (half - skipped).astype(np.float32), (half + skipped).astype(np.float32)
+
+
+def best_paths(
+    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
+) -> list[np.ndarray]:
+    """For each chain, the column of each residue in its best alignment, or −1.
+
+    `scores` are (residues, L). `breaks` (residues,) say which are not bonded to the one before.
+    """
+    totals = _forward(scores, breaks, costs)
+    return [_trace_back(*own, costs) for own in zip(totals, scores, breaks, strict=True)]
+
+
+def best_through(
+    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
+) -> list[np.ndarray]:
+    """For each chain, (residues, L): the best score of an alignment that holds each pair."""
+    before = _forward(scores, breaks, costs)
+    flipped = [np.roll(own[::-1], 1) for own in breaks]
+    after = _forward([own[::-1, ::-1] for own in scores], flipped, costs.reversed())
+    return [a + b[::-1, ::-1] - own for a, b, own in zip(before, after, scores, strict=True)]
+
+
+def _forward(
+    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
+) -> list[np.ndarray]:
+    """For each chain, (residues, L): the best score of an alignment that ends with each pair."""
+    length, shape = max(map(len, scores)), (len(scores), len(costs.skipping))
+    totals = np.zeros((length, *shape), np.float32)
+    shares = np.ones((length + 1, len(scores), 1), np.float32)
+    for chain, (own, broken) in enumerate(zip(scores, breaks, strict=True)):
+        totals[: len(own), chain] = own
+        shares[: len(own), chain, 0] = np.where(broken, AT_BREAK, 1)
+    start, end = costs.deletion_ends()
+    opening = costs.opening[1:].astype(np.float32)
+    inserting, before_domain, jumped = np.full((3, *shape), NEVER, np.float32)
+    for i in range(length - 1):
+        row, share = totals[i], shares[i + 1]
+        best = np.maximum.accumulate(row - share * start, axis=1)
+        best -= share * end
+        for other in (row, inserting, jumped):
+            np.maximum(best, other, out=best)
+        totals[i + 1, :, 1:] += best[:, :-1]
+        inserting -= share * costs.extension
+        np.maximum(inserting, row - share * opening, out=inserting)
+        if i >= DOMAIN:
+            np.maximum(before_domain, totals[i - DOMAIN], out=before_domain)
+            if i % 8 == 0:  # a domain's least length need not be exact, and this line is slow
+                jumped = np.maximum.accumulate(before_domain, axis=1) - JUMP * costs.usual_opening
+                np.maximum(jumped, -END_JUMP * costs.usual_opening, out=jumped)
+    return [totals[: len(own), chain] for chain, own in enumerate(scores)]
+
+
+def _trace_back(
+    totals: np.ndarray, scores: np.ndarray, breaks: np.ndarray, costs: GapCosts
+) -> np.ndarray:
+    n, width = totals.shape
+    shares = np.where(breaks, AT_BREAK, 1)
+    inserted = np.cumsum(shares) * costs.extension
+    start, end = costs.deletion_ends()
+    end_jump = END_JUMP * costs.usual_opening
+    row_best = totals[: max(n - DOMAIN, 0)].max(axis=1, initial=NEVER)
+
+    def best_of(values: np.ndarray) -> tuple[float, int]:
+        return (values[at := int(values.argmax())], at) if len(values) else (NEVER, 0)
+
+    (last_row, j), (last_column, i) = best_of(totals[-1]), best_of(totals[:, -1])
+    early, k = best_of(row_best)
+    _, i, j = max(
+        (last_row, n - 1, j),
+        (last_column, i, width - 1),
+        (early - end_jump, k, int(totals[k].argmax())),
+    )
+    columns = np.full(n, -1)
+    while True:
+        along, gained = (each.diagonal(j - i)[: min(i, j) + 1] for each in (totals, scores))
+        gaps = np.flatnonzero(along[1:] != gained[1:] + along[:-1])
+        run = len(along) - (gaps[-1] + 2 if len(gaps) else 1)
+        columns[i - run : i + 1] = range(j - run, j + 1)
+        i, j = i - run, j - run
+        if not i or not j:
+            return columns
+        deleting, k = best_of(totals[i - 1, : j - 1] - shares[i] * (start[: j - 1] + end[j - 1]))
+        inserting, h = best_of(
+            totals[: i - 1, j - 1] - shares[1:i] * costs.opening[j] + inserted[1:i]
+        )
+        options = [(deleting, i - 1, k), (inserting - inserted[i - 1], h, j - 1)]
+        if i > DOMAIN and max(options)[0] < totals[i, j] - scores[i, j] - 0.01:
+            jumping, cell = best_of(totals[: i - DOMAIN, :j].ravel())
+            options += [
+                (jumping - JUMP * costs.usual_opening, *divmod(cell, j)),
+                (-end_jump, -1, 0),
+            ]
+        _, i, j = max(options)
+        if i < 0:
+            return columns

@@ -1,0 +1,1 @@
+"""How alike sequences are: scores, profiles, searches and multiple alignments."""
