@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+OLDEST := 3.11
+NEWEST := 3.14
 
-.PHONY: setup example test lint bench docs
+.PHONY: setup example test lint bench docs python-range
 
 setup: .venv/.has-run
 
@@ -26,8 +28,13 @@ bench: .venv/.has-bench
 docs: setup
 	$(BIN)/python docs/generate.py
 
+python-range:
+	echo $(OLDEST) $(NEWEST)
+
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed")'
+	@$(PYTHON) -c 'import sys; v = "%d.%02d" % sys.version_info[:2]; "$(OLDEST)" <= v <= "$(NEWEST)" \
+	or sys.exit("Python $(OLDEST) to $(NEWEST) is needed, but $(PYTHON) is %s. " % v \
+	+ "Name another with PYTHON=..., or see workflow/environment.yaml.")'
 	$(PYTHON) -m venv .venv
 
 .venv/.has-run: pyproject.toml constraints.txt | $(BIN)/python
