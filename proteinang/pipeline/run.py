@@ -16,6 +16,7 @@ from proteinang.pipeline.display import Progress, failure_line, member_lines
 from proteinang.pipeline.provenance import FAMILY_FILES, Provenance, run_files_in_the_way
 from proteinang.pipeline.stages import INDEX, dependencies
 from proteinang.pipeline.workers import JobFailed, Workers
+from proteinang.sources import entries_have_changed
 from proteinang.store import run_files
 from proteinang.store.atomic import remove_partial_files, write_json
 from proteinang.store.listing import LISTED
@@ -32,10 +33,11 @@ class Run:
         except UserError as error:
             _stop(str(error))
         self.results, self.families = Path(config.output), config.families
+        self._downloads = config.downloads
         self._settings = {name: config.of_family(name) for name in self.families}
         self._provenance = {name: Provenance(self.results / name) for name in self.families}
         self._dependencies: dict[str, dict[str, Any]] = {}
-        self._changing: list[str] = []
+        self._planned: dict[str, set[str]] = defaultdict(set)  # the stages to run, by family
         self._workers = Workers(available_cpu_count())  # more would only repeat the imports
         self._progress = Progress(self._shows_progress)
         if workflow.is_main_process:
@@ -82,8 +84,12 @@ class Run:
             # As --force-use-threads does, which would not reach a cluster's grouped jobs. Without
             # it each job starts a Snakemake of its own, and could not share the workers.
             workflow.execution_settings.use_threads = True
-        if self._provenance[family].is_stale_and_untracked(made_from):
-            workflow.dag.forcefiles.add(str(self.results / family / LISTED))
+        folder = self.results / family
+        if workflow.is_main_process and (
+            self._provenance[family].is_stale_and_untracked(made_from)
+            or entries_have_changed(folder, self._downloads)
+        ):
+            workflow.dag.forcefiles.add(str(folder / LISTED))
 
     def job(self, stage: str, wildcards: Any, log: Any) -> None:
         """Run one of Snakemake's jobs in a worker."""
@@ -92,6 +98,14 @@ class Run:
 
     def begin(self) -> None:
         """Save the settings that jobs will read, and withdraw the results about to go stale."""
+        workflow = self._workflow
+        for job in workflow.dag.needrun_jobs():
+            if family := job.wildcards.get("family"):
+                self._planned[family].add(job.rule.name)
+        will_fetch = any("fetch" in stages for stages in self._planned.values())
+        if will_fetch and workflow.group_settings.group_components and not workflow.local_exec:
+            # Snakemake would regroup running jobs after each checkpoint, and submit them twice.
+            _stop("run with --until fetch first, and then with --group-components")
         # Unlike Snakemake's lock, this one is released by the system when a run is killed.
         self._lock = FileLock(self.results / run_files.LOCK, blocking=False)
         try:
@@ -99,19 +113,15 @@ class Run:
         except Timeout:
             _stop(f"another run is writing to {self.results}")
         write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
-        if self._workflow.touch:
-            return
-        for file in (run_files.COMPLETE, run_files.INDEX):
+        if workflow.touch:
+            self._planned.clear()
+        for file in () if workflow.touch else (run_files.COMPLETE, run_files.INDEX):
             (self.results / file).unlink(missing_ok=True)
-        planned = defaultdict(set)
-        for job in self._workflow.dag.needrun_jobs():
-            planned[job.wildcards.get("family")].add(job.rule.name)
-        self._changing = [name for name in self.families if name in planned]
-        for name in self._changing:
+        for name, planned in self._planned.items():
             folder = self.results / name
             # Snakemake would not repeat a failed job while the outputs of later ones exist.
             for stage in STAGES.values():
-                if stage.outputs and planned[name].intersection(stages_before(stage.name)):
+                if stage.outputs and planned & {stage.name, *stages_before(stage.name)}:
                     (folder / stage.outputs[0]).unlink(missing_ok=True)
             (folder / run_files.FAILURE).unlink(missing_ok=True)
             self._provenance[name].begin(self._dependencies[name])
@@ -121,17 +131,20 @@ class Run:
     def end(self, log: list[str], succeeded: bool) -> None:
         """Say what became of each family. After a failure the index is written all the same."""
         self._progress.close()
-        folders = [self.results / name for name in self._changing]
-        for name in self._changing:
-            self._provenance[name].end()
         if not succeeded:
             try:
                 self._workers.run(INDEX, self.results, str(self.results / run_files.INDEX_LOG))
             except JobFailed as error:
                 logger.error(f"The index could not be written; {error}")
         self._workers.stop()
-        failed = [f for f in folders if not (succeeded or (f / run_files.REPORT).exists())]
-        lines = [line for folder in folders for line in member_lines(folder)]
+        lines, failed = [], []
+        for name in filter(self._planned.__contains__, self.families):
+            folder = self.results / name
+            self._provenance[name].end()
+            lines += member_lines(folder)
+            expected = [file for stage in self._planned[name] for file in STAGES[stage].outputs[:1]]
+            if run_files.read_failure(folder) or not all((folder / f).exists() for f in expected):
+                failed.append(folder)
         lines += [f"Snakemake's log is {path}" for path in log]
         if (index := self.results / run_files.INDEX).exists():
             lines.append(f"Open {index}")
