@@ -14,7 +14,7 @@ TEXT_PER_PACKED_BYTE = 5  # gzip packs coordinates four- to fivefold
 
 class File(NamedTuple):
     path: str
-    structure: str
+    structures: str  # the names of those that are read from it
     stamp: Stamp
     topology: str | None
     topology_stamp: Stamp | None

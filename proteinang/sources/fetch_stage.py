@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
 from proteinang.sources.batches import File, batch_of_path
 from proteinang.sources.downloads.cache import Cache
-from proteinang.sources.named.local import file_stamp
+from proteinang.sources.named.local import file_stamp, stored_in
 from proteinang.store.listing import (
     BATCHES,
     FETCHED,
@@ -31,26 +31,32 @@ def run(folder: Path, downloads: Downloads, batch_size: int) -> None:
     if any(candidate.identifier for candidate in candidates):
         candidates = _with_downloads(candidates, downloads)
 
-    files = {}
-    for index, candidate in enumerate(candidates):
-        path, topology = candidate.path, candidate.topology
-        if path is None or candidate.reason:
-            continue
+    # All that one file holds goes into one batch, so that the file is read once.
+    rows_of_file = defaultdict(list)
+    for row, candidate in enumerate(candidates):
+        if candidate.path and not candidate.reason:
+            rows_of_file[stored_in(candidate.path)].append(row)
+    files = []
+    for path, rows in rows_of_file.items():
         if stamp := file_stamp(path):
-            topology_stamp = file_stamp(topology) if topology else None
-            files[path] = File(path, candidate.structure, stamp, topology, topology_stamp)
+            names = " ".join(sorted({candidates[row].structure for row in rows}))
+            topology = candidates[rows[0]].topology
+            files.append(File(path, names, stamp, topology, file_stamp(topology or "")))
         else:
-            candidates[index] = replace(candidate, reason=_why_missing(path))
+            for row in rows:
+                candidates[row] = replace(candidates[row], reason=_why_missing(path))
     if not files:
         raise UserError(_nothing_usable(folder, candidates))
 
-    batches = batch_of_path(list(files.values()), batch_size)
+    batches = batch_of_path(files, batch_size)
     current = set(batches.values())
     for file in (folder / BATCHES).glob("*"):
         if BATCH_FILE.fullmatch(file.name) and file.stem not in current:
             file.unlink(missing_ok=True)
-    batched = [c if c.reason else replace(c, batch=batches[str(c.path)]) for c in candidates]
-    write_candidates(batched, folder / FETCHED)
+    for path, batch in batches.items():
+        for row in rows_of_file[path]:
+            candidates[row] = replace(candidates[row], batch=batch)
+    write_candidates(candidates, folder / FETCHED)
 
 
 def entries_have_changed(folder: Path, downloads: Downloads) -> bool:

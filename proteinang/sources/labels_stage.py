@@ -11,18 +11,18 @@ import polars as pl
 
 from proteinang.config.family import Family
 from proteinang.sources.named.candidates import Labelled, named_candidates, settled
+from proteinang.sources.named.local import stored_in
 from proteinang.sources.named.sheet import MemberSheet
 from proteinang.sources.named.unpacking import Unpacked
-from proteinang.store.listing import LISTED, read_candidates
+from proteinang.store.listing import LISTED, Candidate, read_candidates
 from proteinang.store.schemas import align
 from proteinang.store.schemas.labels import LABELS, MEMBERS
 from proteinang.store.summaries import write_summary
 
 
 def run(folder: Path, family: Family) -> None:
-    taken = {each.structure for each in read_candidates(folder / LISTED) if each.identifier}
     by_structure: dict[str, list[Labelled]] = defaultdict(list)
-    for candidate, labels in settled(named_candidates(family, taken, Unpacked(folder))).items():
+    for candidate, labels in _labelled_candidates(folder, family).items():
         by_structure[candidate.structure].append((candidate, labels))
     members = align.MEMBERS.read(folder)
     rows = [
@@ -35,6 +35,17 @@ def run(folder: Path, family: Family) -> None:
     LABELS.write(table, folder)
     MEMBERS.write(members.with_columns(table["group"]), folder)
     write_summary({"notes": sheet.notes() if sheet else []}, folder, "labels")
+
+
+def _labelled_candidates(folder: Path, family: Family) -> dict[Candidate, dict[str, str]]:
+    """List the candidates again with today's labels, reading no structure a second time."""
+    listed = read_candidates(folder / LISTED)
+    taken = {each.structure for each in listed if each.identifier}
+    blocks = defaultdict(list)
+    for path in {each.path for each in listed if each.path}:
+        blocks[stored_in(path)].append(path)
+    named = named_candidates(family, taken, Unpacked(folder), lambda path: blocks[path] or [path])
+    return settled(named)
 
 
 def _labels_of(member: str, chain: str | None, listed: list[Labelled]) -> dict[str, str]:

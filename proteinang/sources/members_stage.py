@@ -12,9 +12,11 @@ from proteinang.sources.databases.resolved import Resolved
 from proteinang.sources.downloads.cache import Cache
 from proteinang.sources.identifiers import is_prediction, parse_identifier
 from proteinang.sources.named.candidates import named_candidates, settled
+from proteinang.sources.named.local import file_stamp
 from proteinang.sources.named.unpacking import Unpacked
 from proteinang.store.listing import LISTED, Candidate, write_candidates
 from proteinang.store.summaries import write_summary
+from proteinang.structures.file_names import format_suffix
 
 UNKNOWN = "not a current PDB entry: RCSB has no record of it"
 BEYOND_CAP = "left out of a diverse subset by max_members"
@@ -43,7 +45,9 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
         for pdb, chain, residues, numbering, reason in resolved.domains(database, accession)
     ]
     unpacked = Unpacked(folder)
-    named = named_candidates(family, {domain.structure for domain in domains}, unpacked)
+    named = named_candidates(
+        family, {domain.structure for domain in domains}, unpacked, _structures_in
+    )
     unpacked.remove_unused()
     candidates = list(settled(named + [(domain, {}) for domain in domains]))
 
@@ -60,6 +64,15 @@ def run(folder: Path, family: Family, downloads: Downloads) -> None:
     ]
     write_summary({"notes": notes, **_methods(family, candidates, resolved)}, folder, "members")
     write_candidates(candidates, folder / LISTED)
+
+
+def _structures_in(path: str) -> list[str]:
+    if format_suffix(path) not in (".cif", ".mmcif") or not file_stamp(path):
+        return [path]
+    from proteinang.structures.files import data_blocks
+
+    blocks = data_blocks(Path(path))
+    return [f"{path}/{block.name}" for block in blocks] if len(blocks) > 1 else [path]
 
 
 def _methods(

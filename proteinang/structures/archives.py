@@ -24,6 +24,7 @@ from proteinang.structures.file_names import (
     is_structure,
     is_trajectory,
     structures_among,
+    trajectories_among,
 )
 
 MOST_FILES = 500_000  # as many as a pattern may match
@@ -55,11 +56,6 @@ def split_at_archive(path: str, root: str = "") -> tuple[str, str]:
         if is_archive_name(parts[end - 1]) and not Path(root, "/".join(parts[:end])).is_dir():
             return "/".join(parts[:end]), "/".join(parts[end:])
     return path, ""
-
-
-def real_file(path: Path) -> Path:
-    """The file on disk that holds `path`, which may name one data block of an mmCIF file."""
-    return path.parent if path.parent.is_file() else path
 
 
 def unpack(archive: Path, folder: Path) -> None:
@@ -155,13 +151,16 @@ def _refuse(path: Path, reason: str) -> None:
 
 @contextmanager
 def opened_archives(
-    paths: Iterable[Path], on_fault: Callable[[Path, str], object] = _refuse
+    paths: Iterable[Path],
+    on_fault: Callable[[Path, str], object] = _refuse,
+    has_topology: bool = False,
 ) -> Iterator[dict[Path, Path]]:
     """The files to read for `paths`, in order, each with the path to show for it in messages.
 
     An archive gives its structure files, and `job.zip/a.cif` gives that file. They lie in a
     temporary folder that lasts as long as the block. Any other path stands for itself.
-    `on_fault` is told the path and the reason if an archive gives nothing.
+    `on_fault` is told the path and the reason if an archive gives nothing. An archive gives its
+    trajectories instead if the caller `has_topology` for them, or if it holds no structures.
     """
     files: dict[Path, Path] = {}
     roots: dict[Path, Path | None] = {}
@@ -182,7 +181,10 @@ def opened_archives(
             if (root := roots[key]) is None:
                 continue
             start = root.joinpath(*_confined(inner))
-            found = [str(start)] if start.is_file() else structures_among(files_under(start))
+            inside = files_under(start)
+            runs, structures = trajectories_among(inside), structures_among(inside)
+            found = (runs or structures) if has_topology else (structures or runs)
+            found = [str(start)] if start.is_file() else found
             if not found:
                 on_fault(path, f"the archive holds no {'such' if inner else 'structure'} file")
             files |= {Path(file): archive / Path(file).relative_to(root) for file in found}

@@ -87,6 +87,9 @@ def test_a_simulation_in_an_archive(stages):
     found = stages.fetch(topology="md.tar.gz/top.psf", trajectories="md.tar.gz")
     assert contents(found) == {"r1": b"1", "r2": b"2"}
     assert {Path(each.topology).read_bytes() for each in found} == {b"T"}
+    both = pack("md.zip", {"top.pdb": b"T", "r1.xtc": b"1"})
+    with opened_archives([both], has_topology=True) as files:
+        assert [file.name for file in files] == ["r1.xtc"]
 
 
 def test_an_archive_is_unpacked_again_only_if_it_changes(stages):

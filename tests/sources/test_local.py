@@ -20,7 +20,8 @@ def selections(candidates):
 
 
 def with_groups(**family):
-    found = settled(named_candidates(Family(**family), set(), Unpacked(Path("results"))))
+    unpacked = Unpacked(Path("results"))
+    found = settled(named_candidates(Family(**family), set(), unpacked, lambda path: [path]))
     return [(candidate, labels.get("group")) for candidate, labels in found.items()]
 
 

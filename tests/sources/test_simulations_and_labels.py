@@ -139,3 +139,16 @@ def test_rows_that_only_look_like_comments_stay(stages):
 def test_a_residue_column_without_ranges_is_a_label(stages):
     table, notes = labelled(stages, "pdb,Residue\n1ABC,72\n", [("1ABC:A", "1ABC", "A")])
     assert table["residue"].to_list() == ["72"] and "only as labels: residue." in notes
+
+
+def test_each_data_block_is_a_member_with_its_files_labels(stages, loop):
+    Path("two.cif").write_bytes(
+        b"".join(b"data_%b\n%b" % (name, loop.partition(b"\n")[2]) for name in (b"x", b"y"))
+    )
+    members = [("two_x:A", "two_x", "A"), ("two_y:A", "two_y", "A")]
+    table, _ = labelled(stages, "file,group\ntwo.cif,apo\n", members)
+    assert table["group"].to_list() == ["apo", "apo"]
+    first, second = stages.fetch(structures="two.cif", batch_size=1)
+    assert (first.path, second.path) == ("two.cif/two_x.cif", "two.cif/two_y.cif")
+    [alone] = stages.fetch(structures="two.cif/two_y.cif")
+    assert first.batch == second.batch != alone.batch and not alone.reason

@@ -1,6 +1,5 @@
 """The method and resolution that files themselves state."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,9 +8,7 @@ from tqdm import tqdm
 from proteinang.errors import UserError
 from proteinang.sources.databases.filters import Facts
 from proteinang.structures.files import read_structure
-
-# Old files follow the method with a remark or a line number: "NMR, 20 STRUCTURES".
-METHOD = re.compile(r"(?:^|;)\s*([A-Z-]+(?: [A-Z-]+)*)")
+from proteinang.structures.origin import METHOD
 
 
 def stated_facts(paths: dict[str, str]) -> Iterator[tuple[str, Facts]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
@@ -42,12 +42,19 @@ def _replica_key(item: Item) -> tuple[str, ...]:
     return tuple((text or "").casefold() for text in scope)
 
 
-def named_candidates(family: Family, taken: set[str], unpacked: Unpacked) -> list[Labelled]:
-    """All that the config and the sheet name. No file gets a structure name in `taken`."""
+def named_candidates(
+    family: Family, taken: set[str], unpacked: Unpacked, structures_in: Callable[[str], list[str]]
+) -> list[Labelled]:
+    """All that the config and the sheet name. No file gets a structure name in `taken`.
+
+    `structures_in` gives a path for each structure of a file, since an mmCIF may hold several.
+    """
     items = [_with_topology_found(item, unpacked) for item in family_items(family)]
     found = [(item, _files(item, unpacked)) for item in items]
     identified = [(item, str(parse_identifier(item.source))) for item, files in found if not files]
     files = _one_path_each([(item, path) for item, paths in found for path in paths])
+    inside = {path: structures_in(path) for path in {path for _, path in files}}
+    files = [(item, each) for item, path in files for each in inside[path]]
     names = distinct_names({path for _, path in files}, taken | {name for _, name in identified})
     topology_path = one_spelling(
         item.topology for item, path in files if item.topology and is_simulated(item, path)

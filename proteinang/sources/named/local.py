@@ -1,7 +1,7 @@
 """Finds the files that an item names."""
 
 # Every start of the workflow comes here for every file, and pathlib would triple the time.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH118, PTH207
+# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH118, PTH120, PTH207
 
 import glob
 import hashlib
@@ -44,6 +44,12 @@ def file_stamp(path: str) -> Stamp | None:
     return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
+def stored_in(path: str) -> str:
+    """The file that holds `path`: itself, unless it names a data block of an mmCIF file."""
+    parent = os.path.dirname(path)
+    return parent if is_structure(parent) and os.path.isfile(parent) else path
+
+
 def item_files(item: Item) -> dict[str, Stamp | None]:
     """A folder's or pattern's files, or the one file named, found or not; {} for an identifier.
 
@@ -59,7 +65,7 @@ def item_files(item: Item) -> dict[str, Stamp | None]:
         return item_files(item._replace(source=source.replace("\\", "/")))
     if glob.has_magic(source):
         return _pattern_files(source, item)
-    return {} if parse_identifier(source) else {path: None}
+    return {} if parse_identifier(source) else {path: file_stamp(stored_in(path))}
 
 
 def inside_archive(source: str, folder: str) -> str:
