@@ -6,6 +6,7 @@ import io
 import os
 import random
 import shutil
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,6 +54,24 @@ def local_cases(scratch: Path, count: int) -> Iterator[Case]:
             "list and stat",
             floor,
         )
+
+
+def archive_cases(scratch: Path, count: int) -> Iterator[Case]:
+    archive, model = scratch / f"models{count}.tar.gz", DATA / "reported/peptide.pdb"
+    with tarfile.open(archive, "w:gz", compresslevel=1, dereference=True) as tar:
+        for n in range(count):
+            tar.add(model, f"job/{n}.pdb")
+
+    def ours() -> None:
+        shutil.rmtree(scratch / "packed", ignore_errors=True)
+        both_stages(scratch / "packed", Family(structures=archive), Downloads())
+
+    def only_unpack() -> None:
+        shutil.rmtree(scratch / "plain", ignore_errors=True)
+        with tarfile.open(archive) as tar:
+            tar.extractall(scratch / "plain", filter="data")
+
+    yield Case("members + fetch", f"{count:,} files, by archive", ours, "tarfile", only_unpack)
 
 
 def download_cases(scratch: Path, server: StandIn, count: int) -> Iterator[Case]:
@@ -125,6 +144,7 @@ def database_cases(scratch: Path, server: StandIn, rows: int) -> Iterator[Case]:
 def cases(scratch: Path) -> Iterator[Case]:
     for count in (100, 10_000):
         yield from local_cases(scratch, count)
+        yield from archive_cases(scratch, count)
     with StandIn(LATENCY) as server:
         for count in (10, 81):
             yield from download_cases(scratch, server, count)

@@ -152,3 +152,17 @@ def test_each_data_block_is_a_member_with_its_files_labels(stages, loop):
     assert (first.path, second.path) == ("two.cif/two_x.cif", "two.cif/two_y.cif")
     [alone] = stages.fetch(structures="two.cif/two_y.cif")
     assert first.batch == second.batch != alone.batch and not alone.reason
+
+
+def test_which_rows_with_a_topology_are_simulations(stages, touch):
+    touch("t.psf", "md/run.xtc", "md/start.pdb", "amber.crd", "models.pdb", "crystal.pdb")
+    rows = [
+        "md,t.psf,",
+        "amber.crd,t.psf,",
+        "models.pdb,t.psf,1",
+        "crystal.pdb,t.psf,",
+        "2PTN,t.psf,",
+    ]
+    Path("m.csv").write_text("\n".join(["file,topology,replica", *rows]))
+    found = {each.structure: bool(each.topology) for each in stages.members(members="m.csv")}
+    assert found == {"2PTN": False, "amber": True, "crystal": False, "models": True, "run": True}

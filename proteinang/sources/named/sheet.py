@@ -7,10 +7,11 @@ from pathlib import Path
 
 from proteinang.config.ranges import normal_ranges
 from proteinang.errors import UserError
+from proteinang.sources.identifiers import parse_identifier
 from proteinang.sources.named.items import Item
 from proteinang.sources.selection import parse_selection
 from proteinang.store.spreadsheet import listed, read_text
-from proteinang.structures.file_names import is_structure
+from proteinang.structures.file_names import format_suffix, is_structure
 
 # The headers that mean each field. Of several in one sheet, the first that is filled counts.
 HEADERS = {
@@ -120,8 +121,7 @@ class MemberSheet:
             entry=words.get("entry"),
             topology=topology,
             replica=words.get("replica"),
-            # A topology that was filled down a column must not make a crystal a simulation.
-            is_trajectory={"topology", "replica"} <= cells.keys() and is_structure(source),
+            is_trajectory="topology" in cells and _is_run(source, "replica" in cells),
             labels={name: text for name, text in labels.items() if text and text not in MISSING},
         )
 
@@ -141,3 +141,10 @@ class MemberSheet:
             rows = listed([str(number) for number in self.comments])
             notes.append(f"Its rows that start with # were skipped as comments: {rows}.")
         return notes
+
+
+def _is_run(source: str, has_replica: bool) -> bool:
+    """Whether a row with a topology is a simulation, and not a crystal with the cell filled in."""
+    if is_structure(source):  # Amber's trajectories share .crd with CHARMM's structures
+        return has_replica or format_suffix(source) == ".crd"
+    return not parse_identifier(source)
