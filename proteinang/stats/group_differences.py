@@ -86,27 +86,35 @@ class TwoGroups:
         Parameters
         ----------
         values : (n, features), or (n, features, d) if a feature has d coordinates of one scale,
-            such as an angle's cosine and sine or indicators of states. NaN is missing.
+            such as indicators of states; or (n, features, k, d) if it has k such sets, such as
+            the cosine and sine of each of a residue's angles. NaN is missing.
         least_variance : a variance too small to matter, in the values' units squared. It is added
             to that between a feature's units, so that tiny but regular differences do not lead.
         """
-        values = values.reshape(len(values), values.shape[1], -1)
-        means, unit, in_first = self.part_means(values)
+        return self.test_parts(*self.part_means(values), least_variance)
+
+    def test_parts(
+        self, means: np.ndarray, unit: np.ndarray, in_first: np.ndarray, least_variance: float = 0.0
+    ) -> Significance:
+        """Like `test`, from the result of `part_means`."""
+        parts, features = means.shape[:2]
         if sum(self.sizes) < 3:
-            missing = np.full(values.shape[1], np.nan)
+            missing = np.full(features, np.nan)
             return Significance(missing, missing, missing, 1.0)
         if not self.units.is_series:
-            return Significance(*permutation_test(means, unit, in_first, least_variance))
+            flat = means.reshape(parts, features, -1)
+            return Significance(*permutation_test(flat, unit, in_first, least_variance))
+        means = means.reshape(parts, features, means.shape[2] if means.ndim == 4 else 1, -1)
         found = self.estimate_from_parts(means, unit, in_first)
-        squares = np.nansum((found.mean_2 - found.mean_1) ** 2, axis=1)
         between, within, dof = _replica_variances(means, unit, in_first)
-        variance = np.maximum(np.nansum(between, axis=1), np.nansum(within, axis=1))
+        variance = np.maximum(between.sum(axis=2), within.sum(axis=2))
         variance += least_variance * sum(1 / size for size in self.sizes)
-        statistic = np.where(np.isfinite(between).any(axis=1), squares, np.nan)
-        statistic /= np.maximum(variance, 1e-12)
-        # One degree of freedom for all coordinates: a jump moves them together.
-        p = fdtrc(1, np.maximum(dof.max(axis=1), 1), statistic)
-        return Significance(statistic, p, q_values(p), 0.0)
+        ratios = ((found.mean_2 - found.mean_1) ** 2).sum(axis=2) / np.maximum(variance, 1e-12)
+        # A set's coordinates have one degree of freedom, since a jump moves them together. The
+        # best of a feature's sets counts, with Bonferroni's correction.
+        each = fdtrc(1, np.maximum(dof.max(axis=2), 1), ratios)
+        p = np.minimum(np.fmin.reduce(each, axis=1) * np.isfinite(each).sum(axis=1), 1)
+        return Significance(np.fmax.reduce(ratios, axis=1), p, q_values(p), 0.0)
 
     def part_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Average `values` (n, ...) by unit, group and part, where a replica's parts are blocks.

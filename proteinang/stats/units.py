@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from proteinang.stats.uncertainty import cluster_codes, cluster_sums
+from proteinang.stats.uncertainty import cluster_codes
 
 # More units than this are dealt into this many blocks: t(99) is within 1% of the normal quantile.
 MOST_BLOCKS = 100
@@ -15,6 +16,10 @@ TIME_BLOCKS = 128
 FEWEST_BLOCKS_PER_REPLICA = 4
 # A lone run with fewer degrees of freedom cannot measure its own autocorrelation time.
 FEWEST_DEGREES = 4
+# Blocks of time know nothing of states that no replica reached, so beside replicas they count for
+# this share of their degrees of freedom. With all of them, intervals from three replicas of GB3
+# covered its main states 87% of the time instead of 92%.
+TRUST_IN_BLOCKS = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,11 +89,12 @@ class Units:
         elapsed = frame_of - (np.cumsum(lengths) - lengths)[self.unit]
         return elapsed * np.minimum(lengths, count)[self.unit] // lengths[self.unit]
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """Add up `values` (n, ...) by block: (n_blocks, ...)."""
-        sums = np.zeros((self.n_blocks, *values.shape[1:]))
-        sums[np.unique(self.block)] = cluster_sums(values, self.block)
-        return sums
+    def sums(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Weighted sums of `values` (n, ...) by block: (n_blocks, ...)."""
+        n = len(values)
+        weights = np.ones(n) if weights is None else weights
+        adder = sparse.csr_array((weights, (self.block, np.arange(n))), (self.n_blocks, n))
+        return (adder @ values.reshape(n, -1)).reshape(self.n_blocks, *values.shape[1:])
 
     def error(self, influence: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The standard error of any estimates, and its degrees of freedom for Student's t.
@@ -106,6 +112,13 @@ class Units:
         -------
         se, dof : (...). The error is NaN with one unit, unless it is a run long enough to show it.
         """
+        variance, dof, units = self.variance(influence, mass)
+        return np.sqrt(np.where((units > 1) | (dof >= FEWEST_DEGREES), variance, np.nan)), dof
+
+    def variance(
+        self, influence: np.ndarray, mass: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Like `error`: the variance however poorly it is known, its dof, and the units seen."""
         shape = (*self.shape, *influence.shape[1:])
         mass = np.broadcast_to(mass, influence.shape).reshape(shape)
         influence = np.where(mass > 0, influence.reshape(shape), 0)
@@ -114,23 +127,24 @@ class Units:
         left_out = influence.sum(axis=1) / np.maximum(1 - share, 1e-9)
         between = (left_out**2).sum(axis=0) * (units - 1) / np.maximum(units, 1)
         if shape[1] == 1:
-            return np.sqrt(np.where(units > 1, between, np.nan)), np.maximum(units - 1.0, 0)
+            return between, np.maximum(units - 1.0, 0), units
 
         within, dof = _series_variance(influence, np.count_nonzero(mass, axis=(0, 1)))
-        variance = np.maximum(np.where(units > 1, between, 0), within)
+        variance = np.maximum(between, within)
         # Satterthwaite's rule: what only the replicas' disagreement shows is as uncertain as that.
         excess = (variance - within) / np.maximum(variance, 1e-300)
         dof = 1 / ((1 - excess) ** 2 / np.maximum(dof, 1e-9) + excess**2 / np.maximum(units - 1, 1))
-        known = (units > 1) | (dof >= FEWEST_DEGREES)
-        return np.sqrt(np.where(known, variance, np.nan)), np.maximum(dof, units - 1)
+        dof = np.where(units > 1, np.maximum(TRUST_IN_BLOCKS * dof, units - 1), dof * units)
+        return variance, dof, units
 
     def mean(
         self, values: np.ndarray, weights: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weighted means of `values` (n, ...), skipping NaN: mean, se and dof, each (...)."""
-        weights = np.ones(len(values)) if weights is None else weights
-        present = ~np.isnan(values) * weights.reshape(-1, *[1] * (values.ndim - 1))
-        mass, sums = self.sums(present), self.sums(np.nan_to_num(values) * present)
+        mass, sums = (
+            self.sums(~np.isnan(values), weights),
+            self.sums(np.nan_to_num(values), weights),
+        )
         total = np.where(mass.any(axis=0), mass.sum(axis=0), np.nan)
         mean = sums.sum(axis=0) / total
         return mean, *self.error(np.nan_to_num((sums - mass * mean) / total), mass)
