@@ -44,10 +44,6 @@ def read_catalog(folder: Path, candidates: list[Candidate]) -> pl.DataFrame:
 
 def _batch_catalog(scan: pl.LazyFrame) -> pl.DataFrame:
     model, first, final = pl.col("model"), pl.col("first"), pl.col("final")
-    absent = set(DESCRIBING) - set(scan.collect_schema())
-    scan = scan.with_columns(
-        pl.lit("unknown" if name == "origin" else None, pl.String).alias(name) for name in absent
-    )
     sizes = scan.group_by(*MOLECULE, model).len().collect(engine="streaming")
     fullest = model.filter(pl.col("len") == pl.col("len").max())
     spans = sizes.group_by(MOLECULE).agg(first=fullest.min(), final=model.max())

@@ -2,7 +2,13 @@
 
 import polars as pl
 
-from proteinang.store.schemas.extract import RESIDUE_COLUMNS, RESIDUE_KEYS, TORSION_COLUMNS
+from proteinang.store.schemas.extract import (
+    RESIDUE_COLUMNS,
+    RESIDUE_KEYS,
+    SECOND_LOCATION_COLUMNS,
+    TORSION_COLUMNS,
+    UNIPROT_COLUMNS,
+)
 from proteinang.store.schemas.observations import OBSERVATIONS
 from proteinang.store.tables import Table
 
@@ -16,6 +22,8 @@ TORSIONS = Table(
         "member": (pl.String, "The member."),
         "position": (pl.Int32, "Alignment column, from 1; null if the residue lies in none."),
         **{name: RESIDUE_COLUMNS[name] for name in ("code", "linked", "unreliable_angles")},
+        **UNIPROT_COLUMNS,
+        **SECOND_LOCATION_COLUMNS,
     },
 )
 BACKBONE = Table(
