@@ -44,6 +44,14 @@ def read_numbers(path: Path, columns: Sequence[str], labels: Collection[str] = (
     ).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
 
 
+def read_rows(path: Path, known: Sequence[str]) -> pl.DataFrame:
+    """`ROW` and every column that has a header, with headers and cells as the user wrote them.
+
+    The header is found by the `known` names. A repeated header gains `_2`.
+    """
+    return _cells(path, [normalise(name) for name in known], as_typed=True)
+
+
 def columns_note(path: Path, used: Sequence[str]) -> str:
     """A sentence that says which of a table's columns are among `used`, and which are not."""
     used = [normalise(name) for name in used]
@@ -78,19 +86,26 @@ def _numbers(path: Path, cells: pl.DataFrame, name: str) -> pl.Series:
     return values.fill_nan(None)
 
 
-def _cells(path: Path, known: Sequence[str]) -> pl.DataFrame:
+def _cells(path: Path, known: Sequence[str], as_typed: bool = False) -> pl.DataFrame:
     """`ROW`, then the named columns as they are stored."""
     if spreadsheet.is_parquet(path):
         (table, header), first_row = spreadsheet.read_parquet(path, known), 1
+        typed = table.columns
     else:
         text = spreadsheet.read_delimited(path, known)
         table, header, first_row = _split(path, text), text.header, text.first_row
-    columns = {name: table.to_series(index) for index, name in enumerate(header) if name}
+        typed = text.typed_header
+    columns: dict[str, pl.Series] = {}
+    for index, name in enumerate(map(str.strip, typed) if as_typed else header):
+        while as_typed and (name in columns or name == ROW):
+            name += "_2"
+        if name:
+            columns[name] = table.to_series(index)
     return pl.DataFrame(columns).with_row_index(ROW, offset=first_row)
 
 
 def _split(path: Path, text: spreadsheet.Delimited) -> pl.DataFrame:
-    header, separator, first_row, body, _ = text
+    header, separator, first_row, body, *_ = text
     if f'{separator} "' in body:  # Polars takes a quote after a space for part of the value
         body = re.sub(f'([{separator}]) "(?![{separator}\n"])', r'\1"', body)
     # One column more than the header catches rows that a stray separator has shifted.

@@ -43,6 +43,7 @@ class Delimited(NamedTuple):
     separator: str
     first_row: int
     body: str
+    typed_header: list[str]  # as the user spelt it
     title: str
 
 
@@ -68,7 +69,7 @@ def read_text(path: Path, known: Collection[str]) -> Sheet:
                 ["" if cell is None else str(cell) for cell in row] for row in table.iter_rows()
             )
         else:
-            header, separator, first_row, body, title = read_delimited(path, names)
+            header, separator, first_row, body, _, title = read_delimited(path, names)
             records = _split(io.StringIO(body), separator, strict=True)
         for number, cells in enumerate(records, first_row):
             if "".join(cells[len(header) :]).strip():
@@ -127,7 +128,8 @@ def _below_header(path: Path, file: IO[str], known: Sequence[str], title: str) -
     top = list(islice(file, MOST_ROWS_ABOVE_HEADER + 1))
     line, separator, header = _find_header(path, top, known)
     body = "".join(top[line + 1 :]) + file.read()
-    return Delimited(_checked(path, header, known), separator, line + 2, body, title)
+    typed = next(_split(iter([top[line]]), separator))
+    return Delimited(_checked(path, header, known), separator, line + 2, body, typed, title)
 
 
 def too_many_cells(path: Path, row: int, separator: str) -> UserError:

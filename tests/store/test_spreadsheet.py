@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from proteinang.errors import UserError
-from proteinang.store.numeric_columns import ROW, read_numbers
+from proteinang.store.numeric_columns import ROW, read_numbers, read_rows
 from proteinang.store.spreadsheet import read_text
 
 CLEAN = "name,phi,psi\n007,-63.5,41\n1e10,,150.25\n"
@@ -64,6 +64,13 @@ def test_text_stays_text_and_rows_keep_their_numbers(tmp_path):
         3: {"structure": "1e10", "chains": "A,B", "pdb_id": "007"},
         5: {"structure": "2ptn", "chains": "NA", "pdb_id": ""},
     }
+
+
+def test_rows_can_be_read_as_they_were_written(tmp_path):
+    path = saved(tmp_path, "Title\n Phi (deg);Note;Note\n-63,5;007;b\n")
+    assert read_rows(path, ["PHI"]).to_dicts() == [
+        {ROW: 3, "Phi (deg)": "-63,5", "Note": "007", "Note_2": "b"}
+    ]
 
 
 def test_one_column_with_decimal_commas(tmp_path):
