@@ -2,39 +2,63 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from proteinang.report import wording
-from proteinang.store.atomic import write_text
+from proteinang.store.atomic import atomic_path
 
 ASSETS = Path(__file__).parent / "assets"
+TEMPLATES = Environment(
+    loader=FileSystemLoader(ASSETS / "templates"),
+    autoescape=select_autoescape(["html"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.globals |= {"wording": wording, "version": version("proteinang")}
 
 
-def write_page(template: str, path: Path, scripts: Sequence[str], **context: Any) -> None:
-    """The page's policy allows these scripts and no others, and no network access."""
-    digests = [base64.b64encode(hashlib.sha256(code.encode()).digest()) for code in scripts]
-    pages = Environment(
-        loader=FileSystemLoader(ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = pages.get_template(template).render(
-        scripts=map(Markup, scripts),
-        script_hashes=" ".join(f"'sha256-{digest.decode()}'" for digest in digests),
-        version=version("proteinang"),
-        wording=wording,
-        **context,
-    )
-    write_text(page, path)
+def write_page(
+    path: Path, title: str, body: str, module: str, libraries: Sequence[bytes] = ()
+) -> None:
+    """Write a page that runs `libraries` and then one of the modules in `assets/js`.
+
+    The page's policy allows no network access, and only scripts that carry its nonce. That is a
+    digest of the body, so no text in the body can contain it.
+    """
+    nonce = hashlib.sha256(body.encode()).hexdigest()[:32]
+    head = TEMPLATES.get_template("head.html").render(title=title, nonce=nonce)
+    scripts = [("text/javascript", code) for code in libraries]
+    scripts += [("importmap", _import_map()), ("module", f'import "report/{module}";'.encode())]
+    with atomic_path(path) as scratch, scratch.open("wb") as page:
+        page.write(f"{head}<body>\n{body}".encode())
+        for kind, code in scripts:
+            page.writelines(
+                [f'<script type="{kind}" nonce="{nonce}">'.encode(), code, b"</script>\n"]
+            )
+        page.write(b"</body>\n</html>\n")
 
 
-def script(*names: str) -> str:
-    return "\n".join((ASSETS / f"{name}.js").read_text(encoding="utf-8") for name in names)
+def render(template: str, **context: Any) -> str:
+    return TEMPLATES.get_template(template).render(context)
+
+
+@cache
+def _import_map() -> bytes:
+    """Every module as a data URL, so that they import each other without a bundler or a server."""
+    imports = {}
+    for path in sorted((ASSETS / "js").rglob("*.js")):
+        name = f"report/{path.relative_to(ASSETS / 'js').as_posix()}"
+        code = path.read_bytes() + f"//# sourceURL={name}".encode()  # names it in error messages
+        imports[name] = (
+            f"data:text/javascript;charset=utf-8;base64,{base64.b64encode(code).decode()}"
+        )
+    return json.dumps({"imports": imports}).encode()

@@ -1,40 +1,47 @@
-"""The report stage: one offline page for a family."""
+"""The report stage: one offline page for a family, and its files for molecular viewers."""
 
-from importlib.metadata import version
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 import polars as pl
 
 from proteinang.config.report import Report
-from proteinang.report.findings import Findings
-from proteinang.report.pages import script, write_page
-from proteinang.report.payload import payload
+from proteinang.report import methods
+from proteinang.report.findings import findings_by_section
+from proteinang.report.findings.states import cards
+from proteinang.report.pages import render, write_page
+from proteinang.report.plotted.payload import payload
+from proteinang.report.plotted.tables import TABLES
 from proteinang.report.results import Results
-from proteinang.report.trust import trust
+from proteinang.report.viewers.ensemble import ShownEnsemble
+from proteinang.report.viewers.scripts import write_scripts
 from proteinang.store.run_files import REPORT
-from proteinang.store.schemas.align import MEMBERS
-
-SAFE_IDENTITY = 0.9  # above this, sequence alone places the gaps
-LIBRARIES = ("gemmi", "biopython", "MDAnalysis", "kalign-python", "numpy", "scipy", "snakemake")
-SCRIPTS = ("data", "plots", "tables", "track", "position", "pooled", "comparisons", "dynamics")
+from proteinang.store.schemas.labels import MEMBERS
 
 
 def run(folder: Path, options: Report) -> None:
+    """Write `superposed.cif.gz`, `view.pml`, `view.cxc` and, last, `report.html` in `folder`."""
     results = Results(folder)
+    title = options.title or folder.name
+    ensemble = ShownEnsemble.of(results)
+    ensemble.write_mmcif()
+    write_scripts(ensemble)
     excluded = results[MEMBERS].filter(status="excluded").group_by("reason", maintain_order=True)
-    plotly = (files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8")
-    write_page(
+    body = render(
         "report.html",
-        folder / REPORT,
-        [plotly, script(*SCRIPTS, "form", "main")],
-        title=options.title or folder.name,
+        title=title,
         results=results,
-        findings=Findings(results, options.top),
-        trust=trust(results),
+        switches=cards(results),
+        tables=[table.file for table in TABLES],
+        findings=findings_by_section(results, options.top),
         excluded=excluded.agg(pl.col("member")).rows(),
-        may_be_misaligned=results.align["alignment"] == "computed"
-        and results[MEMBERS]["identity"].fill_null(1).lt(SAFE_IDENTITY).any(),
-        versions={name: version(name) for name in LIBRARIES},
-        payload=payload(results),
+        methods=methods.describe(results),
+        payload=payload(results, ensemble, title),
     )
+    write_page(folder / REPORT, title, body, "main.js", [_plotly()])
+
+
+@cache
+def _plotly() -> bytes:
+    return (files("plotly") / "package_data/plotly.min.js").read_bytes()

@@ -4,9 +4,8 @@ import pytest
 from matplotlib.path import Path as Polygon
 
 from proteinang import MultivariateVonMises
-from proteinang.report.densities import mode_outlines
-from proteinang.report.findings import standing_out
-from proteinang.report.results import position_labels
+from proteinang.report.plotted.densities import mode_outlines
+from proteinang.report.findings.unusual import standing_out
 
 
 @pytest.mark.parametrize(("kappa", "coupling"), [((3, 8), 2), ((90, 40), -50), ((4e4, 1e4), 1e4)])
@@ -16,19 +15,6 @@ def test_contours_hold_the_share_they_claim(kappa, coupling):
     [outlines] = mode_outlines(kappa[None], lam[None])
     held = [Polygon(outline).contains_points(draws).mean() for outline in outlines]
     assert held == pytest.approx([0.5, 0.9], abs=0.025)
-
-
-def test_positions_are_labelled_in_the_references_numbering():
-    positions = pl.DataFrame(
-        {
-            "position": range(1, 7),
-            "consensus": list("MIGSKD"),
-            "resnum": [None, 16, 16, None, None, 17],
-            "icode": [None, "", "A", None, None, ""],
-        }
-    )
-    labels = ["M start+1", "I16", "G16A", "S16A+1", "K16A+2", "D17"]
-    assert list(position_labels(positions).values()) == labels
 
 
 def test_chance_rarely_makes_a_member_unusual():

@@ -1,0 +1,350 @@
+// The backbone in three dimensions, coloured by a result, with a switch's conformers overlaid.
+
+import { column, data, grid, isDiscovery, labelOf, nameOf, positions, rowsOf, shortLabelOf } from "report/data.js";
+import { button } from "report/dom.js";
+import { isTouch } from "report/figure.js";
+import { mainTimeScales, simulationMenu } from "report/figures/dynamics.js";
+import { comparisonMenu } from "report/figures/groups.js";
+import { switchMenu } from "report/figures/states.js";
+import { memberMenu, scoresOf } from "report/figures/unusual.js";
+import { brief, duration } from "report/format.js";
+import {
+  BLUE,
+  colourBar,
+  conformerColour,
+  GREY,
+  hoverText,
+  INK,
+  PALE,
+  plain,
+  RISING,
+  TIME_TICKS,
+} from "report/plots.js";
+import { stretchesOf, tube } from "report/tube.js";
+import { choosePosition, chosenPosition } from "report/view.js";
+
+const isProtein = data.polymer === "protein";
+const RADIUS = isProtein ? 0.36 : 0.9; // Å
+// Neighbouring Cα atoms are 3.8 Å apart and C4′ atoms up to 7 Å. Any more is a break in the chain.
+const LONGEST_STEP = isProtein ? 4.5 : 8;
+const MOST_THIN_LINES = 40; // more hide the conformers that they belong to
+const MOST_LABELS = 8;
+const EYE = 1.05; // the camera's distance, at which the molecule nearly fills the plot
+
+const chains = data.molecule?.chains ?? [];
+const placeAt = data.molecule && grid(data.molecule.places);
+const chainOf = (member, model = null) =>
+  chains.findIndex((chain) => chain.member === member && (model == null || chain.model === model));
+
+const residuesOf = (chain, wanted = positions) =>
+  wanted
+    .map((position) => ({ position, place: [0, 1, 2].map((k) => placeAt(chain, position, k)) }))
+    .filter(({ place }) => place[0] != null);
+
+/** A mesh of residues. `paint` takes each vertex's position, and gives the trace its colours. */
+function solid(residues, radius, describe, paint) {
+  const { mesh, owners } = tube(stretchesOf(residues, LONGEST_STEP), radius, isProtein);
+  const texts = new Map(residues.map(({ position }) => [position, hoverText([labelOf(position), describe(position)])]));
+  return {
+    type: "mesh3d",
+    ...mesh,
+    customdata: owners,
+    hoverinfo: "text",
+    hovertext: owners.map((position) => texts.get(position)),
+    lighting: { ambient: 0.6, diffuse: 0.6, specular: 0.15, roughness: 0.6, fresnel: 0 },
+    lightposition: { x: 0, y: 1e4, z: 1e4 },
+    ...paint(owners),
+  };
+}
+
+function thinLines(pieces, color) {
+  const places = pieces.flatMap((residues) =>
+    stretchesOf(residues, LONGEST_STEP).flatMap((stretch) => [...column(stretch, "place"), [null, null, null]]),
+  );
+  const [x, y, z] = [0, 1, 2].map((k) => column(places, k));
+  return {
+    type: "scatter3d",
+    mode: "lines",
+    x,
+    y,
+    z,
+    line: { color, width: 2 },
+    opacity: 0.4,
+    hoverinfo: "skip",
+    showlegend: false,
+  };
+}
+
+/** One chain, coloured by a column of `rows`. Residues without a value take the palest colour. */
+function coloured(rows, name, title, { chain = 0, log = false, most = 0, describe = (row) => brief(row[name]) } = {}) {
+  const byPosition = new Map(rows.filter((row) => row[name] != null).map((row) => [row.position, row]));
+  const scaled = (row) => (log ? Math.log10(row[name]) : row[name]);
+  const residues = residuesOf(chain);
+  const values = residues
+    .filter(({ position }) => byPosition.has(position))
+    .map(({ position }) => scaled(byPosition.get(position)));
+  values.sort((a, b) => a - b);
+  // The top 2% share the darkest colour, or a loose end would leave all the rest pale.
+  const [cmin, cmax] = [log ? values[0] : 0, most || values[Math.floor(0.98 * values.length)]];
+  const ticks = log ? { tickvals: TIME_TICKS.map(Math.log10), ticktext: TIME_TICKS.map(duration) } : {};
+  const text = (position) =>
+    byPosition.has(position) ? `${title}: ${describe(byPosition.get(position))}` : "no value";
+  const paint = (owners) => ({
+    intensity: owners.map((position) => (byPosition.has(position) ? scaled(byPosition.get(position)) : cmin)),
+    colorscale: RISING,
+    cmin,
+    cmax,
+    colorbar: colourBar(title, { len: 0.6, x: 0.9, ...ticks }),
+  });
+  return {
+    traces: [solid(residues, RADIUS, text, paint)],
+    rows: residues.map(({ position, place: [x, y, z] }) => ({
+      member: chains[chain].member,
+      model: chains[chain].model,
+      position,
+      x,
+      y,
+      z,
+      [name]: byPosition.get(position)?.[name],
+    })),
+    residues,
+    caption: `The chain is ${nameOf(chains[chain])}.`,
+  };
+}
+
+function overlay(conformers) {
+  const number = conformers[0].switch;
+  const roles = rowsOf("switch_residues.tsv").filter((row) => row.switch === number);
+  const own = new Set(column(roles, "position"));
+  const chainFor = (row) => chainOf(row.representative, row.representative_model);
+  /** The switch's residues of a chain, and one more at each end to join them to the rest. */
+  const pieceOf = (chain) =>
+    residuesOf(chain).filter((_, i, all) => [-1, 0, 1].some((step) => own.has(all[i + step]?.position)));
+  const rest = residuesOf(chainFor(conformers[0]));
+  const traces = [
+    solid(
+      rest,
+      0.8 * RADIUS,
+      () => null,
+      (owners) => ({ vertexcolor: owners.map((position) => (own.has(position) ? conformerColour("A") : PALE)) }),
+    ),
+  ];
+  const rows = [];
+  for (const row of conformers.filter((row) => chainFor(row) >= 0)) {
+    const [color, piece] = [conformerColour(row.conformer), pieceOf(chainFor(row))];
+    const name = `${row.conformer}: ${nameOf(chains[chainFor(row)])}`;
+    const others = chains.flatMap((chain, i) => (chain.conformers[number] === row.conformer ? [i] : []));
+    if (row !== conformers[0])
+      traces.push(
+        solid(
+          piece,
+          RADIUS,
+          () => name,
+          () => ({ color }),
+        ),
+      );
+    traces.push(thinLines(others.slice(0, MOST_THIN_LINES / conformers.length).map(pieceOf), color));
+    traces.push({
+      type: "scatter3d",
+      mode: "lines",
+      x: [null],
+      y: [null],
+      z: [null],
+      line: { color, width: 8 },
+      name: plain(name),
+    });
+    const { member, model } = chains[chainFor(row)];
+    rows.push(
+      ...piece.map(({ position, place: [x, y, z] }) => ({
+        switch: number,
+        conformer: row.conformer,
+        member,
+        model,
+        position,
+        x,
+        y,
+        z,
+      })),
+    );
+  }
+  // Each stretch is labelled where it moves most.
+  const stretches = stretchesOf(
+    residuesOf(
+      chainFor(conformers[0]),
+      [...own].sort((a, b) => a - b),
+    ),
+    LONGEST_STEP,
+  );
+  const shift = new Map(roles.map((row) => [row.position, row.shift ?? 0]));
+  const farther = (a, b) => shift.get(b.position) - shift.get(a.position);
+  const labelled = stretches
+    .map((stretch) => stretch.toSorted(farther)[0])
+    .sort(farther)
+    .slice(0, MOST_LABELS);
+  const caption = `Tubes are each conformer's representative, and thin lines up to ${MOST_THIN_LINES} other structures.`;
+  return { traces, rows, residues: rest, labelled, caption };
+}
+
+const sizes = (rows, name) => rows.map((row) => ({ ...row, [name]: Math.abs(row[name]) }));
+const withSupport = (name, unit) => (row) =>
+  `${brief(row[name])}${unit}${isDiscovery(row) ? "" : ", which may be chance"}`;
+
+/**
+ * What the molecule can be coloured by: the table and column needed, the menu used, and how.
+ * @type {Record<string, any>}
+ */
+const COLOURINGS = {
+  Switch: { needs: ["switches.tsv", "switch"], menu: "switch", draw: overlay },
+  "Variation in torsion": {
+    needs: ["positions.tsv", "variation"],
+    draw: () => coloured(rowsOf("positions.tsv"), "variation", "Variation (°)"),
+  },
+  "Variation in space": {
+    needs: ["form.tsv", "superposed_spread"],
+    draw: () => coloured(rowsOf("form.tsv"), "superposed_spread", "Spread (Å)"),
+  },
+  "Contrast in torsion": {
+    needs: ["contrasts.tsv", "distance"],
+    menu: "comparison",
+    draw: (of) =>
+      coloured(of("contrasts.tsv"), "distance", "Difference (°)", { describe: withSupport("distance", "°") }),
+  },
+  "Contrast in space": {
+    needs: ["shape_contrasts.tsv", "difference"],
+    menu: "comparison",
+    draw: (of) =>
+      coloured(sizes(of("shape_contrasts.tsv"), "difference"), "difference", "Change of distance (Å)", {
+        describe: withSupport("difference", " Å"),
+      }),
+  },
+  "Time scale": {
+    needs: ["timescales.tsv", "time_ps"],
+    menu: "simulation",
+    draw: (group) =>
+      coloured(mainTimeScales(group), "time_ps", "Main time scale", { log: true, describe: (row) => row.text }),
+  },
+  "A member's score": {
+    needs: ["member_scores.tsv", "member"],
+    menu: "member",
+    draw: (member) =>
+      coloured(scoresOf(member), "score", "Unusual (−log₁₀ p)", { chain: Math.max(0, chainOf(member)), most: 3 }),
+  },
+};
+
+const plainChain = () => {
+  const residues = residuesOf(0);
+  return {
+    traces: [
+      solid(
+        residues,
+        RADIUS,
+        () => null,
+        () => ({ color: BLUE }),
+      ),
+    ],
+    rows: [],
+    residues,
+  };
+};
+
+/** Looks at the molecule from the side on which the labelled residues lie. */
+function cameraFor(labelled) {
+  const sum = [0, 1, 2].map((k) => labelled.reduce((total, { place }) => total + place[k], 0));
+  const [x, y, z] = labelled.length ? sum.map((value) => (EYE * value) / Math.hypot(...sum)) : [0, 0, EYE];
+  return { eye: { x, y, z }, up: Math.abs(y) > 0.9 * EYE ? { x: 0, y: 0, z: 1 } : { x: 0, y: 1, z: 0 } };
+}
+
+const label = ({ position, place: [x, y, z] }, more) => ({
+  x,
+  y,
+  z,
+  text: plain(shortLabelOf(position)),
+  arrowhead: 0,
+  arrowwidth: 1,
+  arrowcolor: GREY,
+  bgcolor: "#ffffffcc",
+  ax: 26,
+  ay: -22,
+  ...more,
+});
+
+/** @type {import("report/figure.js").Figure} */
+export const molecule = {
+  kind: "molecule",
+  exists: () => chains.length > 0,
+  menus: {
+    colour() {
+      const offered = Object.entries(COLOURINGS).filter(([, { needs }]) =>
+        rowsOf(needs[0]).some((row) => row[needs[1]] != null),
+      );
+      return new Map(offered.length ? offered : [["Nothing", { draw: plainChain }]]);
+    },
+    switch: switchMenu,
+    comparison: comparisonMenu,
+    simulation: simulationMenu,
+    member: memberMenu,
+  },
+  unusedMenus: ({ colour }) => ["switch", "comparison", "simulation", "member"].filter((key) => key !== colour.menu),
+  draw(choices) {
+    if (!document.createElement("canvas").getContext("webgl")) {
+      return "This browser has WebGL turned off, so it cannot draw the molecule. Open view.pml in PyMOL or view.cxc in ChimeraX.";
+    }
+    const { labelled = [], ...drawing } = choices.colour.draw(choices[choices.colour.menu]);
+    const reach = Math.max(...drawing.residues.map(({ place }) => Math.hypot(...place))) + 8;
+    const hidden = { visible: false, showspikes: false, range: [-reach, reach] };
+    const scene = {
+      xaxis: hidden,
+      yaxis: { ...hidden },
+      zaxis: { ...hidden },
+      aspectmode: "cube",
+      dragmode: "orbit",
+      camera: cameraFor(labelled),
+    };
+    const uirevision = choices.colour.menu === "switch" ? choices.switch[0].switch : "chain";
+    const layout = {
+      scene: { ...scene, annotations: labelled.map((residue) => label(residue)) },
+      uirevision,
+      showlegend: true,
+      margin: { l: 0, r: 0, t: 0, b: 0 },
+    };
+    return { ...drawing, layout };
+  },
+  overlay(_, isOnScreen, { layout: { scene }, residues }) {
+    const marked = residues.filter(({ position }) => isOnScreen && position === chosenPosition());
+    const marks = marked.map((residue) =>
+      label(residue, { bgcolor: INK, font: { color: "white" }, arrowcolor: INK, arrowhead: 6, ax: -30 }),
+    );
+    const others = scene.annotations.filter((other) => other.text !== marks[0]?.text);
+    return { scene: { ...scene, annotations: [...others, ...marks] } };
+  },
+  attach(plot) {
+    // Plotly's own click event fires throughout a drag, so a click is a press that did not move.
+    let hovered, pressed;
+    plot.on("plotly_hover", ({ points: [point] }) => {
+      hovered = point.data.customdata?.[point.pointNumber];
+    });
+    plot.on("plotly_unhover", () => {
+      hovered = undefined;
+    });
+    plot.addEventListener("pointerdown", (event) => {
+      pressed = event;
+    });
+    plot.addEventListener("pointerup", ({ x, y }) => {
+      if (hovered && pressed && Math.hypot(x - pressed.x, y - pressed.y) < 5) choosePosition(hovered);
+    });
+    const zoom = (factor) => () => {
+      const { camera } = plot.layout.scene;
+      const eye = Object.fromEntries(Object.entries(camera.eye).map(([k, value]) => [k, factor * value]));
+      Plotly.relayout(plot, { "scene.camera": { ...camera, eye } });
+    };
+    const controls = plot.previousElementSibling;
+    controls.append(button("−", zoom(1.25), "Zoom out"), button("+", zoom(0.8), "Zoom in"));
+    if (!isTouch) return;
+    // Until it is unlocked, a swipe over the molecule scrolls the page.
+    const lock = button("Turn it", () => {
+      lock.textContent = plot.classList.toggle("locked") ? "Turn it" : "Scroll again";
+    });
+    plot.classList.add("locked");
+    controls.append(lock);
+  },
+};

@@ -1,0 +1,78 @@
+// What all plots share: colours, axes, hover text and intervals.
+
+import { column, data } from "report/data.js";
+import { symbol } from "report/format.js";
+
+export const [BLUE, RED, GREEN, PINK, ORANGE, SKY] = data.palette;
+export const [INK, GREY, PALE] = ["#1c2530", "#9aa5b1", "#d9dee4"];
+export const colour = (index) => data.palette[index % data.palette.length];
+export const shape = (index) => ["circle", "diamond", "square", "triangle-up", "cross"][index % 5];
+
+/** Conformers are lettered from A. Members in none of them are grey. */
+export const conformerColour = (name) => (/^[A-Z]$/.test(name) ? colour(name.charCodeAt(0) - 65) : GREY);
+
+export const RISING = [PALE, "#f3c969", RED, "#6b1d00"].map((tint, i) => [i / 3, tint]);
+export const DIVERGING = [BLUE, "#f4f4f4", RED].map((tint, i) => [i / 2, tint]);
+export const colourBar = (text, more = {}) => ({
+  title: { text, side: "right" },
+  thickness: 12,
+  outlinewidth: 0,
+  ...more,
+});
+
+/** Plotly reads tags in labels, so names are escaped first. */
+export const plain = (text) => String(text).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+export const hoverText = (lines) => lines.filter(Boolean).map(plain).join("<br>");
+export const hover = (rows, describe) => ({
+  hoverinfo: "text",
+  hovertext: rows.map((row) => hoverText(describe(row))),
+});
+
+/** In ps. Times span many decades, and some plots less than one. */
+export const TIME_TICKS = [-2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [10 ** power, 3 * 10 ** power]);
+
+export const angleMenu = () => new Map(data.angles.map((angle) => [symbol(angle), angle]));
+
+export const axis = (text, more = {}) => ({
+  title: { text, standoff: 6 },
+  automargin: true,
+  zeroline: false,
+  showline: true,
+  linecolor: GREY,
+  gridcolor: "#edf0f3",
+  ...more,
+});
+
+export const angleAxis = (angle, more = {}) =>
+  axis(`${symbol(angle)} (°)`, {
+    range: [-180, 180],
+    minallowed: -180,
+    maxallowed: 180,
+    ticks: "outside",
+    tickcolor: GREY,
+    ...more,
+  });
+
+export const torusLayout = (x, y) => ({
+  xaxis: angleAxis(x, { constrain: "domain", mirror: true }),
+  yaxis: angleAxis(y, { constrain: "domain", mirror: true, scaleanchor: "x" }),
+});
+
+/** From zero to above every estimate and most intervals: a few vast ones would flatten the rest. */
+export function rangeFor(rows, name) {
+  const highs = rows.map((row) => row[`${name}_high`] ?? row[name]).sort((a, b) => a - b);
+  return [0, 1.08 * Math.max(highs[Math.floor(0.9 * highs.length)], ...column(rows, name))];
+}
+
+export function intervalBars(rows, name) {
+  const reach = (end) =>
+    rows.map((row) => (row[`${name}_${end}`] == null ? null : Math.abs(row[`${name}_${end}`] - row[name])));
+  return {
+    array: reach("high"),
+    arrayminus: reach("low"),
+    symmetric: false,
+    width: 0,
+    thickness: 1,
+    color: "#1c253040",
+  };
+}

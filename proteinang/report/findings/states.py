@@ -1,0 +1,97 @@
+"""Which states there are."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from markupsafe import Markup
+
+from proteinang.report.findings.finding import Finding, Writer
+from proteinang.report.results import DISCOVERY_Q, Results
+from proteinang.report.wording import link, listed, measure_name, measured, percent, ranges
+from proteinang.store.schemas.switches import CONTINUOUS_MOTIONS, SWITCH_AGREEMENT, SWITCHES
+
+LEADING_SWITCHES = 3
+STABLE = 0.75  # Hennig's (2007) threshold on a cluster's mean Jaccard index
+AGREES = 0.5  # an adjusted Rand index at which two partitions are more alike than not
+
+
+def findings(writer: Writer) -> Iterator[Finding]:
+    results = writer.results
+    switches = results[SWITCHES].partition_by("switch")
+    # After the first, a switch that only sorts the sequences is no headline.
+    leading = [
+        rows
+        for rank, rows in enumerate(switches[:LEADING_SWITCHES])
+        if rank == 0 or not rows["follows_sequence"][0]
+    ]
+    for rows in leading:
+        name = f"Switch {rows['switch'][0]}"
+        topic = link(name, switch=name, colour="Switch", at="states")
+        yield Finding(topic, Markup("{} {}").format(_conformers(rows), qualities(results, rows)))
+    if others := [rows for rows in switches if not any(rows is own for own in leading)]:
+        following = sum(bool(rows["follows_sequence"][0]) for rows in others)
+        sentence = Markup("{} under {}{}.").format(
+            f"{len(others):,} more {'is' if len(others) == 1 else 'are'}",
+            link("States", at="states"),
+            f"; {following:,} of them only follow{'s' * (following == 1)} the sequence"
+            * (following > 0),
+        )
+        yield Finding("Other switches", sentence)
+    for row in results[CONTINUOUS_MOTIONS].head(LEADING_SWITCHES).iter_rows(named=True):
+        ends = [measured(row[end], row["measure_unit"]) for end in ("measure_from", "measure_to")]
+        sentence = (
+            f"Residues {ranges(row['residues'])} take a range of places with no distinct states: "
+            f"{measure_name(row['measure'])} runs from {ends[0]} to {ends[1]}."
+        )
+        yield Finding("A continuous range", sentence, leads=row["motion"] == 1)
+
+
+def _conformers(rows: pl.DataFrame) -> str:
+    first = rows.row(0, named=True)
+    shares = listed(
+        f"{name} ({percent(share)})" for name, share in rows["conformer", "population"].rows()
+    )
+    sentence = Markup("Residues <b>{}</b>{} have {} conformers, {}.").format(
+        ranges(first["residues"]),
+        f" ({first['region']})" if first["region"] else "",
+        rows.height,
+        shares,
+    )
+    if first["measure"] and not rows["measure_mean"].has_nulls():
+        means = listed(measured(mean, first["measure_unit"]) for mean in rows["measure_mean"])
+        sentence += Markup(" In them, {} is {}.").format(measure_name(first["measure"]), means)
+    return sentence
+
+
+def qualities(results: Results, rows: pl.DataFrame) -> str:
+    """What a switch agrees with, and any reason to doubt it. `rows` are its conformers."""
+    number, sentences = rows["switch"][0], []
+    agreeing = (
+        results[SWITCH_AGREEMENT]
+        .filter(pl.col("adjusted_rand") >= AGREES, pl.col("q") < DISCOVERY_Q)
+        .sort("adjusted_rand", descending=True, maintain_order=True)
+    )
+    for row in agreeing.filter(switch=number).drop_nulls("column").head(1).iter_rows(named=True):
+        how = "exactly " * (row["adjusted_rand"] == 1)
+        sentences.append(
+            f"Found without labels, it {how}matches “{row['column']}” ({row['matches']})."
+        )
+    pairs = agreeing.drop_nulls("other_switch")["switch", "other_switch"].rows()
+    if partners := sorted(sum(pair) - number for pair in pairs if number in pair):
+        sentences.append(
+            f"It goes with switch{'es' * (len(partners) > 1)} {listed(map(str, partners))}."
+        )
+    if rows["follows_sequence"][0]:
+        sentences.append("It follows the sequence: no protein was seen in two of its conformers.")
+    if weak := rows.filter(pl.col("stability") < STABLE)["conformer"].to_list():
+        sentences.append(f"Resampling does not reliably find {listed(weak)} again.")
+    return " ".join(sentences)
+
+
+def cards(results: Results) -> list[dict]:
+    """Each switch's conformers and qualities, for the panel beside the molecule."""
+    return [
+        rows.row(0, named=True)
+        | {"conformers": rows.to_dicts(), "qualities": qualities(results, rows)}
+        for rows in results[SWITCHES].partition_by("switch")
+    ]

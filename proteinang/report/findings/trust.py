@@ -1,0 +1,35 @@
+"""How far to trust it."""
+
+from collections.abc import Iterator
+
+from proteinang.report.findings.finding import Finding, Writer
+from proteinang.report.wording import counted
+
+
+def findings(writer: Writer) -> Iterator[Finding]:
+    results = writer.results
+    align = results.align
+    if not align["is_one_family"]:
+        sentence = "The sequences are not all related, so their residues are pooled."
+        yield Finding("Not one family", sentence, is_urgent=True)
+    data = counted(align["members"], "member")
+    if nouns := sorted(set(results.model_nouns.values())):
+        data += f" ({align['observations']:,} {' and '.join(noun + 's' for noun in nouns)})"
+    excluded = f" Chains or files excluded: {align['excluded']:,}." * (align["excluded"] > 0)
+    yield Finding("Data", f"{data}.{excluded} {align['units_sentence']}")
+    if align["is_one_family"]:
+        yield Finding("Prediction", _prediction(results.fit["held_out"]), leads=False)
+
+
+def _prediction(held_out: dict[str, float] | None) -> str:
+    if held_out is None:
+        return "Not tested: there is nothing independent to hold out."
+    gain, error = held_out["gain"], held_out["se_gain"]
+    verdict = "better than" if gain > 0 else "worse than"
+    if error is None or abs(gain) < 2 * error:
+        verdict = "about as well as"
+    return (
+        f"The model predicts held-out data {verdict} a smoothed histogram does: "
+        f"{held_out['model']:.2f} against {held_out['baseline']:.2f} nats per residue (higher is "
+        f"better; ignoring the position scores {held_out['pooled']:.2f})."
+    ).replace(" -", " −")

@@ -1,0 +1,60 @@
+"""What is unusual."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from markupsafe import Markup
+from scipy.special import bdtrc
+
+from proteinang.report.findings.finding import Finding, Writer
+from proteinang.report.results import DISCOVERY_Q
+from proteinang.report.wording import link, listed
+from proteinang.store.schemas.fit import MEMBER_SCORES, OUTLIERS
+
+UNUSUAL_MEMBER = (
+    3  # times the expected share: residues are not independent, so a test is not enough
+)
+MOST_RESIDUES = 5
+
+
+def findings(writer: Writer) -> Iterator[Finding]:
+    results = writer.results
+    scores, expected = results[MEMBER_SCORES], results.fit["outlier_p"]
+    if scores.height > 1:
+        unusual = standing_out(scores, expected)
+        rows = unusual.head(writer.top)["member", "unusual", "residues"].rows()
+        item = Markup('{} <span class="detail">{:,} of {:,}</span>')
+        names = [
+            item.format(link(name, member=name, at="unusual"), odd, n) for name, odd, n in rows
+        ]
+        sentence = Markup(
+            "Over {} times the {:g}% of unusual residues that chance gives: {}."
+        ).format(UNUSUAL_MEMBER, 100 * expected, listed(names, unusual.height))
+        yield Finding(
+            "Unusual members", sentence if names else "None stands out.", leads=bool(names)
+        )
+
+    # Among thousands of frames some are always unusual, so those are not named.
+    if not results.has_frames and results.align["is_one_family"]:
+        rows = results.sure(OUTLIERS).filter(pl.col("p") < expected)
+        rows = rows.unique(["member", "position"], keep="first", maintain_order=True)
+        if rows.height:
+            is_alone = results.align["observations"] == 1
+            detail = (
+                None
+                if is_alone
+                else lambda row: f"in {results.name_of(row['member'], row['model'])}"
+            )
+            sentence = Markup(
+                "The least expected torsions are at {}. "
+                "Chance alone puts {:g}% of residues on this list."
+            ).format(writer.residues(rows, detail, MOST_RESIDUES), 100 * expected)
+            yield Finding("Unusual residues", sentence)
+
+
+def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:
+    """Members with far more unusual residues than chance would give any of so many members."""
+    tail = bdtrc(scores["unusual"].to_numpy() - 1.0, scores["residues"].cast(int), expected)
+    return scores.filter(
+        pl.Series(tail * scores.height < DISCOVERY_Q), pl.col("share") > UNUSUAL_MEMBER * expected
+    )

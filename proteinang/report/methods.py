@@ -1,0 +1,86 @@
+"""The Methods section: what each stage recorded that it did, and the works that it relied on."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+
+from proteinang.report.pages import ASSETS
+from proteinang.report.results import STAGES_SHOWN, Results
+
+LIBRARIES = ("gemmi", "biopython", "MDAnalysis", "kalign-python", "numpy", "scipy", "snakemake")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """An entry of `assets/references.toml`. Authors are written `Surname, I. J.`."""
+
+    key: str
+    authors: list[str]
+    title: str
+    year: int
+    journal: str = ""
+    publisher: str = ""  # of a book
+    volume: str = ""
+    pages: str = ""
+    doi: str = ""
+
+    @property
+    def text(self) -> str:
+        authors = ", ".join(self.authors).replace(", others", " et al.")
+        place = ", ".join(
+            filter(None, [f"{self.journal or self.publisher} {self.volume}".strip(), self.pages])
+        )
+        return f"{authors} ({self.year}). {self.title}. {place}." + f" doi:{self.doi}" * bool(
+            self.doi
+        )
+
+    @property
+    def bibtex(self) -> str:
+        fields = vars(self) | {
+            "title": f"{{{self.title}}}",  # the braces keep its capitals
+            "pages": self.pages.replace("–", "--"),
+        }
+        fields = {"author": " and ".join(fields.pop("authors")), **fields}
+        lines = [
+            f"  {name} = {{{value}}}" for name, value in fields.items() if value and name != "key"
+        ]
+        return (
+            f"@{'article' if self.journal else 'book'}{{{self.key},\n" + ",\n".join(lines) + "\n}"
+        )
+
+
+@dataclass(frozen=True)
+class Methods:
+    paragraphs: list[tuple[str, list[int]]]  # a stage's sentences, and its references' numbers
+    references: list[Reference]
+    settings: dict[str, dict]
+    versions: dict[str, str]
+
+
+def describe(results: Results) -> Methods:
+    """A paragraph for each stage that recorded any method, in the order in which they ran."""
+    numbers: dict[str, int] = {}
+    paragraphs = []
+    for summary in results.summaries.values():
+        if sentences := summary.get("methods"):
+            keys = [
+                key for key in summary.get("references", []) if key in references()
+            ]  # TRANSITION
+            cited = {numbers.setdefault(key, len(numbers) + 1) for key in keys}
+            paragraphs.append((" ".join(sentences), sorted(cited)))
+    settings = {
+        stage.name: results.settings.get(stage.name, {}) for stage in STAGES_SHOWN if stage.options
+    }
+    return Methods(paragraphs, [references()[key] for key in numbers], settings, _versions())
+
+
+@cache
+def references() -> dict[str, Reference]:
+    entries = tomllib.loads((ASSETS / "references.toml").read_text(encoding="utf-8"))
+    return {key: Reference(key, **fields) for key, fields in entries.items()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}

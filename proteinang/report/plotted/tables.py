@@ -1,0 +1,74 @@
+"""The stored tables, cut to what a page can hold."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import polars as pl
+import polars.selectors as cs
+
+from proteinang.report.plotted import observations
+from proteinang.report.plotted.packing import packed_columns, shortened
+from proteinang.report.results import DISCOVERY_Q, STAGES_SHOWN, Results
+from proteinang.store.schemas import comparisons, diffuse, fit, labels, switches
+from proteinang.store.tables import Table
+
+MOST_CELLS = 100_000  # of a table that no figure needs whole, which keeps a report under 12 MB
+# Left to the stored tables. RNA has 42 columns of λ alone.
+DETAIL = cs.starts_with("se_", "lambda_", "kappa_", "spread_low_", "spread_high_", "orientation_s")
+DETAIL -= cs.starts_with("orientation_spread")
+NEARBY = (pl.col("kind") == "pairwise") | (pl.col("position_2") - pl.col("position_1") <= 1)
+_DECLARED = [labels.MEMBERS, *switches.TABLES, *(t for stage in STAGES_SHOWN for t in stage.tables)]
+TABLES = list({table.file: table for table in _DECLARED if table.file.endswith(".tsv")}.values())
+# No figure needs every row of these.
+CUT = [fit.OUTLIERS, switches.CONFORMERS, switches.MEMBER_MAP, diffuse.DIFFUSION]
+CUT += [diffuse.RELAXATION, diffuse.LAG_TIMES]
+
+
+def tables_as_json(results: Results) -> str:
+    """Each table that has rows, by name: `about`, `help`, `stored` (its rows) and `columns`."""
+    entries = [
+        f'{json.dumps(name)}:{json.dumps(facts)[:-1]},"columns":{packed_columns(shortened(rows))}}}'
+        for name, rows, facts in _tables(results)
+        if rows.height
+    ]
+    return f"{{{','.join(entries)}}}"
+
+
+def _tables(results: Results) -> Iterator[tuple[str, pl.DataFrame, dict]]:
+    for table in TABLES:
+        if stored := results[table].height:
+            rows = _shown_rows(table, results)
+            about = {name: _help(table, name) for name in rows.columns}
+            yield table.file, rows, {"about": table.about, "help": about, "stored": stored}
+    for name, rows in {
+        "members in states": observations.members_in_states(results),
+        "conformers by observation": observations.conformers_by_observation(results),
+        "members by switches": observations.members_by_switches(results),
+    }.items():
+        yield name, rows, {"about": "", "help": {}, "stored": rows.height}
+
+
+def _shown_rows(table: Table, results: Results) -> pl.DataFrame:
+    rows = results[table]
+    if table is fit.POSITIONS:  # its means and spreads are in the modes' table too
+        rows = results.positions.drop("label", cs.starts_with("mu_", "margin_", "spread_"))
+    elif table is fit.OUTLIERS:
+        rows = rows.filter(pl.col("p") < results.fit["outlier_p"])
+    elif table is comparisons.COUPLINGS:
+        rows = rows.filter(NEARBY | (pl.col("q") < DISCOVERY_Q))
+        rank = pl.col("q").fill_null(float("inf")).rank("ordinal")
+        rows = rows.filter(rank <= 2 * MOST_CELLS // rows.width)
+    elif table is diffuse.DIFFUSION:
+        rows = rows.filter(pl.col("angle_1") == pl.col("angle_2"))
+    rows = rows.drop(DETAIL)
+    return rows.head(MOST_CELLS // rows.width) if table in CUT else rows
+
+
+def _help(table: Table, column: str) -> str:
+    if column in table.columns:
+        return table.columns[column][1]
+    for name, (_, about) in table.columns.items():
+        if "{" in name and re.fullmatch(re.sub(r"\{\w+\}", "[a-z0-9]+", name), column):
+            return about
+    return ""

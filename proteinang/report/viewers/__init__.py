@@ -1,0 +1,1 @@
+"""The superposed ensemble, and scripts that show it in PyMOL and ChimeraX."""

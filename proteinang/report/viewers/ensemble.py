@@ -1,0 +1,148 @@
+"""The superposed backbones that the report shows and `superposed.cif.gz` holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from gemmi import cif
+from isal import igzip
+
+from proteinang.form.ensemble import Ensemble
+from proteinang.report.plotted.packing import evenly
+from proteinang.report.results import Results
+from proteinang.store.atomic import atomic_path
+from proteinang.store.schemas.align import BACKBONE
+from proteinang.store.schemas.fit import MEMBER_SCORES
+from proteinang.store.schemas.report import SUPERPOSED
+from proteinang.store.schemas.switches import SWITCHES
+from proteinang.structures.chemistry import NUCLEIC_BACKBONE, PROTEIN_BACKBONE
+
+FRAMES = 100  # show a simulation's spread; more only slow a viewer down
+MOST_MEMBERS = 1000  # PyMOL takes about a minute to open as many
+UNUSUAL_MEMBERS = 20  # are always kept, so that their scores are shown on their own chains
+ATOMS = {"protein": (*PROTEIN_BACKBONE, "O"), "RNA": NUCLEIC_BACKBONE}
+KEYS = ["member", "model"]
+
+
+@dataclass(frozen=True)
+class ShownEnsemble:
+    """Every member, with a sample of its models or frames. The reference comes first.
+
+    Attributes
+    ----------
+    models
+        A row per model of the file: `member`, `model`, `observation` (its row in `ensemble`) and
+        `is_needed`, which marks the reference, the conformers' representatives and the most
+        unusual members. Members that cannot be superposed are left out.
+    """
+
+    results: Results
+    ensemble: Ensemble
+    models: pl.DataFrame
+
+    @staticmethod
+    def of(results: Results) -> "ShownEnsemble":
+        family = results.family
+        stored = pl.scan_parquet(results.folder / BACKBONE.file, glob=False).select(KEYS).unique()
+        rows = family.observations.join(stored.collect(), on=KEYS, maintain_order="left")
+        named = [family.reference, *results[MEMBER_SCORES]["member"].head(UNUSUAL_MEMBERS)]
+        key = pl.struct(KEYS)
+        representatives = results[SWITCHES].select(
+            member="representative", model="representative_model"
+        )
+        is_first = pl.col("member").is_first_distinct()
+        rows = rows.with_columns(
+            is_needed=key.is_in(representatives.to_struct().implode())
+            | (is_first & pl.col("member").is_in(named))
+        )
+        sample = evenly(rows, min(len(family.members) + FRAMES, MOST_MEMBERS + 1))
+        rows = rows.filter(
+            pl.col("is_needed") | key.is_in(sample.select(KEYS).to_struct().implode())
+        )
+        ensemble = Ensemble.of(replace(family, observations=rows.with_columns(weight=1.0)))
+        models = ensemble.family.observations.select(*KEYS, "is_needed").with_row_index(
+            "observation"
+        )
+        is_placed = ~np.isnan(ensemble.registration.translation[:, 0])
+        models = models.filter(is_placed & family.is_one_family)
+        models = models.sort(pl.col("member") != family.reference, maintain_order=True)
+        return ShownEnsemble(results, ensemble, models)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Cα or C4′ atoms, (models, positions, 3) in Å; NaN where absent."""
+        return self.ensemble.superposed[self.models["observation"]]
+
+    @cached_property
+    def residues(self) -> pl.DataFrame:
+        """The file's residues in order. `number` is their model in it, from 1."""
+        numbers = self.models.select("observation").with_row_index("number", offset=1)
+        rows = self.ensemble.superposed_residues(self.models["observation"].to_numpy())
+        rows = rows.with_columns(pl.col("observation").cast(pl.UInt32))
+        return rows.join(numbers, on="observation", maintain_order="left").sort(
+            "number", maintain_order=True
+        )
+
+    def write_mmcif(self) -> None:
+        """Write the backbones, a model each, with each position's variation as the B-factor.
+
+        Every chain is called A, and keeps its own residue numbers.
+        """
+        lines = ["data_superposed"]
+        if self.models.height:
+            lines += _loop("proteinang_model", ["id", "member", "source_model"])
+            for number, (member, model) in enumerate(self.models[KEYS].iter_rows(), 1):
+                # mmCIF is ASCII, and a name's line break would end its value.
+                name = member.encode("unicode_escape").decode()
+                lines.append(f"{number} {cif.quote(name)} {model}")
+        atoms = self._atoms()
+        lines += _loop("atom_site", atoms.columns) if atoms.height else []
+        table = atoms.write_csv(separator=" ", include_header=False, quote_style="never")
+        with atomic_path(self.results.folder / SUPERPOSED) as scratch:
+            text = "\n".join([*lines, table]).encode()
+            scratch.write_bytes(igzip.compress(text, compresslevel=1, mtime=0))
+
+    def _atoms(self) -> pl.DataFrame:
+        """The rows of `atom_site`. Building them atom by atom in gemmi is far slower."""
+        names = ATOMS[self.results.align["polymer"]]
+        variation = self.results.positions.select("position", "variation")
+        residues = self.residues.join(variation, on="position", how="left", maintain_order="left")
+        places = residues["backbone"].to_numpy().reshape(-1, 6, 3)[:, : len(names)]
+        owner, atom = np.nonzero(~np.isnan(places[..., 0]))
+        quoted = {
+            name: cif.quote(name)
+            for name in {*residues["resname"].unique(), *residues["icode"].unique()}
+        }
+        residues = residues.select(
+            label_comp_id=pl.col("resname").replace(quoted),
+            label_seq_id=pl.int_range(1, pl.len() + 1).over("number"),
+            pdbx_PDB_ins_code=pl.col("icode").replace(quoted | {"": "?"}),
+            B_iso_or_equiv=pl.col("variation").fill_null(0).round(1),
+            auth_seq_id="resnum",
+            pdbx_PDB_model_num="number",
+        )[owner]
+        x, y, z = (pl.Series(values).round(3) for values in places[owner, atom].astype(float).T)
+        return residues.select(
+            group_PDB=pl.lit("ATOM"),
+            id=pl.int_range(1, pl.len() + 1),
+            type_symbol=pl.Series([name[0] for name in names]).gather(atom),
+            label_atom_id=pl.Series([cif.quote(name) for name in names]).gather(atom),
+            label_alt_id=pl.lit("."),
+            label_comp_id="label_comp_id",
+            label_asym_id=pl.lit("A"),
+            label_seq_id="label_seq_id",
+            pdbx_PDB_ins_code="pdbx_PDB_ins_code",
+            Cartn_x=x,
+            Cartn_y=y,
+            Cartn_z=z,
+            occupancy=1,
+            B_iso_or_equiv="B_iso_or_equiv",
+            auth_seq_id="auth_seq_id",
+            auth_asym_id=pl.lit("A"),
+            pdbx_PDB_model_num="pdbx_PDB_model_num",
+        )
+
+
+def _loop(category: str, names: list[str]) -> list[str]:
+    return ["loop_", *(f"_{category}.{name}" for name in names)]

@@ -1,0 +1,51 @@
+"""Scripts that open `superposed.cif.gz` in PyMOL and ChimeraX, with a view of each switch."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from proteinang.report.pages import render
+from proteinang.report.viewers.ensemble import ShownEnsemble
+from proteinang.report.wording import PALETTE
+from proteinang.store.atomic import write_text
+from proteinang.store.schemas.report import SUPERPOSED, VIEWER_SCRIPTS
+from proteinang.store.schemas.switches import SWITCH_RESIDUES, SWITCHES
+
+
+def write_scripts(shown: ShownEnsemble) -> None:
+    """Write `view.pml` and `view.cxc`. Of users' text they hold only letters and digits."""
+    results = shown.results
+    numbers = {key: n for n, key in enumerate(shown.models["member", "model"].iter_rows(), 1)}
+    switches: dict[int, list[dict[str, Any]]] = {}
+    for row in results[SWITCHES].iter_rows(named=True):
+        if number := numbers.get((row["representative"], row["representative_model"])):
+            positions = results[SWITCH_RESIDUES].filter(switch=row["switch"])["position"]
+            own = shown.residues.filter(
+                pl.col("position").is_in(positions.implode()), number=number
+            )
+            switches.setdefault(row["switch"], []).append(
+                {
+                    "name": _word(
+                        f"switch{row['switch']}_{row['conformer']}_{row['representative']}"
+                    ),
+                    "model": number,
+                    "colour": PALETTE[(ord(row["conformer"]) - ord("A")) % len(PALETTE)],
+                    "residues": [
+                        f"{resnum}{_word(icode)}" for resnum, icode in own["resnum", "icode"].rows()
+                    ],
+                }
+            )
+    for script in VIEWER_SCRIPTS:
+        text = render(
+            script,
+            file=SUPERPOSED,
+            models=shown.models.height,
+            switches=switches,
+            most_variation=round(results.positions["variation"].quantile(0.98) or 1),
+        )
+        write_text(text, results.folder / script)
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text)[:60]
