@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.harness import ROOT, Case, command
 from benchmarks.studies.scale import empty_snakefile, run_workflow, write_families
 from proteinang.config.report import Report
-from proteinang.report import payload, stage
+from proteinang.report import stage
+from proteinang.report.plotted.tables import TABLES
 
 
 def cases(scratch: Path) -> Iterator[Case]:
@@ -42,7 +43,7 @@ def cases(scratch: Path) -> Iterator[Case]:
             return f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB"
 
         def floor(folder: Path = folder) -> None:
-            for table in payload.TABLES:
+            for table in TABLES:
                 table.read(folder)
             shutil.copy(str(files("plotly") / "package_data/plotly.min.js"), scratch)
 

@@ -32,13 +32,6 @@ class Results:
         }
         self.align, self.fit = self.summaries["align"], self.summaries["fit"]
         self.family = load_family(folder).with_shown()
-        if "label" not in self.family.positions.columns:  # TRANSITION
-            from dataclasses import replace
-
-            name = pl.concat_str("consensus", "resnum", "icode")
-            name = name.fill_null(pl.format("col{}", "position"))
-            named = self.family.positions.with_columns(label=name, doubtful=False)
-            self.family = replace(self.family, positions=named)
         self.angle_names = self.fit["angle_names"]
         self.labels: dict[int, str] = dict(self.family.positions["position", "label"].iter_rows())
         self._tables: dict[str, pl.DataFrame] = {}

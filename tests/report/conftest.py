@@ -3,35 +3,73 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.report.browsing import wait_until_ready
+from tests.report.firefox import running_firefox
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None:
-        pytest.skip("needs Chromium")
+def installed(*names):
+    """The path of the first of these programs that is installed. Without any, skip the test."""
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
+
+
+@pytest.fixture(scope="package")
+def chromium():
+    path = installed("chromium", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
-@pytest.fixture
-def open_page(browser):
-    """Open a file with the network off. The test fails on any console error or request."""
-    context, problems = browser.new_context(offline=True), []
-    context.set_default_timeout(120_000)
+@pytest.fixture(scope="package")
+def firefox(tmp_path_factory):
+    profile = tmp_path_factory.mktemp("firefox")
+    with running_firefox(installed("firefox-esr", "firefox"), profile) as browser:
+        yield browser
+    assert browser.errors == []
 
-    def visit(path, width=1280):
+
+@pytest.fixture
+def open_page(chromium):
+    """Open a file with the network off. The test fails on any console error or request."""
+    contexts, problems = [], []
+
+    def visit(path, address="", is_phone=False):
+        size = {"width": 390 if is_phone else 1280, "height": 800}
+        context = chromium.new_context(
+            offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone
+        )
+        context.set_default_timeout(120_000)
+        contexts.append(context)
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("request", lambda sent: sent.url.startswith("http") and problems.append(sent.url))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         if path.name == "report.html":
-            page.wait_for_selector("body[data-ready]")
+            wait_until_ready(page)
         return page
 
     yield visit
-    context.close()
+    for context in contexts:
+        context.close()
     assert problems == []
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def open_in_either(request):
+    if request.param == "chromium":
+        return request.getfixturevalue("open_page")
+    browser = request.getfixturevalue("firefox")
+
+    def visit(path):
+        browser.goto(path.as_uri())
+        wait_until_ready(browser)
+        return browser
+
+    return visit
+
+
+@pytest.fixture(scope="session")
+def proteases(example_run):
+    return example_run / "results/serine_proteases"

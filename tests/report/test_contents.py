@@ -4,8 +4,8 @@ import pytest
 from matplotlib.path import Path as Polygon
 
 from proteinang import MultivariateVonMises
-from proteinang.report.plotted.densities import mode_outlines
 from proteinang.report.findings.unusual import standing_out
+from proteinang.report.plotted.densities import mode_outlines
 
 
 @pytest.mark.parametrize(("kappa", "coupling"), [((3, 8), 2), ((90, 40), -50), ((4e4, 1e4), 1e4)])

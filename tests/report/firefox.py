@@ -1,0 +1,60 @@
+"""Just enough WebDriver BiDi to open a page in an installed Firefox and run scripts in it.
+
+Playwright drives only its own build of Firefox, which it must download.
+"""
+
+import itertools
+import json
+import re
+import subprocess
+from contextlib import closing, contextmanager
+
+import websocket
+
+
+class Firefox:
+    def __init__(self, socket):
+        self._socket, self._ids = socket, itertools.count()
+        self.errors = []
+        self._send("session.new", capabilities={})
+        self._send("session.subscribe", events=["log.entryAdded"])
+        self._context = self._send("browsingContext.create", type="tab")["context"]
+        size = {"width": 1280, "height": 800}
+        self._send("browsingContext.setViewport", context=self._context, viewport=size)
+
+    def goto(self, url):
+        self._send("browsingContext.navigate", context=self._context, url=url, wait="complete")
+
+    def evaluate(self, function, argument=None):
+        """Like Playwright's: calls a JavaScript function, and awaits and returns its result."""
+        call = f"(async () => JSON.stringify(await ({function})({json.dumps(argument)}) ?? null))()"
+        target = {"context": self._context}
+        reply = self._send("script.evaluate", expression=call, target=target, awaitPromise=True)
+        assert reply["type"] == "success", reply
+        return json.loads(reply["result"]["value"])
+
+    def _send(self, method, **params):
+        number = next(self._ids)
+        self._socket.send(json.dumps({"id": number, "method": method, "params": params}))
+        while (message := json.loads(self._socket.recv())).get("id") != number:
+            if message["params"]["level"] == "error":
+                self.errors.append(message["params"]["text"])
+        assert message["type"] == "success", message
+        return message["result"]
+
+
+@contextmanager
+def running_firefox(program, profile):
+    command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(
+                found[0] for line in process.stderr if (found := re.search(r"ws://\S+", line))
+            )
+            socket = websocket.create_connection(
+                f"{url}/session", timeout=120, suppress_origin=True, http_no_proxy=["*"]
+            )
+            with closing(socket):
+                yield Firefox(socket)
+        finally:
+            process.terminate()

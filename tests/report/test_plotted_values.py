@@ -1,0 +1,67 @@
+"""What the figures draw is what the tables hold, in Chromium and in Firefox."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from proteinang.store.schemas.align import TORSIONS
+from proteinang.store.schemas.comparisons import CONTRASTS
+from proteinang.store.schemas.fit import MODES, OUTLIERS, POSITIONS, STATES
+from proteinang.store.schemas.form import FORM
+from tests.report.browsing import go_to, traces
+
+
+def assert_track(page, name, rows, column, digits=1e-3):
+    """Every point is a row of the table, and every row of the reference's residues a point."""
+    points = [
+        each
+        for trace in traces(page, name)
+        for each in zip(trace["customdata"], trace["y"], strict=True)
+    ]
+    stored = rows.drop_nulls(column)
+    values = {}
+    for position, value in points:
+        values.setdefault(position, []).append(value)
+    assert set(stored.drop_nulls("resnum")["position"]) <= set(values) <= set(stored["position"])
+    for position, own in values.items():
+        expected = stored.filter(position=position)[column].sort()
+        assert sorted(own) == pytest.approx(expected.to_list(), rel=digits, abs=digits), (
+            name,
+            position,
+        )
+
+
+def test_a_familys_figures(open_in_either, proteases):
+    page = open_in_either(proteases / "report.html")
+    positions = POSITIONS.read(proteases)
+    assert_track(page, "variation", positions.drop_nulls("behaviour"), "variation")
+    assert_track(page, "spread", FORM.read(proteases), "superposed_spread")
+    assert_track(page, "contrasts", CONTRASTS.read(proteases), "distance")
+
+    go_to(page, "member=1GVL_A:A&residue=D194&angle=ψ")
+    scored = OUTLIERS.read(proteases).filter(member="1GVL_A:A").drop_nulls("position")
+    scored = scored.select("position", score=-pl.col("p").log10()).join(positions, on="position")
+    assert_track(page, "scores", scored, "score", digits=0.006)
+
+    position = positions.filter(label="D194")["position"].item()
+    dots = [trace for trace in traces(page, "ramachandran") if "customdata" in trace]
+    drawn = {
+        point["member"]: (x, y)
+        for trace in dots
+        for point, x, y in zip(trace["customdata"], trace["x"], trace["y"], strict=True)
+    }
+    stored = TORSIONS.read(proteases).filter(position=position)
+    assert len(drawn) == stored.height == 24
+    np.testing.assert_allclose(
+        [drawn[name] for name in stored["member"]], stored["phi", "psi"], atol=0.051
+    )
+
+    main = traces(page, "modes")[0]
+    mean = MODES.read(proteases).filter(position=position, mode=1)["mu_psi"].item()
+    assert main["y"][main["customdata"].index(position)] == pytest.approx(mean, rel=1e-3)
+
+
+def test_an_rnas_figures(open_in_either, example_run):
+    folder = example_run / "results/tetraloops"
+    page = open_in_either(folder / "report.html")
+    assert_track(page, "suites", STATES.read(folder).filter(kind="suite"), "population")

@@ -1,0 +1,156 @@
+"""Finding a residue, following links, zooming, saving and printing."""
+
+import io
+import re
+import subprocess
+
+import numpy as np
+import polars as pl
+from matplotlib.image import imread
+from playwright.sync_api import expect
+
+from proteinang.store.schemas.fit import ASSIGNMENTS, POSITIONS
+from tests.report.browsing import drawn, go_to, saved, traces, wait_until_ready
+from tests.report.conftest import installed
+
+
+def position_of(folder, resnum):
+    return POSITIONS.read(folder).filter(resnum=resnum, icode="")["position"].item()
+
+
+def test_the_address_holds_the_view_and_back_undoes_a_choice(open_page, proteases):
+    page = open_page(proteases / "report.html", "#S195")
+    heading, finder = (
+        page.locator("#residue [data-panel] h3"),
+        page.get_by_label("Residue", exact=True),
+    )
+    expect(heading).to_contain_text("S195")
+    expect(heading).to_be_in_viewport()
+
+    finder.fill("57")
+    finder.press("Enter")
+    expect(heading).to_contain_text("H57")
+    drawn(page, "modes").locator("select").select_option("ψ")
+    page.reload()
+    wait_until_ready(page)
+    expect(heading).to_contain_text("H57")
+    expect(drawn(page, "modes").locator(".ytitle")).to_have_text("ψ (°)")
+
+    page.go_back()
+    expect(drawn(page, "modes").locator(".ytitle")).to_have_text("φ (°)")
+    page.go_back()
+    expect(heading).to_contain_text("S195")
+    finder.fill("9999")
+    finder.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("There is no residue 9999")
+
+
+def test_tracks_zoom_together_and_choose_residues(open_page, proteases):
+    page = open_page(proteases / "report.html", "#at=residues")
+    area = drawn(page, "variation").locator(".nsewdrag").bounding_box()
+    x, y = area["x"] + area["width"] / 2, area["y"] + area["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 40, y, steps=3)
+    page.mouse.up()
+    page.wait_for_url(re.compile("from=.*to="))
+    first, second = (
+        drawn(page, name).locator(".xtick").all_text_contents() for name in ("variation", "spread")
+    )
+    assert first == second
+    assert 5 < len(first) < 15
+    assert all(re.fullmatch(r"[A-Z]\d+\S*", tick) for tick in first)
+
+    drawn(page, "variation").locator(".nsewdrag").click(position={"x": 50, "y": 100}, force=True)
+    expect(page.get_by_label("Residue", exact=True)).to_have_value(first[0])
+
+
+def test_a_residues_panel_names_those_in_no_mode_and_those_that_are_cis(open_page, proteases):
+    page = open_page(proteases / "report.html")
+    labels = dict(POSITIONS.read(proteases)["position", "label"].rows())
+    for state, words in (("none", "In no mode"), ("cis", "cis: ")):
+        row = ASSIGNMENTS.read(proteases).filter(state=state).row(-1, named=True)
+        go_to(page, f"residue={labels[row['position']].split()[0].replace('+', '%2B')}")
+        names = page.locator(f"#residue p:has-text('{words}') + .help")
+        expect(names).to_contain_text(row["member"])
+
+
+def test_an_unusual_residue_is_named_and_marked(open_page, proteases):
+    page = open_page(proteases / "report.html")
+    finding = page.locator("#findings dt:text('Unusual residues') + dd")
+    member = finding.locator(".detail").first.inner_text().removeprefix("in ")
+    finding.locator("a").first.click()
+    expect(drawn(page, "ramachandran").locator(".infolayer")).to_contain_text(member)
+
+
+def test_what_is_saved_says_what_it_shows(open_page, proteases, tmp_path):
+    page = open_page(proteases / "report.html", "#D194")
+    figure = drawn(page, "ramachandran")
+    name, text = saved(page, figure.get_by_text("Save data"))
+    assert name == "serine_proteases_ramachandran_D194.tsv"
+    rows = pl.read_csv(io.StringIO(text), separator="\t")
+    assert (rows.height, *rows["position_label"].unique()) == (24, "D194")
+
+    table = page.locator("[data-table='modes.tsv']")
+    table.locator("summary").click()
+    table.get_by_label("Filter").fill("s195")
+    name, text = saved(page, table.get_by_text("Save data"))
+    assert name == "serine_proteases_modes_s195.tsv"
+    kept = pl.read_csv(io.StringIO(text), separator="\t")["position"]
+    assert set(kept) == {position_of(proteases, 195)}
+
+    for name, words in (("ramachandran", "D194"), ("contrasts", "zymogen"), ("pooled", "Residues")):
+        file, image = saved(page, drawn(page, name).get_by_text("Save SVG"))
+        assert words in image
+        (tmp_path / file).write_text(image)
+        png = subprocess.check_output([installed("rsvg-convert"), tmp_path / file])
+        pixels = imread(io.BytesIO(png))[..., :3]
+        assert (np.ptp(pixels, axis=-1) > 0.3).mean() > 0.001  # something in colour was drawn
+
+
+def test_printing_draws_every_figure_within_the_paper(open_page, proteases, tmp_path):
+    page = open_page(proteases / "report.html")
+    page.pdf(path=tmp_path / "report.pdf")
+    text = subprocess.check_output(
+        [installed("pdftotext"), tmp_path / "report.pdf", "-"], text=True
+    )
+    for axis_title in ("Variation (°)", "Spread (Å)", "Difference (°)", "Strength", "per 10°"):
+        assert axis_title in text
+
+
+def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, proteases):
+    page = open_page(proteases / "report.html", is_phone=True)
+    device = page.context.new_cdp_session(page)
+    for name in ("molecule", "variation"):
+        box = drawn(page, name).locator(".plot").bounding_box()
+        before = page.evaluate("scrollY")
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        for kind, lift in (
+            ("touchStart", 0),
+            ("touchMove", 40),
+            ("touchMove", 100),
+            ("touchEnd", None),
+        ):
+            points = [] if lift is None else [{"x": x, "y": y - lift}]
+            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        page.wait_for_function("(before) => scrollY > before + 50", arg=before, timeout=20_000)
+    assert "from=" not in page.url
+
+
+def test_the_molecule_and_the_page_choose_each_others_residue(open_page, proteases):
+    page = open_page(proteases / "report.html", "#residue=S195&colour=Variation+in+torsion")
+    figure = drawn(page, "molecule")
+    expect(figure.locator(".annotation-text")).to_have_text("S195")
+    assert traces(page, "molecule")[0]["type"] == "mesh3d"
+    box = figure.locator("canvas").last.bounding_box()
+    for step in range(20):  # across the middle, until the pointer is on the chain
+        page.mouse.move(box["x"] + box["width"] / 2 + 7 * step, box["y"] + box["height"] / 2 - 40)
+        page.evaluate(
+            "() => new Promise((r) => requestAnimationFrame(() => requestAnimationFrame(r)))"
+        )
+        if figure.locator(".hovertext").count():
+            break
+    hovered = re.match(r"[A-Z]\d+", figure.locator(".hovertext").text_content())[0]
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("[data-panel=brief] h3")).to_contain_text(hovered)
