@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-_UNTIL = "const until = async (test) => { while (!test()) await new Promise((r) => setTimeout(r, 20)); };"
+_UNTIL = """const until = async (test) => {
+    while (!test()) await new Promise((resume) => setTimeout(resume, 20));
+};"""
 
 
 def wait_until_ready(page):
@@ -66,7 +68,8 @@ def use_everything(page):
 
 _LEGENDS_OVER_PLOTS = """() => [...document.querySelectorAll("figure:has(.legend):has(.nsewdrag)")]
     .filter((figure) => {
-        const [legend, area] = [".legend", ".nsewdrag"].map((part) => figure.querySelector(part).getBoundingClientRect());
+        const [legend, area] = [".legend", ".nsewdrag"]
+            .map((part) => figure.querySelector(part).getBoundingClientRect());
         return legend.height && legend.top < area.bottom && legend.bottom > area.top;
     })
     .map((figure) => figure.dataset.figure)"""

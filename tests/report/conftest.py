@@ -1,12 +1,14 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.report.browsing import wait_until_ready
 from tests.report.firefox import running_firefox
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+expect.set_options(timeout=60_000)
 
 
 def installed(*names):
@@ -29,19 +31,20 @@ def firefox(tmp_path_factory):
     assert browser.errors == []
 
 
-@pytest.fixture
-def open_page(chromium):
-    """Open a file with the network off. The test fails on any console error or request."""
+@contextmanager
+def watched_pages(chromium):
+    """Gives a function that opens a file offline. Any console error or request is a failure."""
     contexts, problems = [], []
 
     def visit(path, address="", is_phone=False):
         size = {"width": 390 if is_phone else 1280, "height": 800}
-        context = chromium.new_context(
-            offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone
+        contexts.append(
+            chromium.new_context(
+                offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone
+            )
         )
-        context.set_default_timeout(120_000)
-        contexts.append(context)
-        page = context.new_page()
+        page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("request", lambda sent: sent.url.startswith("http") and problems.append(sent.url))
@@ -54,6 +57,19 @@ def open_page(chromium):
     for context in contexts:
         context.close()
     assert problems == []
+
+
+@pytest.fixture
+def open_page(chromium):
+    with watched_pages(chromium) as visit:
+        yield visit
+
+
+@pytest.fixture(scope="module")
+def page(chromium, proteases):
+    """The proteases' report, which tests share because a page takes seconds to open."""
+    with watched_pages(chromium) as visit:
+        yield visit(proteases / "report.html", "#at=tables")
 
 
 @pytest.fixture(params=["chromium", "firefox"])

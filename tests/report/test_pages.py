@@ -13,7 +13,6 @@ from tests.workflow.project import LOOPS, PROTEASES, Project
 
 HOSTILE = "<script>document.title='owned'</script><b>x"
 FORMULA = "=cmd|' /C calc'!A0"
-expect.set_options(timeout=60_000)
 
 
 def write_scrambled(source, path):

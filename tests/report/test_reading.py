@@ -45,8 +45,8 @@ def test_the_address_holds_the_view_and_back_undoes_a_choice(open_page, protease
     expect(page.get_by_role("status")).to_contain_text("There is no residue 9999")
 
 
-def test_tracks_zoom_together_and_choose_residues(open_page, proteases):
-    page = open_page(proteases / "report.html", "#at=residues")
+def test_tracks_zoom_together_and_choose_residues(page):
+    go_to(page, "at=residues")
     area = drawn(page, "variation").locator(".nsewdrag").bounding_box()
     x, y = area["x"] + area["width"] / 2, area["y"] + area["height"] / 2
     page.mouse.move(x, y)
@@ -55,7 +55,8 @@ def test_tracks_zoom_together_and_choose_residues(open_page, proteases):
     page.mouse.up()
     page.wait_for_url(re.compile("from=.*to="))
     first, second = (
-        drawn(page, name).locator(".xtick").all_text_contents() for name in ("variation", "spread")
+        drawn(page, name).locator(".xtick text").all_text_contents()
+        for name in ("variation", "spread")
     )
     assert first == second
     assert 5 < len(first) < 15
@@ -65,8 +66,8 @@ def test_tracks_zoom_together_and_choose_residues(open_page, proteases):
     expect(page.get_by_label("Residue", exact=True)).to_have_value(first[0])
 
 
-def test_a_residues_panel_names_those_in_no_mode_and_those_that_are_cis(open_page, proteases):
-    page = open_page(proteases / "report.html")
+def test_a_residues_panel_names_those_in_no_mode_and_those_that_are_cis(page, proteases):
+    go_to(page, "at=findings")
     labels = dict(POSITIONS.read(proteases)["position", "label"].rows())
     for state, words in (("none", "In no mode"), ("cis", "cis: ")):
         row = ASSIGNMENTS.read(proteases).filter(state=state).row(-1, named=True)
@@ -75,16 +76,16 @@ def test_a_residues_panel_names_those_in_no_mode_and_those_that_are_cis(open_pag
         expect(names).to_contain_text(row["member"])
 
 
-def test_an_unusual_residue_is_named_and_marked(open_page, proteases):
-    page = open_page(proteases / "report.html")
+def test_an_unusual_residue_is_named_and_marked(page):
+    go_to(page, "at=findings")
     finding = page.locator("#findings dt:text('Unusual residues') + dd")
     member = finding.locator(".detail").first.inner_text().removeprefix("in ")
     finding.locator("a").first.click()
     expect(drawn(page, "ramachandran").locator(".infolayer")).to_contain_text(member)
 
 
-def test_what_is_saved_says_what_it_shows(open_page, proteases, tmp_path):
-    page = open_page(proteases / "report.html", "#D194")
+def test_what_is_saved_says_what_it_shows(page, proteases, tmp_path):
+    go_to(page, "D194")
     figure = drawn(page, "ramachandran")
     name, text = saved(page, figure.get_by_text("Save data"))
     assert name == "serine_proteases_ramachandran_D194.tsv"
@@ -137,8 +138,8 @@ def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, proteases):
     assert "from=" not in page.url
 
 
-def test_the_molecule_and_the_page_choose_each_others_residue(open_page, proteases):
-    page = open_page(proteases / "report.html", "#residue=S195&colour=Variation+in+torsion")
+def test_the_molecule_and_the_page_choose_each_others_residue(page):
+    go_to(page, "residue=S195&colour=Variation+in+torsion")
     figure = drawn(page, "molecule")
     expect(figure.locator(".annotation-text")).to_have_text("S195")
     assert traces(page, "molecule")[0]["type"] == "mesh3d"

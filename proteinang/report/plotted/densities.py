@@ -13,7 +13,7 @@ from proteinang.stats.von_mises.system import exponent
 MASSES = np.array([0.5, 0.9])
 POOLED_MASSES = np.array([0.5, 0.9, 0.99])
 # Fine enough that a contour holds its mass to within 2.5%, and looks smooth.
-DIRECTIONS, RADII, GRID = 24, 32, 120
+DIRECTIONS, RADII, GRID = 32, 48, 120
 
 
 def parameters(
