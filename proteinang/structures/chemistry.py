@@ -1,6 +1,8 @@
 """What atoms' and residues' names mean, in the PDB and in Amber, CHARMM and GROMACS."""
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import gemmi
@@ -46,15 +48,45 @@ NUCLEIC_BACKBONE = ("P", "O5'", "C5'", "C4'", "C3'", "O3'")
 MAIN_CHAIN_ROLES = ROLE["CB"]
 
 # Common atoms that play no role. With hydrogens and water they are half of a file.
-SPARE_ATOMS = "OP1 OP2 N2 N3 N4 N6 N7 O4 O6 C6 C8 CG2 CD2 CE1 CE2 OD2 OE2 ND2 NE2 NH1 NH2 OH"
+SPARE_ATOMS = (
+    "OP1 OP2 N2 N3 N4 N6 N7 O4 O6 C6 C7 C8 "
+    "CG2 CD2 CE1 CE2 CE3 CZ2 CZ3 CH2 OD2 OE2 ND2 NE1 NE2 NH1 NH2 OH"
+)
 
-_ATOM_NAMES = sorted(
-    (int.from_bytes(spelling.encode(), "little"), ROLE[role], rank)
+
+class NameTable:
+    """Finds packed names among a few known ones in one step, by a hash without collisions."""
+
+    def __init__(self, names: Iterable[bytes]) -> None:
+        known = [int.from_bytes(name, "little") for name in names]
+        self.size = next(n for n in count(1) if len({name % n for name in known}) == len(known))
+        self.index, self.known = np.zeros(self.size, np.intp), np.ones(self.size, np.uint64)
+        slots = [name % self.size for name in known]
+        self.index[slots], self.known[slots] = range(len(known)), known
+
+    def _slots(self, names: NDArray) -> NDArray:
+        # NumPy vectorises division by a constant, but not the remainder.
+        return (names - names // self.size * self.size).astype(np.intp)
+
+    def has(self, names: NDArray) -> NDArray[np.bool_]:
+        """Whether each name is known."""
+        return self.known.take(self._slots(names)) == names
+
+    def find(self, names: NDArray) -> tuple[NDArray, NDArray]:
+        """Where the known names are among `names`, and the place of each in the table's list."""
+        slots = self._slots(names)
+        found = np.flatnonzero(self.known.take(slots) == names)
+        return found, self.index.take(slots.take(found))
+
+
+_SPELLINGS = {
+    spelling.encode(): (ROLE[role], rank)
     for role, names in ROLE_NAMES.items()
     for rank, name in enumerate(names.split())
-    for spelling in {name, name.replace("'", "*")}
-)
-_PACKED, _ROLES, _RANKS = np.array(_ATOM_NAMES, dtype=np.uint64).T.copy()
+    for spelling in (name, name.replace("'", "*"))
+}
+_ATOM_NAMES = NameTable(_SPELLINGS)
+_ROLES, _RANKS = np.array(list(_SPELLINGS.values()), np.uint8).T.copy()
 
 _AMINO_ACIDS = {
     "A": "ALAD",
@@ -129,10 +161,8 @@ def guess_element(atom: str, residue: str) -> str:
 
 def find_roles(names: NDArray[np.uint64]) -> tuple[NDArray, NDArray, NDArray]:
     """The indices of the atoms that play a role, their roles, and the ranks of their names."""
-    place = np.searchsorted(_PACKED[:-1], names)
-    found = np.flatnonzero(_PACKED[place] == names)
-    place = place[found]
-    return found, _ROLES[place].astype(np.uint8), _RANKS[place].astype(np.uint8)
+    found, place = _ATOM_NAMES.find(names)
+    return found, _ROLES.take(place), _RANKS.take(place)
 
 
 def pack(names: object) -> NDArray[np.uint64]:

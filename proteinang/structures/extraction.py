@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from proteinang.structures.polymers.atoms import Contents
 from proteinang.structures.polymers.bonds import impossible_files
 from proteinang.structures.polymers.residues import files_without_angles, find_polymers
 from proteinang.structures.table import structure_rows
+from proteinang.structures.trajectories.chunks import trajectory_chunks
 from proteinang.structures.workers import parallel_map
 
 PathLike = str | os.PathLike[str]
@@ -109,8 +110,6 @@ class Extraction:
             yield from (self._trajectories if moving else self._structures)(list(group))
 
     def _trajectories(self, sources: list[Source]) -> Iterator[pl.DataFrame]:
-        from proteinang.structures.trajectories.chunks import trajectory_chunks
-
         for source in sources:
             torn = started = False
             try:
@@ -200,15 +199,18 @@ def open_sources(
     if not given:
         raise UserError("no files were given")
     topology = None if topology is None else Path(topology)
-    with opened_archives(
-        given, on_fault=lambda *fault: on_unreadable(UnusableFile(*fault))
-    ) as files:
+
+    def on_fault(path: Path, reason: str) -> None:
+        on_unreadable(UnusableFile(path, reason))
+
+    with opened_archives(given, on_fault, has_topology=topology is not None) as files:
         sources: dict[str, Source] = {}
+        real_folder = cache(Path.resolve)
         for real, shown in files.items():
             for path in _folder_files(real, topology) if real.is_dir() else [real]:
                 listed_as = str(shown if path == real else path)
                 source = Source(path, structure_name(path), topology, listed_as)
-                sources.setdefault(f"{path.parent.resolve()}/{path.name}", source)
+                sources.setdefault(f"{real_folder(path.parent)}/{path.name}", source)
         for name, count in Counter(source.name for source in sources.values()).items():
             if count > 1:
                 on_remark(

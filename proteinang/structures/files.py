@@ -94,8 +94,7 @@ def data_blocks(path: Path) -> list[Path]:
 
 def containing_file(path: Path) -> Path:
     """The mmCIF file of which `path` names a data block, or else `path` itself."""
-    parent = path.parent
-    return parent if format_suffix(parent) in CIF_SUFFIXES and parent.is_file() else path
+    return path.parent if path.name.endswith(".cif") and path.parent.is_file() else path
 
 
 def structures_in(path: Path) -> dict[Path, bytes]:

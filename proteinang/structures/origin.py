@@ -39,7 +39,7 @@ def judge_origin(
     method = "; ".join(METHOD.findall(info.get("_exptl.method", "").upper())) or None
     entry = info.get("_entry.id", "").upper()
     stated = method, entry if PDB_ID.fullmatch(entry) else None
-    metrics = block.find_values("_ma_qa_metric.type") if block else []
+    metrics = list(block.find_values("_ma_qa_metric.type")) if block else []
     theoretical = method is not None and "THEORETICAL" in method
     if any("plddt" in metric.lower() for metric in metrics):
         reason = "it declares pLDDT"

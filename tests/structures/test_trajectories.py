@@ -51,12 +51,12 @@ def topology(save):
 
 @pytest.fixture
 def record(tmp_path):
-    def write(suffix, frames=FRAMES, box=CUBE, dt=2.0, stem="run"):
+    def write(suffix, frames=FRAMES, box=CUBE, dt=2.0, stem="run", **units):
         path = tmp_path / f"{stem}.{suffix}"
         universe = MDAnalysis.Universe.empty(frames.shape[1], trajectory=True)
         with (
             warnings.catch_warnings(action="ignore"),
-            MDAnalysis.Writer(str(path), frames.shape[1], dt=dt) as writer,
+            MDAnalysis.Writer(str(path), frames.shape[1], dt=dt, **units) as writer,
         ):
             for index, frame in enumerate(frames):
                 universe.atoms.positions, universe.dimensions = frame, box
@@ -150,9 +150,10 @@ def test_zero_times_are_no_clock(record, topology, suffix):
     assert timed["time_ps"].unique().sort().to_list() == [50, 55]
 
 
-def test_the_placeholder_timestep_of_a_dcd_is_no_clock(tmp_path, topology):
+@pytest.mark.parametrize(("remarks", "step"), [("", 1), ("", 0.001), ("Written by LAMMPS", 2)])
+def test_the_placeholder_timestep_of_a_dcd_is_no_clock(tmp_path, topology, remarks, step):
     with DCDFile(str(tmp_path / "vmd.dcd"), "w") as file:
-        file.write_header("", len(SYSTEM), istart=0, nsavc=1, delta=1, is_periodic=False)
+        file.write_header(remarks, len(SYSTEM), istart=0, nsavc=1, delta=step, is_periodic=False)
         for frame in FRAMES:
             file.write(frame)
     assert torsions(tmp_path / "vmd.dcd", topology)["time_ps"].count() == 0
@@ -225,7 +226,7 @@ def test_damaged_trajectories(record, save, topology, suffix):
     whole = record(suffix).read_bytes()
     for content, cause in [
         (b"", "empty"),
-        (b"<html>" * 50, "not a trajectory"),
+        (b"<html>" * 50, "is an HTML .* not a trajectory"),
         (whole[:-99], "truncated"),
     ]:
         with pytest.raises(UserError, match=rf"run\.{suffix}: .*{cause}"):
@@ -253,3 +254,94 @@ def test_impossible_options(topology, options):
         torsions(topology, **options)
     with pytest.raises(ValueError, match=next(iter(options))):
         Extract(**options)
+
+
+SPELLINGS = [("psf", psf), ("gro", gro), ("pdb", list)]
+
+
+@pytest.mark.parametrize(("suffix", "spell"), SPELLINGS)
+def test_a_residues_atoms_need_not_be_listed_together(record, save, truth, suffix, spell):
+    backbone = ("N", "CA", "C", "O", "P", "O5'", "C5'", "C4'", "C3'", "O3'")
+    order = np.argsort([name(line) not in backbone for line in SYSTEM], kind="stable")
+    topology = save(spell([SYSTEM[k] for k in order]), f"scattered.{suffix}")
+    assert_same_angles(angles(torsions(record("trr", FRAMES[:, order]), topology)), truth, 0.01)
+
+
+@pytest.mark.parametrize(("suffix", "spell"), SPELLINGS)
+def test_neighbours_may_have_one_number(record, save, truth, suffix, spell):
+    lines = renumbered(SYSTEM, lambda n: 3 if 3 <= n <= 6 else n)  # Gly, Gly, Tyr, Glu
+    table = torsions(record("trr"), save(spell(lines), f"repeated.{suffix}"))
+    assert_same_angles(angles(table), truth, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("residue", "names"),
+    [(1, ("CG1", "CG2")), (8, ("C", "O")), (9, ("CD", "CE")), (22, ("C2'", "O2'"))],
+)
+def test_two_atoms_in_another_order_are_refused(record, save, residue, names):
+    swap = dict([names, names[::-1]])
+    lines = [
+        put(a, 12, f" {swap[name(a)]:3}") if number(a) == residue and name(a) in swap else a
+        for a in SYSTEM
+    ]
+    with pytest.raises(UserError, match=rf"in \w+ {residue}, so the atoms are in another order"):
+        torsions(record("trr"), save(lines, "swapped.pdb"))
+
+
+def mdcrd(box=()):
+    lines = ["title"]
+    for frame in FRAMES:
+        numbers = "".join(f"{value:8.3f}" for value in frame.ravel())
+        lines += [numbers[at : at + 80] for at in range(0, len(numbers), 80)] + list(box)
+    return lines
+
+
+def lammps_dump():
+    lines = []
+    for step, frame in enumerate(FRAMES):
+        lines += ["ITEM: TIMESTEP", str(500 * step), "ITEM: NUMBER OF ATOMS", str(len(frame))]
+        lines += ["ITEM: BOX BOUNDS pp pp pp", *["-20 20"] * 3, "ITEM: ATOMS id type xu yu zu"]
+        lines += [f"{k} 1 {x} {y} {z}" for k, (x, y, z) in enumerate(frame, 1)][::-1]
+    return lines
+
+
+@pytest.mark.parametrize(
+    ("file", "lines"),
+    [
+        ("run.mdcrd", mdcrd()),
+        ("run.crd", [*mdcrd(["  40.000  40.000  40.000"]), ""]),
+        ("run.lammpstrj", lammps_dump()),
+    ],
+)
+def test_text_trajectories_have_no_clock(save, topology, truth, file, lines):
+    table = torsions(save(lines, file), topology)
+    assert_same_angles(angles(table), truth, 0.01)
+    assert table["time_ps"].count() == 0
+    with pytest.raises(UserError, match="atoms"):
+        torsions(save(lines, file), save(SYSTEM[:-5], "fewer.pdb"))
+
+
+def test_an_mdcrd_file_may_have_one_frame_but_not_half_of_one(save, topology):
+    lines = mdcrd()
+    assert len(torsions(save(lines[: 1 + len(lines) // 12], "one.mdcrd"), topology)) == 16
+    with pytest.raises(UserError, match="truncated or corrupt at frame 12"):
+        torsions(save(lines[:-9], "cut.mdcrd"), topology)
+
+
+@pytest.mark.parametrize(("suffix", "last_time"), [("h5md", 22), ("xyz", None)])
+def test_other_formats_go_through_mdanalysis(record, topology, truth, suffix, last_time):
+    table = torsions(record(suffix, lengthunit="nm", timeunit="fs"), topology)
+    assert_same_angles(angles(table), truth, 0.01)
+    assert table["time_ps"].max() == pytest.approx(last_time)
+
+
+def test_the_content_decides_a_trajectorys_format(record, save, topology, truth):
+    misnamed = save(record("dcd").read_bytes(), "run.xtc")
+    assert_same_angles(angles(torsions(misnamed, topology)), truth, 0.01)
+
+
+@pytest.mark.parametrize("suffix", ["xtc", "trr", "dcd"])
+def test_a_last_frame_cut_in_its_header_is_noticed(record, save, topology, suffix):
+    size = record(suffix, FRAMES[:5], stem="five").stat().st_size
+    with pytest.raises(UserError, match="truncated or corrupt at frame 6"):
+        torsions(save(record(suffix).read_bytes()[: size + 30], f"cut.{suffix}"), topology)

@@ -34,7 +34,8 @@ def reading_as(name: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        # A parser's own message comes last, after the name of our temporary file.
+        cause = " ".join(str(error).split("Error: ")[-1].split())[:200] or type(error).__name__
         raise UserError(f"cannot be read as {name} ({cause})") from None
 
 
@@ -54,7 +55,7 @@ def read_sites(
     """
     import MDAnalysis
 
-    models, boxes = [], []
+    models, boxes = list[Sites](), []
     with reading_as(found.name), TemporaryDirectory() as folder:
         content, icodes = _without_insertion_codes(content, found.reader)
         for part in _gro_frames(content) if found.reader == "GRO" else [content]:

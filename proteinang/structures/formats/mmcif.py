@@ -8,7 +8,7 @@ import gemmi
 import numpy as np
 
 from proteinang.errors import UserError
-from proteinang.structures.chemistry import SPARE_ATOMS, guess_element, pack
+from proteinang.structures.chemistry import SPARE_ATOMS, NameTable, guess_element
 
 TORSION_CATEGORIES = (
     "entry struct exptl entity pdbx_struct_mod_residue struct_ref struct_ref_seq ma_qa_metric "
@@ -24,13 +24,15 @@ ATOM_TABLE = re.compile(rb"_atom_site\.Cartn_x", re.IGNORECASE)
 ARCHIVE_ATOM_TAGS = b"".join(
     b"_atom_site.%s \n" % tag for tag in (b"group_PDB", b"id", b"type_symbol", b"label_atom_id")
 )
-SPARE_NAMES = pack([f"{name:4}" for name in SPARE_ATOMS.split()]).astype(np.uint32)
+LEAP_BYTES = 2**15  # searched at a time; a tenth of a typical entry
+SPARE_NAMES = NameTable(f"{name:4}".encode() for name in SPARE_ATOMS.split())
+TERMINAL_HYDROGENS = NameTable([b'"HO3', b"H3T "])
 
 
 def split_blocks(content: bytes) -> list[bytes]:
     """The text of each data block that has atoms; the whole text if there are not several."""
     starts, at, text_marks = [0], 0, 0
-    while (found := content.find(b"\ndata_", at)) >= 0:
+    while (found := _next_block(content, at)) >= 0:
         text_marks += content.count(b"\n;", at, found)
         at = found + 1
         if text_marks % 2 == 0:  # otherwise the line lies within a field of free text
@@ -40,6 +42,15 @@ def split_blocks(content: bytes) -> list[bytes]:
     blocks = (content[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
     with_atoms = list(filter(ATOM_TABLE.search, blocks))
     return with_atoms if len(with_atoms) > 1 else [content]
+
+
+def _next_block(content: bytes, at: int) -> int:
+    """Like `find`, but it leaps over tables of atoms, which have no small letters."""
+    while (at := content.find(b"d", at + 1)) > 0:
+        if (found := content.find(b"\ndata_", at - 1, at + LEAP_BYTES + 6)) >= 0:
+            return found
+        at += LEAP_BYTES
+    return -1
 
 
 def read_mmcif(content: bytes, only_for_torsions: bool, all_atoms: bool) -> gemmi.cif.Block:
@@ -97,7 +108,10 @@ def _as_text(column: Any) -> list[str]:
 
 def _archive_tables(content: bytes) -> dict[str, memoryview | bytes]:
     """The text of each category, if the file is laid out as the wwPDB and AlphaFold DB do it."""
-    marks = list(ARCHIVE_SEPARATOR.finditer(content))
+    marks, at = [], 0
+    while (at := content.find(b"#", at + 1)) > 0:  # far faster than searching for the pattern
+        if mark := ARCHIVE_SEPARATOR.match(content, at - 1):
+            marks.append(mark)
     ends = [mark.start() for mark in marks[1:]] + [len(content)]
     tables: dict[str, memoryview | bytes] = {
         mark[1].decode(): memoryview(content)[mark.start() : end]
@@ -120,8 +134,8 @@ def _without_spare_atoms(table: memoryview | bytes) -> memoryview | bytes:
         return table
     element, name = (rows[:, at : at + 4].copy().view("<u4")[:, 0] for at in (element_at, name_at))
     hydrogen = element & 0xFFFF == int.from_bytes(b"H ", "little")
-    hydrogen &= ~np.isin(name, pack(['"HO3', "H3T "]))
-    spare = (rows[:, 1] == ord("A")) & (hydrogen | np.isin(name, SPARE_NAMES, kind="sort"))
+    hydrogen &= ~TERMINAL_HYDROGENS.has(name)
+    spare = (rows[:, 1] == ord("A")) & (hydrogen | SPARE_NAMES.has(name))
     return b"".join([table[:start], rows.compress(~spare, axis=0).data, table[stop:]])
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import box_vectors
-from proteinang.structures.chemistry import FORCE_FIELD_KINDS, SPARE_ATOMS
+from proteinang.structures.chemistry import FORCE_FIELD_KINDS, SPARE_ATOMS, NameTable
 from proteinang.structures.polymers.atoms import changes
 
 WIDTH = 80
@@ -22,8 +22,10 @@ MAX_LINES = 20_000_000  # short lines are padded, so this keeps the matrix under
 SPACE = ord(" ")
 Lines = NDArray[np.uint8]
 CENTRAL_ATOMS = (b" CA ", b"CA  ", b" C4'", b"C4' ", b" C4*", b"C4* ")
-SPARE_NAMES = [f" {name:3}".encode() for name in SPARE_ATOMS.split()]
-NEEDED_RECORDS = b"ATOM,HETA,TER ,MODE,ENDM,END ,HEAD,TITL,EXPD,CRYS,MODR,SEQR".split(b",")
+SPARE_NAMES = NameTable(f" {name:3}".encode() for name in SPARE_ATOMS.split())
+NEEDED_RECORDS = NameTable(
+    b"ATOM,HETA,TER ,MODE,ENDM,END ,HEAD,TITL,EXPD,CRYS,MODR,SEQR".split(b",")
+)
 # gemmi gathers a residue's scattered atoms; a topology must keep them in the trajectory's order.
 Purpose = Literal["whole", "torsions", "topology"]
 
@@ -69,18 +71,19 @@ def pdb_boxes(content: bytes) -> NDArray:
 
 def _blank_foreign_lines(lines: Lines) -> None:
     """Rosetta appends scores named `model` or `atom_pair`, which gemmi would take for records."""
-    lower_case = (_field(lines, 0) & 0x40404040) >> 1 & _field(lines, 0) != 0
-    lines[lower_case | (lines[:, 4] == ord("_")) | (lines[:, 5] == ord("_")), :4] = ord("#")
+    # The underscore and the small letters come after every character of a record's name.
+    foreign = np.flatnonzero(_field(lines, 0, "<u8").view(np.uint8) >= ord("_"))
+    lines[foreign[foreign % 8 < 6] // 8, :4] = ord("#")
 
 
 def _needed_for_torsions(lines: Lines, records: NDArray) -> NDArray[np.bool_]:
     """About half of a typical file. gemmi need not parse the rest."""
     names = _field(lines, 12)
     hydrogen = _is(_field(lines, 76, "<u2"), b" H") & ~_is(names, b"HO3'", b" H3T")
-    spare = _is(records, b"ATOM") & (hydrogen | _is(names, *SPARE_NAMES))
+    spare = _is(records, b"ATOM") & (hydrogen | SPARE_NAMES.has(names))
     water = _is(records, b"HETA") & _is(_field(lines, 17), b"HOH ")
     water[water.argmax()] = False  # a file of water alone still has atoms
-    return _is(records, *NEEDED_RECORDS) & ~spare & ~water
+    return NEEDED_RECORDS.has(records) & ~spare & ~water
 
 
 def _as_matrix(content: bytes) -> Lines:

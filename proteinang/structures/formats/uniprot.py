@@ -21,14 +21,14 @@ class Segment(NamedTuple):
     chain: str
     accession: str
     uniprot: tuple[int, int]
-    author: tuple[gemmi.SeqId, gemmi.SeqId] | None
+    author: tuple[tuple[int, str], ...] | None  # the two ends' numbers and insertion codes
     label: tuple[int, int] | None  # places in the chain's deposited sequence
 
 
 def pdb_segments(content: bytes) -> list[Segment]:
     """From DBREF records, and the DBREF1 and DBREF2 pairs that hold long accessions."""
     segments = []
-    for match in DBREF.finditer(content, 0, content.find(b"\nATOM ")):
+    for match in DBREF.finditer(b"\n" + content[: content.find(b"\nATOM ")]):
         line, _, second = match[1].decode("ascii", "replace").partition("\n")
         accession, start, stop = (
             (second[18:40], second[45:55], second[57:67])
@@ -37,7 +37,7 @@ def pdb_segments(content: bytes) -> list[Segment]:
         )
         if line[26:32].strip() in DATABASES:
             with suppress(ValueError, IndexError):  # a damaged record maps nothing
-                first, last = (gemmi.SeqId(int(line[at : at + 4]), line[at + 4]) for at in (14, 20))
+                first, last = ((int(line[at : at + 4]), line[at + 4]) for at in (14, 20))
                 span = int(start), int(stop)
                 segments.append(
                     Segment(line[12].strip(), accession.strip(), span, (first, last), None)
@@ -59,7 +59,7 @@ def mmcif_segments(block: gemmi.cif.Block) -> list[Segment]:
         with suppress(ValueError, KeyError):
             span, label = (int(row[2]), int(row[3])), (int(row[4]), int(row[5]))
             stated = all(row.has(at) and row.str(at) for at in (6, 7))
-            author = (gemmi.SeqId(row.str(6)), gemmi.SeqId(row.str(7))) if stated else None
+            author = ((int(row[6]), " "), (int(row[7]), " ")) if stated else None
             segments.append(Segment(row.str(1), accessions[row.str(0)], span, author, label))
     return segments
 
@@ -89,7 +89,7 @@ def _offsets(
         return chain.label_seq.astype(np.int64) - segment.label[0]
     if segment.author is None:
         return None
-    first, last = (end.num for end in segment.author)
+    first, last = (number for number, _ in segment.author)
     offsets = chain.number.astype(np.int64) - first
     inserted = (chain.icode > ord(" ")) & (offsets >= 0) & (offsets < length) & chain.declared
     if last - first + 1 == length and not inserted.any():
@@ -108,10 +108,10 @@ def _offsets_in_seqres(
     if polymer is None or segment.author is None:
         return None
     places = {(r.seqid.num, r.seqid.icode): r.label_seq for r in polymer if r.label_seq}
-    first, last = (places.get((end.num, end.icode)) for end in segment.author)
-    starts = {first, last and last - length + 1} - {None}
+    first, last = map(places.get, segment.author)
+    starts = {start for start in (first, last and last - length + 1) if start is not None}
     entity = structure.get_entity_of(polymer.get_polymer())
-    if not starts and entity and len(entity.full_sequence) == length:
+    if entity and len(entity.full_sequence) == length:
         starts = {1}
     if len(starts) != 1:
         return None

@@ -1,7 +1,7 @@
 """Frames of trajectory files, in ångströms and picoseconds.
 
 For XTC, TRR, DCD and NetCDF, MDAnalysis's file classes are used rather than its readers, which cost
-more a frame than the angles do and leave offset files beside their input. Every other format goes
+more a frame than the angles do and leave offset files beside their input. Other formats go
 through its readers.
 """
 
@@ -10,14 +10,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proteinang.errors import UserError
 from proteinang.geometry.periodic import box_vectors
+from proteinang.structures.compression import DAMAGE, opened
 from proteinang.structures.file_names import COMPRESSION_SUFFIXES, format_suffix
 from proteinang.structures.formats.mdanalysis import box_of, reading_as
 from proteinang.structures.formats.signatures import HEAD_BYTES, Format, find_format
@@ -28,6 +30,7 @@ ANGSTROMS_PER_NM = 10
 # A DCD's step in AKMA units. VMD and MDTraj write 1 and cpptraj 0.001, whatever the true time, and
 # no simulation takes steps under 0.1 fs.
 PLACEHOLDER_STEP, SHORTEST_STEP = 1.0, 0.002
+BLANK_END_BYTES = 8  # blank lines at the end of a text file are no frame
 XTC_MAGIC, TRR_MAGIC = 1995, 1993
 # For other formats, MDAnalysis makes up a time from the frame's or the step's number.
 FORMATS_WITH_CLOCKS = ("H5MD", "TNG", "TRZ", "TRC")
@@ -262,6 +265,46 @@ class NetCdf(FrameFile):
         return _as_written(np.where(times < 1e36, times, 0))  # NetCDF's filler for the unwritten
 
 
+class Mdcrd(FrameFile):
+    """Amber's text format. MDAnalysis refuses MDTraj's box line, and a file of one frame."""
+
+    def __init__(self, path: Path, atom_count: int) -> None:
+        self.path, self.atom_count = path, atom_count
+        self.line_count = -(-3 * atom_count // 10)  # a line has ten numbers of eight characters
+        with opened(path) as stream:
+            title, *first, following = (stream.readline() for _ in range(self.line_count + 2))
+            if len(b"".join(line.rstrip() for line in first)) != 24 * atom_count:
+                raise UserError(f"does not have the {atom_count:,} atoms of its topology")
+            self.has_box = 0 < len(following.rstrip()) < 80
+            stream.seek(len(title))
+            ends = accumulate(map(len, filter(bytes.strip, stream)), initial=len(title))
+            self.offsets = np.fromiter(islice(ends, 0, None, self.line_count + self.has_box), int)
+            self.frame_count = int((self.offsets < stream.tell() - BLANK_END_BYTES).sum())
+
+    def stream(self, chunks: Iterable[NDArray], atoms: NDArray) -> Iterator[Frames]:
+        with opened(self.path) as stream:
+            for indices in chunks:
+                frames = [self._frame(stream, index, atoms) for index in indices.tolist()]
+                xyz, cells = map(np.array, zip(*frames, strict=True))
+                boxes = box_vectors(cells[:, :3], cells[:, 3:])
+                yield Frames(indices, np.ascontiguousarray(xyz.T), boxes, self.times(indices))
+
+    def _frame(self, stream: IO[bytes], index: int, atoms: NDArray) -> tuple[NDArray, NDArray]:
+        stream.seek(self.offsets[index])
+        text = b"".join(stream.readline().rstrip() for _ in range(self.line_count))
+        box = stream.readline().split() if self.has_box else []
+        cell = np.array([0, 0, 0, 90, 90, 90], float)
+        try:
+            cell[: len(box)] = box
+            fields = np.frombuffer(text, "S8").reshape(self.atom_count, 3)
+            return fields[atoms].astype(np.float32), cell
+        except ValueError:
+            raise _damaged(index) from None
+
+    def times(self, indices: NDArray) -> NDArray:
+        return np.zeros(len(indices))
+
+
 class AnyFormat(FrameFile):
     """Any other format that MDAnalysis reads. Some do not state how many atoms they hold."""
 
@@ -298,7 +341,7 @@ class AnyFormat(FrameFile):
         return _as_written(np.array(self._each(indices, self._time)))
 
 
-FAST_FORMATS: dict[str, Callable[[Path], FrameFile]] = {
+BINARY_FORMATS: dict[str, Callable[[Path], FrameFile]] = {
     "XTC": Xtc,
     "TRR": Trr,
     "DCD": Dcd,
@@ -319,17 +362,19 @@ def open_frames(path: Path, atom_count: int) -> FrameFile:
         raise UserError(f"is {found.name}, not a trajectory")
     if found.reader == "H5MD" and reader == "NCDF":
         raise UserError("is NetCDF-4, not Amber's NetCDF-3; convert it with cpptraj or nccopy")
-    if found.reader not in FAST_FORMATS:
-        file: FrameFile = AnyFormat(path, found, atom_count)
-    elif not found.holds and path.name.lower().endswith(COMPRESSION_SUFFIXES):
+    if found.reader in BINARY_FORMATS and path.name.lower().endswith(COMPRESSION_SUFFIXES):
         raise UserError("a binary trajectory cannot be read while compressed; decompress it first")
-    else:
-        try:
-            file = FAST_FORMATS[found.reader](path)
-        except UserError:
-            raise
-        except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
-            raise UserError(f"is truncated or corrupt, or not {found.name} ({error})") from None
+    try:
+        if found.reader in BINARY_FORMATS:
+            file = BINARY_FORMATS[found.reader](path)
+        elif found.reader == "TRJ":
+            file = Mdcrd(path, atom_count)
+        else:
+            file = AnyFormat(path, found, atom_count)
+    except UserError:
+        raise
+    except (*DAMAGE, ValueError, TypeError, KeyError, IndexError) as error:
+        raise UserError(f"is truncated or corrupt, or not {found.name} ({error})") from None
     if not file.frame_count:
         raise UserError("has no frames")
     return file
