@@ -18,6 +18,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
             "VonMisesMixture",
             "WrappedNormal",
             "WrappedNormalDiffusion",
+            "WrappedOUSum",
             "inverse_sma",
             "sma",
         ],

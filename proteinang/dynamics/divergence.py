@@ -69,7 +69,7 @@ def _add_basins(findings: Findings, basins: Basins, fit: JumpFit, names: tuple[s
     for name, unit in ("drift", identity), ("diffusion", 2 * basins.cov):
         low, high = np.sort(limits * unit, axis=0)
         matrices |= bounded(name, rate * unit, (low, high))
-    labels = {"mode": np.arange(len(basins.mu)) + 1, "population": basins.weights}
+    labels = {"component": np.arange(len(basins.mu)) + 1, "population": basins.weights}
     rows = matrix_rows(names, basins.mu, matrices, labels)
     findings.add(DIFFUSION, rows | {"status": "fitted", "method": "inverse SMA"})
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.labels import with_residue_numbers
 from proteinang.stats.angles import wrap
 from proteinang.store.tables import Table
 
@@ -22,11 +23,13 @@ class Findings:
 
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    references: list[str] = field(default_factory=list)
     summary: dict[str, Any] = field(default_factory=dict)
 
     def add(self, table: Table, columns: dict[str, Any]) -> None:
         """Scalars are repeated down the rows."""
-        values = [column.tolist() for column in np.broadcast_arrays(*columns.values())]
+        values = [np.ravel(column).tolist() for column in np.broadcast_arrays(*columns.values())]
         rows = (dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True))
         self.rows.setdefault(table.file, []).extend(rows)
 
@@ -37,22 +40,24 @@ class Findings:
             for name, (dtype, _) in table.columns.items()
             for angle in family.angle_names
         }
-        if "position" not in schema:
-            return pl.DataFrame(self.rows.get(table.file, []), schema)
-        labels = [name for name in ("resnum", "icode", "consensus") if name in schema]
-        return (
-            pl.DataFrame(self.rows.get(table.file, []), schema)
-            .drop(labels)
-            .join(family.positions, "position", "left", maintain_order="left")
-            .sort("position", nulls_last=True, maintain_order=True)
-            .select(list(schema))
-        )
+        rows = pl.DataFrame(self.rows.get(table.file, []), schema)
+        if "position" not in schema or rows.is_empty():
+            return rows
+        extra = ["consensus"] if "consensus" in schema else []
+        rows = with_residue_numbers(rows, family.positions, extra)
+        return rows.sort("position", nulls_last=True, maintain_order=True).select(list(schema))
 
 
 def bounded(name: str, value: Any, interval: tuple[Any, Any]) -> dict[str, Any]:
     """The three columns of `store.tables.with_interval`. An endless interval is left empty."""
     low, high = (np.where(np.isfinite(interval[1]), end, np.nan) for end in interval)
     return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def open_ended(name: str, value: Any, low: Any, high: Any) -> dict[str, Any]:
+    """Like `bounded`, but a finite end stays as a bound when the other is infinite."""
+    columns = {name: value, f"{name}_low": low, f"{name}_high": high}
+    return {key: np.where(np.isfinite(each), each, np.nan) for key, each in columns.items()}
 
 
 def matrix_rows(

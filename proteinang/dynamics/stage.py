@@ -21,13 +21,13 @@ NO_RATES = "Without a clock, structures give each mode's mean and covariance, an
 
 def run(folder: Path, options: Diffuse) -> None:
     family, findings, homologue_model = load_family(folder), Findings(), None
-    clock = options.clock
+    model, clock = FamilyModel.load(folder), options.clock
     if clock == "auto":
-        simulated = family.observations["time_ps"].count() or family.unit_kind == "block"
+        simulated = family.observations["time_ps"].count() or family.is_simulation
         clock = "time" if simulated else "divergence"
     try:
         if clock == "time":
-            add_trajectory_rates(findings, family)
+            add_trajectory_rates(findings, family, model.modes)
         elif clock == "divergence":
             limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
             homologue_model = add_homologue_rates(findings, family, *limits)
@@ -35,12 +35,12 @@ def run(folder: Path, options: Diffuse) -> None:
         clock, findings.notes = "none", [str(reason)]
     if clock == "none" and family.is_one_family:
         findings.notes.insert(0, NO_RATES)
-    if clock != "time":
-        add_stationary_laws(findings, folder, FamilyModel.load(folder))
+    add_stationary_laws(findings, folder, model)
 
     for table in TABLES:
         rows = findings.table(table, family)
         table.write(rows.with_columns(clock=pl.lit(clock)) if table is DIFFUSION else rows, folder)
     write_json(homologue_model, folder / HOMOLOGUE_MODEL)
     summary = dict.fromkeys(["sma", "time", "divergence"]) | findings.summary
-    write_summary({"notes": findings.notes, "clock": clock, **summary}, folder, "diffuse")
+    text = {key: getattr(findings, key) for key in ("notes", "methods", "references")}
+    write_summary({**text, "clock": clock, **summary}, folder, "diffuse")

@@ -6,8 +6,8 @@ import numpy as np
 
 from proteinang.dynamics.rows import Findings, bounded, matrix_rows
 from proteinang.family.model import FamilyModel
+from proteinang.stats.linalg import outer, with_diagonal
 from proteinang.stats.result import TOO_FEW
-from proteinang.stats.von_mises.system import outer, with_diagonal
 from proteinang.stats.wrapped_normal.approximation import inverse_sma_parameters
 from proteinang.stats.wrapped_normal.error import kl_divergence
 from proteinang.store.schemas.diffuse import DIFFUSION

@@ -9,8 +9,8 @@ import numpy as np
 
 from proteinang.stats.diffusion.motions import Motions
 from proteinang.stats.diffusion.series import Moments, Trigonometry
+from proteinang.stats.linalg import diagonal
 from proteinang.stats.result import TOO_SHORT
-from proteinang.stats.von_mises.system import diagonal
 from proteinang.stats.wrapped_normal.inverse import univariate_variance
 
 DEGENERATE = "degenerate"
@@ -128,7 +128,7 @@ def relative_kurtosis(moments: Moments) -> np.ndarray:
     cos, sines = moments.means()
     gap = 1 - cos
     # The denominator is 3/2 − 2c + c⁴/2, factored; 1e-13 hides rounding in nearly still angles.
-    return (2 * gap - sines.diagonal() + 1e-13) / (gap**2 * (cos**2 + 2 * cos + 3) / 2 + 1e-13)
+    return (2 * gap - diagonal(sines) + 1e-13) / (gap**2 * (cos**2 + 2 * cos + 3) / 2 + 1e-13)
 
 
 def check_shape(frames: Moments, steps: Moments, slowest: float) -> str | None:

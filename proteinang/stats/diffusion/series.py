@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample, sin_cos, warn_if_degrees
-from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, covariance_from_moments
 
 SLICES = 240  # sums are kept for so many stretches of time, to be merged into jackknife blocks

@@ -7,32 +7,47 @@ from proteinang.store.tables import Table, with_interval
 
 HOMOLOGUE_MODEL = "homologues.json"
 
-_STATUS = (
-    pl.String,
-    "`stationary` (μ and S, no rate), `too few observations`, `no inverse` (of the SMA), "
-    "`established` (a rate that passed the five checks), `within state` (apparent at the frames' "
-    "spacing), `fitted` (from homologues), or the check that failed: `degenerate`, `frames too "
-    "far apart`, `run too short`, `not one diffusion`, `several states`.",
+_GROUP = {"group": (pl.String, "The group of simulations.")}
+_TORSIONS = {"torsions": (pl.String, "`backbone`, or `side chain` for the χ angles.")}
+_LOWER_BOUND = {
+    "lower_bound": (
+        pl.Boolean,
+        "True if the runs are too short to fix the time. Short runs usually underestimate it, so "
+        "quote it as at least `time_ps_low`; `time_ps_high` is empty.",
+    )
+}
+_VERDICTS = (
+    "`established` (one diffusion passed the five checks) or the check that failed: `degenerate`, "
+    "`frames too far apart`, `run too short`, `not one diffusion`, `several states`"
 )
-_STATE = (pl.Int32, "0 for the whole residue, else a state of `kinetic_states.tsv`.")
+_STATES = {
+    **POSITION,
+    "position": (pl.Int32, "Alignment column, from 1; empty for the conformers of a switch."),
+    **_GROUP,
+    "kind": (pl.String, "What the states are: `mode`, `rotamer` or `conformer`."),
+    "switch": (pl.Int32, "For conformers, the switch of `switches.tsv`."),
+}
 
 DIFFUSION = Table(
     "diffusion.tsv",
-    "Wrapped-normal diffusions, a row per entry of their matrices. Rates are per ps under the "
-    "time clock, and per unit of −log(sequence identity) under the divergence clock.",
+    "Wrapped-normal laws and diffusions, a row per entry of their matrices. A row describes a "
+    "`mode`, a `component`, or else the whole backbone of a residue as one diffusion. Rates are "
+    "per ps under the time clock, and per unit of −log(sequence identity) under the divergence "
+    "clock.",
     {
         "position": (
             pl.Int32,
             "Alignment column, from 1. Empty for the components of the divergence clock's "
             "mixture, which all positions share.",
         ),
-        "mode": (
-            pl.Int32,
-            "A mode of `modes.tsv`, or a component of the shared mixture. Under the time clock: "
-            "0 for the whole residue, else a state of `kinetic_states.tsv`.",
-        ),
+        "mode": (pl.Int32, "A mode of `modes.tsv`."),
         "clock": (pl.String, "`none`, `time` or `divergence`."),
-        "status": _STATUS,
+        "status": (
+            pl.String,
+            "Of a mode: `stationary` (μ and S, no rate), `too few observations` or `no inverse` "
+            "(of the SMA). Of a component: `resolved`, or `fitted` from homologues. Of a whole "
+            f"backbone: {_VERDICTS}.",
+        ),
         "angle_1": (pl.String, "The matrices' row."),
         "angle_2": (pl.String, "The matrices' column."),
         **with_interval("cov", "Stationary covariance S, in square radians."),
@@ -40,7 +55,7 @@ DIFFUSION = Table(
         **with_interval("diffusion", "Diffusion matrix Σ = 2AS, in square radians per unit."),
         "mu": (pl.Float64, "Stationary mean of `angle_1`, in degrees."),
         "population": (pl.Float64, "Share of the observations in this mode."),
-        "method": (pl.String, "Where S comes from: `inverse SMA` of a fitted mode, or `moments`."),
+        "method": (pl.String, "Where S comes from: `inverse SMA`, `moments` or `autocorrelation`."),
         "sma_error": (
             pl.Float64,
             "Kullback–Leibler divergence of the mode's von Mises law from this wrapped normal, in "
@@ -49,16 +64,23 @@ DIFFUSION = Table(
         "resnum": POSITION["resnum"],
         "icode": POSITION["icode"],
         "reason": (pl.String, "Why a number is missing, and what would help."),
+        **_GROUP,
+        **_TORSIONS,
+        "component": (
+            pl.Int32,
+            "The `rank` of `timescales.tsv`, or a component of the divergence clock's mixture.",
+        ),
     },
 )
 RELAXATION = Table(
     "relaxation.tsv",
-    "Time clock: each residue's verdict and relaxation times, whole and within its states.",
+    "Time clock: whether a single diffusion describes a residue's backbone, and if so its "
+    "relaxation times. Real residues seldom pass; `timescales.tsv` describes them all.",
     {
         **POSITION,
-        "mode": _STATE,
+        **_GROUP,
         "rank": (pl.Int32, "1 for the slowest motion."),
-        "status": _STATUS,
+        "status": (pl.String, f"{_VERDICTS}."),
         **with_interval("time_ps", "Relaxation time; empty where a check rules it out."),
         "angle": (pl.String, "The angle that follows this motion most closely."),
         "increments": (pl.Int64, "Pairs of consecutive frames used."),
@@ -70,6 +92,7 @@ LAG_TIMES = Table(
     "Time clock: apparent relaxation times against lag. Those of one diffusion are level.",
     {
         **POSITION,
+        **_GROUP,
         "rank": (pl.Int32, "1 for the slowest motion at this lag."),
         "lag_ps": (pl.Float64, "Time between the frames compared."),
         "correlation": (pl.Float64, "The motion's autocorrelation ρ at this lag."),
@@ -78,38 +101,44 @@ LAG_TIMES = Table(
 )
 KINETIC_STATES = Table(
     "kinetic_states.tsv",
-    "Time clock: the states that each residue visits.",
+    "Time clock: how long each mode, rotamer and conformer lasts. A frame belongs to the state "
+    "whose core was visited last.",
     {
-        **POSITION,
-        "mode": (pl.Int32, "The state, from 1, by falling population."),
-        **with_interval("population", "Share of the frames."),
-        "crossings": (pl.Int64, "Times that the residue left this state for another."),
-        "lifetime_ps": (pl.Float64, "Time in the state per crossing; empty if it was never left."),
-        "mu_{angle}": (pl.Float64, "Circular mean, in degrees."),
+        **_STATES,
+        "state": (pl.String, "The mode's number, the rotamer or the conformer."),
+        "mode": (pl.Int32, "For modes, the mode of `modes.tsv`."),
+        **with_interval("population", "Share of the group's frames."),
+        "crossings": (pl.Int64, "Times that this state was left for another."),
+        **with_interval(
+            "lifetime_ps", "Mean length of a visit. If none ended, only its lower end is given."
+        ),
+        "mu_{angle}": (pl.Float64, "The mode's mean in `modes.tsv`, in degrees."),
     },
 )
 JUMPS = Table(
     "jumps.tsv",
-    "Time clock: jumps between states. Returns between two frames go unseen, so rates are "
-    "apparent ones.",
+    "Time clock: jumps between the states of `kinetic_states.tsv`, counted from core to core.",
     {
-        **POSITION,
-        "from_mode": (pl.Int32, "The state left."),
-        "to_mode": (pl.Int32, "The state entered."),
+        **_STATES,
+        "from_state": (pl.String, "The state left."),
+        "to_state": (pl.String, "The state entered."),
+        "from_mode": (pl.Int32, "For modes, the mode of `modes.tsv` that is left."),
+        "to_mode": (pl.Int32, "For modes, the one entered."),
         "crossings": (pl.Int64, "Jumps seen."),
-        **with_interval("rate", "Jumps per ps spent in the state left."),
+        **with_interval(
+            "rate", "Jumps per ps in the state left. If none was seen, its upper end is the bound."
+        ),
+        "relaxation_ps": (pl.Float64, "The slowest relaxation time that all these jumps imply."),
+        "lag_ps": (pl.Float64, "The longer lag at which that time was checked."),
+        "relaxation_at_lag_ps": (pl.Float64, "The time seen at that lag."),
+        "lag_check": (
+            pl.String,
+            "`passed` if the two times agree; `depends on the lag` if many jumps are soon undone, "
+            "so that lasting changes are rarer than `rate`; `faster than the frames`; or `cannot "
+            "tell` from so few jumps.",
+        ),
     },
 )
-_GROUP = {"group": (pl.String, "The group of simulations.")}
-_TORSIONS = {"torsions": (pl.String, "`backbone`, or `side chain` for the χ angles.")}
-_LOWER_BOUND = {
-    "lower_bound": (
-        pl.Boolean,
-        "True if the runs are too short to fix the time. Short runs usually underestimate it, so "
-        "quote it as at least `time_ps_low`; `time_ps_high` is empty.",
-    )
-}
-
 TIMESCALES = Table(
     "timescales.tsv",
     "Time clock: the time scales on which each residue's torsions relax. The shares of a "

@@ -1,0 +1,93 @@
+"""Jumps between modes, rotamers and conformers: each frame's core, and the rows that result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from proteinang.dynamics.rows import Findings, open_ended
+from proteinang.stats.angles import wrap
+from proteinang.stats.diffusion.kinetics.crossings import jumps_between_cores
+from proteinang.stats.diffusion.kinetics.runs import Runs
+from proteinang.stats.robust.model import Modes
+from proteinang.store.schemas.diffuse import JUMPS, KINETIC_STATES
+
+MODE, ROTAMER, CONFORMER = "mode", "rotamer", "conformer"
+# A core holds this share of its mode, since a narrow one misses short visits. But it reaches only
+# so far towards another mode's centre, or hovering between the two would count as jumping.
+CORE_SHARE, CORE_REACH = 0.95, 0.3
+
+
+def mode_cores(modes: Modes, theta: np.ndarray) -> np.ndarray:
+    """(frames,): the mode, from 0, in whose core each frame of `theta` (frames, p) lies, or −1.
+
+    `modes` are those of one column.
+    """
+    if len(modes) == 1:
+        return np.zeros(len(theta), int)
+    found = modes.assign(theta[:, None], modes.column[:1])
+    gaps = wrap(modes.mu[:, None] - modes.mu) * modes.observed[:, None] * modes.observed
+    apart = np.sqrt((modes.kappa[:, None] * gaps**2).sum(axis=2))  # in standard deviations
+    np.fill_diagonal(apart, np.inf)
+    radii = np.sqrt(chdtri(modes.observed.sum(axis=1), 1 - CORE_SHARE))
+    radii = np.minimum(radii, CORE_REACH * apart.min(axis=1))
+    return np.where(found.distance <= radii[found.mode], found.mode, -1)[:, 0]
+
+
+def add_jumps(
+    findings: Findings,
+    labels: dict[str, Any],
+    states: Sequence[str],
+    cores: np.ndarray,
+    runs: Runs,
+    dt: float,
+    columns: dict[str, Any] | None = None,
+) -> None:
+    """Add the rows of one set of `states`, given each frame's index into them, or −1.
+
+    `labels` say whose states they are. `columns` have a value per state, for `kinetic_states.tsv`.
+    """
+    if not (cores >= 0).any():
+        return
+    jumps, names = jumps_between_cores(cores, len(states), runs, dt), np.array(states)
+    rows = {
+        "state": names,
+        **open_ended("population", *jumps.populations),
+        "crossings": jumps.crossings.sum(axis=1),
+        **open_ended("lifetime_ps", *jumps.lifetimes),
+    }
+    findings.add(KINETIC_STATES, labels | rows | (columns or {}))
+
+    left, entered = pairs = np.nonzero(np.isfinite(jumps.rates.value))
+    rows = {
+        "from_state": names[left],
+        "to_state": names[entered],
+        "crossings": jumps.crossings[pairs],
+        **open_ended("rate", *(each[pairs] for each in jumps.rates)),
+        "relaxation_ps": jumps.relaxation,
+        "lag_ps": jumps.lag,
+        "relaxation_at_lag_ps": jumps.relaxation_at_lag,
+        "lag_check": jumps.lag_check,
+    }
+    if labels["kind"] == MODE:
+        rows |= {"from_mode": left + 1, "to_mode": entered + 1}
+    findings.add(JUMPS, labels | rows)
+
+
+def add_mode_jumps(
+    findings: Findings,
+    labels: dict[str, Any],
+    modes: Modes,
+    angles: dict[str, np.ndarray],
+    runs: Runs,
+    dt: float,
+) -> None:
+    """Between one column's `modes`, given the frames of each modelled angle."""
+    if not len(modes):
+        return
+    cores = mode_cores(modes, np.column_stack(list(angles.values())))
+    numbers = np.arange(len(modes)) + 1
+    means = np.where(modes.observed, np.degrees(modes.mu), np.nan).T
+    columns = {"mode": numbers} | {f"mu_{name}": mu for name, mu in zip(angles, means, strict=True)}
+    add_jumps(findings, labels | {"kind": MODE}, list(map(str, numbers)), cores, runs, dt, columns)

@@ -1,0 +1,122 @@
+"""What the time clock found, in the summary's figures and sentences."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+from proteinang.dynamics.frames import Simulation
+from proteinang.dynamics.jumps import CORE_SHARE
+from proteinang.dynamics.rows import Findings
+from proteinang.dynamics.timescales import BACKBONE, SIDE_CHAIN, Relaxation
+from proteinang.stats.diffusion.kinetics.spectrum import MOST_COMPONENTS, RELAXATIONS_TO_FIX_A_TIME
+
+LISTED_RESIDUES = 10
+# Hundreds of residues are compared, so a difference must be both large and very clear.
+LEAST_RATIO, DIFFERENCE_LEVEL = 3, 0.99
+UNITS = ((1e9, "ms"), (1e6, "µs"), (1e3, "ns"))
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    """`verdicts` counts the checks on one diffusion. The rest is about the slow motions."""
+
+    simulation: Simulation
+    fits: list[Relaxation]
+    verdicts: Counter[str]
+    lag_ps: float | None
+    slow_torsions: int
+    has_unfixed_motion: bool
+
+    def slowest(self, torsions: str) -> list[dict[str, Any]]:
+        """Each residue's main component, by falling lower limit: the surely slow first."""
+        rows = [each.main for each in self.fits if each.torsions == torsions and each.main]
+        return sorted(rows, key=lambda row: -row["time_ps_low"])
+
+    def figures(self) -> dict[str, Any]:
+        runs, step = self.simulation.runs, self.simulation.step_ps
+        slowest = {part: self.slowest(part) for part in (BACKBONE, SIDE_CHAIN)}
+        bounds = {part: sum(row["lower_bound"] for row in rows) for part, rows in slowest.items()}
+        fitted = any(each.fit.model for each in self.fits)
+        return {
+            "group": self.simulation.group,
+            "frame_ps": step,
+            "frames": len(runs.follows),
+            "runs": len(runs.lengths),
+            "total_ps": step * int(runs.follows.sum()),
+            "longest_run_ps": step * int(runs.lengths.max() - 1),
+            "residues": self.verdicts.total(),
+            "statuses": dict(sorted(self.verdicts.items())),
+            "lower_bounds": bounds[BACKBONE],
+            "side_chain_lower_bounds": bounds[SIDE_CHAIN],
+            "long_enough": fitted and not (any(bounds.values()) or self.has_unfixed_motion),
+            "slowest": {part: rows[:LISTED_RESIDUES] for part, rows in slowest.items()},
+        }
+
+
+def add_summary(findings: Findings, results: list[GroupResult]) -> None:
+    groups = [each.figures() for each in results]
+    largest = max(groups, key=lambda each: each["frames"])
+    overall = {key: largest[key] for key in ("frame_ps", "frames", "runs", "residues", "statuses")}
+    findings.summary["time"] = overall | {"groups": groups, "differences": differences(results)}
+    for result, figures in zip(results, groups, strict=True):
+        title = result.simulation.title
+        prefix = f"{title}: " if len(results) > 1 else ""
+        findings.notes += [prefix + note for note in result.simulation.notes]
+        if not any(each.fit.model for each in result.fits):
+            findings.notes.append(f"{title} has no time scales: it is too short, or nothing moves.")
+        runs = "one run" if figures["runs"] == 1 else f"{figures['runs']:,} unbroken runs"
+        findings.methods.append(
+            f"{title} gave {figures['frames']:,} frames {_duration(figures['frame_ps'])} apart, "
+            f"{_duration(figures['total_ps'])} in {runs}; errors come from "
+            f"{result.simulation.runs.blocks[-1] + 1} blocks of these."
+        )
+        if result.lag_ps:
+            findings.methods.append(
+                "Its slow motions are the time-lagged independent components, at a lag of "
+                f"{_duration(result.lag_ps)}, of the cosines and sines of the "
+                f"{result.slow_torsions} torsions with the longest autocorrelation."
+            )
+    findings.methods += [
+        f"Each residue's torsions were described by a wrapped sum of up to {MOST_COMPONENTS} "
+        "Ornstein–Uhlenbeck components, fitted to the autocorrelation of their cosines and sines "
+        "by generalised least squares, with the number chosen on held-out blocks.",
+        f"Jumps were counted between cores, which hold up to {CORE_SHARE:.0%} of a mode.",
+    ]
+    findings.references += ["garciaportugues2019", "bartlett1946", "buchete2008"]
+    findings.references += ["perezhernandez2013"] * any(each.lag_ps for each in results)
+
+
+def differences(results: list[GroupResult]) -> list[dict[str, Any]]:
+    """Where one group's main time lies clearly above every time of another; largest ratio first.
+
+    A time that the other group's runs were too short to see is no difference.
+    """
+    found = []
+    for slower, faster in permutations(results, 2):
+        others = {(each.position, each.torsions): each.fit for each in faster.fits}
+        for each in slower.fits:
+            other = others.get((each.position, each.torsions))
+            if not each.main or other is None or other.model is None:
+                continue
+            low = each.fit.interval(level=DIFFERENCE_LEVEL)[0][each.main["rank"] - 1]
+            step, time = faster.simulation.step_ps, each.main["time_ps"]
+            high = other.interval(level=DIFFERENCE_LEVEL)[1].max(initial=step)
+            ratio = time / other.times.max(initial=step)
+            visible = time * RELAXATIONS_TO_FIX_A_TIME < step * faster.simulation.frames.height
+            if low > high and ratio >= LEAST_RATIO and visible:
+                groups = {"slower": slower.simulation.group, "faster": faster.simulation.group}
+                found.append(
+                    {
+                        "position": each.position,
+                        "torsions": each.torsions,
+                        **groups,
+                        "ratio": float(ratio),
+                    }
+                )
+    return sorted(found, key=lambda row: -row["ratio"])
+
+
+def _duration(ps: float) -> str:
+    size, unit = next((pair for pair in UNITS if ps >= 0.9995 * pair[0]), (1, "ps"))
+    return f"{ps / size:.3g} {unit}"

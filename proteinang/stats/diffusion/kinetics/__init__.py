@@ -1,0 +1,1 @@
+"""How slow a simulation is: time scales, jumps between states and collective motions."""

@@ -1,0 +1,229 @@
+"""A molecule's slowest motions, by time-lagged independent component analysis (TICA).
+
+TICA (Pérez-Hernández et al. 2013) finds the combinations of the torsions' cosines and sines that
+keep most correlation over one lag. Its own times are too short, because every combination also
+holds some fast motion. So each time comes from the combination's whole autocorrelation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh
+
+from proteinang.errors import UserError
+from proteinang.stats.diffusion.arguments import checked_time
+from proteinang.stats.diffusion.kinetics.fitting import fit_timescales
+from proteinang.stats.diffusion.kinetics.runs import Runs, jackknife_means
+from proteinang.stats.diffusion.kinetics.spectrum import (RIDGE, LEAST_CORRELATION,
+    CANNOT_TELL,
+    compare_lags,
+    main_component,
+)
+from proteinang.stats.diffusion.series import Series
+
+MOST_MOTIONS = 5
+MOST_TORSIONS = 96  # the slowest; others add cost and chance combinations, but little signal
+FOLDS = 5
+SAMPLED_PAIRS = 15_000  # a slow motion's frames are so correlated that more would add nothing
+FRAMES_AT_ONCE = 1024  # so that their features stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class SlowMotion:
+    """One collective motion. Times are in the unit of `dt`.
+
+    Attributes
+    ----------
+    time, low, high : float
+        The relaxation time and its 95% limits. `high` is infinite if `lower_bound`.
+    held_out_time : float
+        The time when each fifth of the frames is projected on the motion found without it, or
+        NaN if none is left. `low` allows for it.
+    contributions : (p,)
+        Each torsion's part in the motion; they sum to 1.
+    projection : (frames,)
+        Each complete frame's place along the motion, in standard deviations.
+    ends : (int, int)
+        The frames typical of its low and its high end.
+    lag : float
+        The lag at which the motion was found.
+    lags, apparent_times : (lags,)
+        −lag/log ρ against the lag; `lag_check` says whether that has levelled off.
+    """
+
+    time: float
+    low: float
+    high: float
+    lower_bound: bool
+    held_out_time: float
+    contributions: np.ndarray
+    projection: np.ndarray
+    ends: tuple[int, int]
+    lag: float
+    lags: np.ndarray
+    apparent_times: np.ndarray
+    lag_check: str
+
+
+def slow_motions(path: ArrayLike | Sequence[ArrayLike], dt: float) -> list[SlowMotion]:
+    """Find up to five slow motions of many torsions, slowest first. The lag is chosen for you.
+
+    Parameters
+    ----------
+    path : (frames, p), or a list of such replicas
+        Angles in radians. A frame with a NaN is left out.
+    dt : float
+        The time between frames.
+
+    Examples
+    --------
+    >>> from proteinang.stats import WrappedOUSum
+    >>> together = 0.1 * np.outer([1, 1, 0], [1, 1, 0])
+    >>> model = WrappedOUSum([0, 1, 2], [50], [together], fast_cov=0.1 * np.eye(3))
+    >>> first = slow_motions(model.simulate(1, 20_000, rng=0), dt=1)[0]
+    >>> bool(first.low < 50 < first.high), first.contributions.round(1) + 0
+    (True, array([0.5, 0.5, 0. ]))
+    """
+    series, dt = Series.from_paths(path), checked_time(dt, "dt")
+    if not series.n_increments:
+        raise UserError("path has no two consecutive frames")
+    runs = Runs(series.follows)
+    fits = [fit_timescales(angle[:, None], runs, dt) for angle in series.theta.T]
+    memories = np.array([fit.memories.sum() for fit in fits])
+    chosen = slowest_torsions(memories)
+    motions = find_slow_motions(series.theta.T[chosen], memories[chosen], runs, dt)
+    places = np.equal.outer(np.arange(len(memories)), chosen)
+    return [replace(each, contributions=places @ each.contributions) for each in motions]
+
+
+def slowest_torsions(memories: np.ndarray) -> np.ndarray:
+    """The indices of the torsions that are worth a place in the analysis."""
+    order = np.argsort(-memories, kind="stable")[:MOST_TORSIONS]
+    return np.sort(order[memories[order] > 0])
+
+
+def find_slow_motions(
+    torsions: np.ndarray, memories: np.ndarray, runs: Runs, dt: float
+) -> list[SlowMotion]:
+    """`slow_motions` of complete `torsions` (p, n), given their `TimescaleFit.memories`."""
+    p, n = torsions.shape
+    if not p or len(runs.lags) < 2:
+        return []
+    # Fast motions have died at this lag, while those of the few slowest torsions have not.
+    lag = int(np.clip(np.sort(memories)[-MOST_MOTIONS:][0] / 2, 1, max(runs.lags[-1] // 4, 1)))
+    folds = runs.blocks * FOLDS // (runs.blocks[-1] + 1)
+    vectors, contributions, mean = _components(torsions, runs, lag, folds)
+
+    projections = np.empty((2, vectors.shape[2], n), np.float32)
+    cuts = np.union1d(np.flatnonzero(np.diff(folds)) + 1, np.arange(0, n, FRAMES_AT_ONCE))
+    for start, stop in zip(cuts, [*cuts[1:], n], strict=True):
+        features = _features(torsions[:, start:stop]) - mean
+        projections[..., start:stop] = vectors[[0, folds[start] + 1]].mT @ features
+    found = [
+        _motion(own, held_out, part, runs, lag, dt)
+        for own, held_out, part in zip(*projections, contributions.T, strict=True)
+    ]
+    return sorted((each for each in found if each), key=lambda each: -each.time)
+
+
+def _features(torsions: np.ndarray) -> np.ndarray:
+    """(2p, n): the sines, then the cosines."""
+    torsions = torsions.astype(np.float32, copy=False)
+    return np.concatenate([np.sin(torsions), np.cos(torsions)])
+
+
+def _components(
+    torsions: np.ndarray, runs: Runs, lag: int, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The vectors (1 + FOLDS, 2p, m), the torsions' contributions (p, m), and the mean (2p, 1).
+
+    The first vectors are those of all the frames. The others each leave out a fold, and are
+    matched to the first in order and sign.
+    """
+    starts, size = runs.some_starts(lag, SAMPLED_PAIRS), 2 * len(torsions)
+    before, after = (_features(torsions.take(starts + shift, axis=1)) for shift in (0, lag))
+    mean = (before.mean(axis=1, keepdims=True) + after.mean(axis=1, keepdims=True)) / 2
+    # The scatters of these two add to the covariance, and differ by the lagged covariance.
+    halves = (after + before) / 2 - mean, (after - before) / 2
+    edges = np.searchsorted(folds[starts], np.arange(1, FOLDS))
+    counts = np.diff(edges, prepend=0, append=len(starts))[:, None, None]
+    middles, steps = (np.split(half, edges, axis=1) for half in halves)
+    centres = jackknife_means(np.array([x.sum(axis=1, keepdims=True) for x in middles]), counts)
+    slow, fast = (
+        jackknife_means(np.array([x @ x.T for x in parts], float), counts)
+        for parts in (middles, steps)
+    )
+    slow -= centres * centres.mT
+    covs = slow + fast + RIDGE * np.eye(size)
+    top = [max(size - 2 * MOST_MOTIONS, 0), size - 1]
+    solutions = [eigh(*pair, subset_by_index=top) for pair in zip(slow - fast, covs, strict=True)]
+    values, own = (each[..., ::-1][..., :MOST_MOTIONS] for each in solutions[0])
+    own = own[:, values > LEAST_CORRELATION]
+    shapes, vectors = covs[0] @ own, [own]
+    for _, others in solutions[1:]:
+        overlaps = others.T @ shapes / np.sqrt((others * (covs[0] @ others)).sum(axis=0))[:, None]
+        best = np.abs(overlaps).argmax(axis=0)
+        matched = others[:, best]
+        vectors.append(matched / (matched * shapes).sum(axis=0) * np.abs(overlaps).max(axis=0))
+    # Features that move together may get large opposite weights, so judge each by its covariance
+    # with the motion: that is how far it moves along it.
+    parts = (shapes**2).reshape(2, len(torsions), -1).sum(axis=0)
+    return np.array(vectors, np.float32), parts / parts.sum(axis=0), mean
+
+
+class _Relaxation(NamedTuple):
+    time: float
+    low: float
+    high: float
+    curve: np.ndarray
+
+
+def _relaxation(series: np.ndarray, runs: Runs) -> _Relaxation:
+    """In frames, the slowest main component of a series; NaN if it has none."""
+    spectrum, curve = main_component(series, runs)
+    if not len(spectrum.times):
+        return _Relaxation(np.nan, np.nan, np.nan, curve)
+    low, high = spectrum.interval()
+    return _Relaxation(spectrum.times[0], low[0], high[0], curve)
+
+
+def _motion(
+    own: np.ndarray, held_out: np.ndarray, parts: np.ndarray, runs: Runs, lag: int, dt: float
+) -> SlowMotion | None:
+    found, checked = _relaxation(own, runs), _relaxation(held_out, runs)
+    if np.isnan(found.time):
+        return None
+    usable = np.logical_and.accumulate((found.curve > LEAST_CORRELATION) & (found.curve < 1))
+    lags = runs.lags[usable]
+    apparent, verdict = -lags / np.log(found.curve[usable]), CANNOT_TELL
+    if len(lags) > 2:
+        last = max(np.searchsorted(lags, found.time, "right") - 1, 2)
+        verdict = compare_lags(apparent[last - 2], apparent[last], len(own))
+    own = (own - own.mean()) / own.std()
+    own *= np.sign((own**3).sum()) or 1  # the rarer end is the high one
+    return SlowMotion(
+        time=found.time * dt,
+        low=min(found.low, np.nan_to_num(checked.low)) * dt,
+        high=found.high * dt,
+        lower_bound=bool(np.isinf(found.high)),
+        held_out_time=checked.time * dt,
+        contributions=parts,
+        projection=own,
+        ends=_typical_ends(own),
+        lag=lag * dt,
+        lags=lags * dt,
+        apparent_times=apparent * dt,
+        lag_check=verdict,
+    )
+
+
+def _typical_ends(projection: np.ndarray) -> tuple[int, int]:
+    """The median frame on each side of the best split in two, for a projection of mean 0."""
+    stride = -(-len(projection) // SAMPLED_PAIRS)
+    order = np.argsort(projection[::stride], kind="stable") * stride
+    values, below = projection[order].astype(float), np.arange(1, len(order))
+    split = np.argmax(np.cumsum(values - values.mean())[:-1] ** 2 / (below * below[::-1])) + 1
+    return int(order[split // 2]), int(order[(split + len(order)) // 2])
