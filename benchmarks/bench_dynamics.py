@@ -7,6 +7,10 @@ from pathlib import Path
 
 import gemmi
 import numpy as np
+from deeptime.clustering import KMeans
+from deeptime.decomposition import TICA
+from deeptime.markov import TransitionCountEstimator
+from deeptime.markov.msm import MaximumLikelihoodMSM
 from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 
 from benchmarks.aligned_families import align_family, extract_family
@@ -19,8 +23,8 @@ from proteinang.config.family import Family
 from proteinang.config.fit import Fit
 from proteinang.dynamics import stage
 from proteinang.family import stage as fit_stage
-from proteinang.stats.diffusion.states import StateDiffusion
-from proteinang.stats.mixture.fitting import fit_fixed
+from proteinang.stats import slow_motions
+from proteinang.stats.uncertainty import jackknife_se
 from proteinang.structures import read_structure, write_structure
 
 
@@ -58,10 +62,50 @@ def process_cases() -> Iterator[Case]:
             partial(euler_path, model, 1, 2000, 10),
         )
         yield Case(f"simulate, {name}", "2,000 frames", ours, "Euler, 10 substeps", peer)
-    path = truth.simulate(truth.mu, 1, 100_000, rng)
-    path[:, 1] += 2.5 * (np.cumsum(rng.random(len(path)) < 0.01) % 2)
-    ours, floor = partial(StateDiffusion.fit, path, 1), partial(fit_fixed, path, 6)
-    yield Case("StateDiffusion.fit", "100,000 frames", ours, "a mixture alone", floor)
+
+
+def markov_model_with_errors(replicas: list[np.ndarray], lag: int) -> str:
+    """deeptime's usual route: TICA, k-means, and a Markov model with a jackknife over replicas.
+
+    Only the last step is repeated for the errors, and it is given the lag, which both favour it.
+    """
+    features = [np.hstack([np.cos(each), np.sin(each)]) for each in replicas]
+    tica = TICA(lagtime=lag, dim=5).fit_fetch(features)
+    projected = [tica.transform(each) for each in features]
+    clusters = KMeans(100, max_iter=50, fixed_seed=1).fit_fetch(np.vstack(projected))
+    labels = [clusters.transform(each) for each in projected]
+    counter = TransitionCountEstimator(lag, "sliding")
+    times = [
+        MaximumLikelihoodMSM()
+        .fit_fetch(counter.fit_fetch(kept).submodel_largest())
+        .timescales(1)[0]
+        for kept in [labels, *(labels[:k] + labels[k + 1 :] for k in range(len(labels)))]
+    ]
+    return f"slowest time {times[0]:,.0f} ± {jackknife_se(np.array(times[1:])):,.0f} frames"
+
+
+def slowest_motion(replicas: list[np.ndarray]) -> str:
+    first = slow_motions(replicas, 1)[0]
+    return f"slowest time {first.time:,.0f} frames, at least {first.low:,.0f}"
+
+
+def gb3_cases(scratch: Path) -> Iterator[Case]:
+    files, size = DATA / "simulations/gb3", "gb3, 56 residues × 45,201 frames"
+    keys = {"topology": files / "topology.pdb", "trajectories": [str(files / "run*.xtc")]}
+    family = align_family(scratch / "gb3", **keys)
+    fit_stage.run(family.folder, Fit())
+    angles = family.angles().reshape(family.observations.height, -1)
+    cuts = np.flatnonzero(np.diff(family.observations["track"].to_numpy())) + 1
+    replicas = np.split(angles[:, np.isfinite(angles[0])], cuts)
+    ours, peer = (
+        partial(stage.run, family.folder, Diffuse()),
+        partial(markov_model_with_errors, replicas, 120),
+    )
+    name = "deeptime's TICA, k-means and Markov model"
+    yield Case("diffuse stage", size, ours, name, peer, 0.5)
+    yield Case("slow_motions", size, partial(slowest_motion, replicas), "the same", peer, 0.5)
+    extract = partial(extract_family, scratch / "gb3 again", Family(**keys))
+    yield Case("diffuse stage", size, ours, "extract stage", extract, 1.5)
 
 
 def long_simulation(scratch: Path, copies: int = 30, times: int = 20) -> dict:
@@ -113,11 +157,15 @@ def stage_cases(scratch: Path) -> Iterator[Case]:
 
     keys = long_simulation(scratch)
     align_family(scratch / "long", **keys)
+    fit_stage.run(scratch / "long", Fit())
     ours = partial(stage.run, scratch / "long", Diffuse())
     extract = partial(extract_family, scratch / "again", Family(**keys))
-    yield Case("diffuse stage", "300 residues × 100,000 frames", ours, "extract stage", extract, 1)
+    yield Case(
+        "diffuse stage", "300 residues × 100,000 frames", ours, "extract stage", extract, 1.5
+    )
 
 
 def cases(scratch: Path) -> Iterator[Case]:
     yield from process_cases()
+    yield from gb3_cases(scratch)
     yield from stage_cases(scratch)

@@ -1,4 +1,4 @@
-"""Held-out prediction by the state and homologue models, and coverage of the homologues' rates.
+"""Held-out prediction by the homologue model, and coverage of its rates.
 
 `python -m benchmarks.studies.diffusion_prediction [RUNS]`
 """
@@ -11,43 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.aligned_families import align_family
-from benchmarks.harness import DATA, ROOT
+from benchmarks.harness import DATA
 from benchmarks.studies.diffusion import header, show
-from proteinang import WrappedNormalDiffusion, torsions
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import pairwise_identity
 from proteinang.dynamics.given import Homologue
 from proteinang.dynamics.homologues import compared_pairs, divergence
 from proteinang.stats.diffusion.jump_fitting import fit_jumps
 from proteinang.stats.diffusion.jumps import Basins
-from proteinang.stats.diffusion.states import StateDiffusion
 
-FOLDS, BLOCK = 5, 100
+FOLDS = 5
 BASINS = Basins(
     np.array([0.5, 0.35, 0.15]),
     np.array([[-1.1, -0.7], [-2.1, 3.0], [1.1, 0.6]]),
     np.array([[[0.04, -0.02], [-0.02, 0.05]], [[0.15, 0.02], [0.02, 0.1]], 0.05 * np.eye(2)]),
 )
-
-
-def residue_paths(trajectories: list[Path], topology: Path) -> np.ndarray:
-    """(residues, frames, 2) for the residues that have both φ and ψ."""
-    table = torsions(trajectories, topology).drop_nulls(["phi", "psi"])
-    return np.radians([rows["phi", "psi"].to_numpy() for rows in table.partition_by("resnum")])
-
-
-def held_out_frames(paths: np.ndarray) -> dict[str, float]:
-    """Nats per step, holding out every fifth block of 100 frames in turn."""
-    scores = defaultdict(list)
-    for path in paths:
-        blocks = path[: len(path) // BLOCK * BLOCK].reshape(-1, BLOCK, 2)
-        for fold in range(FOLDS):
-            test, train = blocks[fold::FOLDS], list(np.delete(blocks, np.s_[fold::FOLDS], 0))
-            steps = test[:, 1:].reshape(-1, 2), test[:, :-1].reshape(-1, 2)
-            single = WrappedNormalDiffusion.fit(train, 1).model
-            scores["one diffusion"].append(single.transition_logpdf(*steps, 1))
-            scores["states"].append(StateDiffusion.fit(train, 1).transition_logpdf(*steps))
-    return {name: float(np.concatenate(values).mean()) for name, values in scores.items()}
 
 
 def held_out_homologues(family: AlignedFamily) -> dict[str, float]:
@@ -110,12 +88,6 @@ def table(first: str, rows: dict[str, dict[str, float]]) -> None:
 
 
 def main(runs: int) -> None:
-    md, example = DATA / "ensembles/md", ROOT / "config/example/peptide"
-    simulations = {
-        "peptide10": residue_paths([md / "peptide10.xtc"], md / "peptide10.pdb.gz"),
-        "the example": residue_paths(sorted(example.glob("*.xtc")), example / "peptide.pdb"),
-    }
-    table("Simulation", {name: held_out_frames(paths) for name, paths in simulations.items()})
     scores = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name in "serine_proteases", "globins":

@@ -4,7 +4,6 @@ from collections import Counter
 from tempfile import TemporaryFile
 
 import numpy as np
-import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.dynamics.frames import Simulation, simulations
@@ -56,7 +55,7 @@ def _analyse(
                     verdicts[add_one_diffusion(findings, fits[-1].labels, names, series, dt)] += 1
                     own_modes = modes[np.flatnonzero(modes.column == column)]
                     add_mode_jumps(findings, labels, own_modes, angles, runs, dt)
-        names = family.positions.select(pl.concat_str("consensus", "resnum", "icode", ignore_nulls=True)).to_series().to_list()
+        names = family.positions["label"].to_list()
         motions, torsions = add_slow_motions(findings, simulation, fits, stored.read, names)
     return GroupResult(
         simulation,

@@ -3,9 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks.studies import diffusion as study
-from benchmarks.studies.diffusion_prediction import held_out_frames, residue_paths
+from benchmarks.studies.timescales import residue_paths
 from proteinang import WrappedNormal, WrappedNormalDiffusion
-from proteinang.stats.diffusion.states import StateDiffusion
 
 fit = WrappedNormalDiffusion.fit
 
@@ -90,27 +89,9 @@ def test_a_failed_check_is_named_with_its_remedy(change, status, remedy):
     assert not any(np.isnan(error).any() for error in found.se.values())
 
 
-def test_two_states_give_their_populations_rates_and_inner_diffusion():
-    truth, path = simulated(n=20_000, variance=0.03)
-    rng = np.random.default_rng(1)
-    stays = rng.geometric([0.01, 0.03], (400, 2)).ravel()
-    state = np.repeat(np.arange(len(stays)) % 2, stays)[: len(path)]
-    found = StateDiffusion.fit(path + 2.5 * state[:, None], 2)
-    assert (found.labels == state).all()
-    low, high = found.population_interval()
-    assert low[0] < 0.75 < high[0] < low[0] + 0.15
-    _, low, high = found.jump_rates()
-    assert low[0, 1] < 0.005 < high[0, 1] and low[1, 0] < 0.015 < high[1, 0]
-    assert_allclose(found.within[0].model.relaxation_times, 2 * truth.relaxation_times, rtol=0.12)
-    grid = (np.indices((150, 150)).reshape(2, -1).T + 0.5) * np.pi / 75
-    density = np.exp(found.transition_logpdf(grid, np.tile(path[0], (len(grid), 1))))
-    assert density.sum() * (np.pi / 75) ** 2 == pytest.approx(1, abs=1e-3)
-
-
-def test_peptide10_has_no_single_rate_and_states_predict_it(shared_data):
+def test_peptide10_has_no_single_rate(shared_data):
     md = shared_data / "ensembles/md"
     paths = residue_paths([md / "peptide10.xtc"], md / "peptide10.pdb.gz")
-    fits = [fit(path, 10) for path in paths]
+    fits = [fit(path, 10) for path in paths[1:-1]]
     assert all("not one diffusion" in each.failures for each in fits)
     assert fits[0].apparent_times[[0, 1, 2, 4], 0].round().tolist() == [35, 58, 93, 213]
-    assert held_out_frames(paths)["states"] >= -0.38

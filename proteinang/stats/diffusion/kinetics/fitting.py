@@ -19,10 +19,14 @@ from proteinang.stats.diffusion.kinetics.model import WrappedOUSum
 from proteinang.stats.diffusion.kinetics.runs import Runs, jackknife_means
 from proteinang.stats.diffusion.kinetics.spectrum import (
     FASTER_THAN_FRAMES,
+    LEAST_CORRELATION,
+    LEVEL_RATIO,
+    MAIN_SHARE,
+    RIDGE,
     Spectrum,
     decays,
     fit_spectrum,
-    main_component, LEVEL_RATIO, MAIN_SHARE, RIDGE, LEAST_CORRELATION,
+    main_component,
 )
 from proteinang.stats.diffusion.series import Moments
 from proteinang.stats.result import OK, TOO_SHORT, Fit, StandardErrors
@@ -115,7 +119,9 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
     times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0])
     if not is_sum:
         times, parts = _imitating_jumps(times, parts)
-    covs = _covariances(times, parts, increments, runs)
+    # For jumps no wrapped normal may fit the increments, but their sines still have correlations.
+    scatter = increments.covariance() if is_sum else increments.means()[1]
+    covs = _covariances(times, parts, scatter, runs)
     mu = np.arctan2(means[0, :, 1], means[0, :, 0])
     spectrum = replace(spectrum, times=spectrum.times * dt)
     return TimescaleFit(
@@ -214,17 +220,16 @@ def _imitating_jumps(times: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _covariances(
-    times: np.ndarray, variances: np.ndarray, increments: Moments, runs: Runs
+    times: np.ndarray, variances: np.ndarray, scatter: np.ndarray, runs: Runs
 ) -> np.ndarray:
-    """(K + 1, p, p): `variances` on the diagonals, and the correlations that increments show."""
+    """(K + 1, p, p): `variances` on the diagonals, and the correlations of increments' `scatter`."""
     lags, p = runs.lags[::2], variances.shape[1]
     growth = np.column_stack([1 - decays(lags, times), np.ones(len(lags))])
     spreads = np.sqrt(np.maximum(2 * growth @ variances, SMALLEST_VARIANCE))
-    sines = increments.means()[1]
-    scales = np.sqrt(np.maximum(np.einsum("ljj->lj", sines), SMALLEST_VARIANCE))
-    # Increments have the covariance 2Σ growthₖ Sₖ, and about the correlations of their sines.
+    scales = np.sqrt(np.maximum(np.einsum("ljj->lj", scatter), SMALLEST_VARIANCE))
+    # Increments have the covariance 2Σ growthₖ Sₖ.
     ratios, weights = spreads / scales, 1 / np.sqrt(lags)[:, None]
-    halves = (sines * ratios[:, :, None] * ratios[:, None] / 2).reshape(len(lags), -1)
+    halves = (scatter * ratios[:, :, None] * ratios[:, None] / 2).reshape(len(lags), -1)
     covs = np.linalg.lstsq(weights * growth, weights * halves)[0].reshape(-1, p, p)
     products = np.sqrt(variances[:, :, None] * variances[:, None])
     correlations = np.where(np.eye(p), 1, (covs / np.maximum(products, 1e-300)).clip(-1, 1))

@@ -17,8 +17,10 @@ from proteinang.errors import UserError
 from proteinang.stats.diffusion.arguments import checked_time
 from proteinang.stats.diffusion.kinetics.fitting import fit_timescales
 from proteinang.stats.diffusion.kinetics.runs import Runs, jackknife_means
-from proteinang.stats.diffusion.kinetics.spectrum import (RIDGE, LEAST_CORRELATION,
+from proteinang.stats.diffusion.kinetics.spectrum import (
     CANNOT_TELL,
+    LEAST_CORRELATION,
+    RIDGE,
     compare_lags,
     main_component,
 )

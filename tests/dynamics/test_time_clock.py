@@ -1,0 +1,196 @@
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from benchmarks.aligned_families import align_family
+from benchmarks.studies.diffusion import random_diffusion, stationary_path
+from benchmarks.studies.timescales import two_states
+from proteinang import WrappedOUSum
+from proteinang.alignment.aligned import load_family
+from proteinang.config.diffuse import Diffuse
+from proteinang.config.fit import Fit
+from proteinang.dynamics import stage, time_series
+from proteinang.dynamics.frames import common_strides, regular_steps
+from proteinang.dynamics.rows import NoClock
+from proteinang.family import stage as fit_stage
+from proteinang.stats.angles import wrap
+from proteinang.store.schemas import diffuse as schemas
+from proteinang.store.schemas.align import TORSIONS
+from proteinang.store.schemas.fit import MODES
+from proteinang.store.schemas.observations import OBSERVATIONS
+from proteinang.store.summaries import read_summary
+
+
+def matrix(rows, name):
+    return rows[name].to_numpy().reshape(2, 2)
+
+
+def test_steps_break_at_replicas_restarts_and_missing_frames():
+    times = np.array([0, 2, 4, 8, 10, 10, 12, 4, 6, 8, 10.0])
+    follows, step = regular_steps(times, np.array([0] * 9 + [1] * 2))
+    assert np.flatnonzero(~follows).tolist() == [0, 3, 5, 7, 9] and step == 2
+    late = (1e5 + 0.1 * np.arange(1000)).astype(np.float32).astype(float)
+    follows, step = regular_steps(late, np.zeros(1000))
+    assert follows[1:].all() and step == pytest.approx(0.1, rel=1e-3)
+    with pytest.raises(NoClock):
+        regular_steps(np.zeros(5), np.zeros(5))
+
+
+@pytest.mark.parametrize(
+    ("steps", "durations", "strides"),
+    [
+        ([1, 1.0001], [5, 5], [1, 1]),
+        ([2, 10], [5, 5], [5, 1]),
+        ([2, 5], [5, 5], [5, 2]),
+        ([1, 1000], [99, 1], [1, 0]),
+        ([1, np.pi], [4, 6], [0, 1]),
+    ],
+)
+def test_replicas_are_thinned_to_one_spacing(steps, durations, strides):
+    assert common_strides(np.array(steps), np.array(durations)).tolist() == strides
+
+
+def test_series_read_in_pieces_equal_those_read_whole(peptide, tmp_path, monkeypatch):
+    monkeypatch.setattr(time_series, "ROWS_AT_ONCE", 1000)
+    family, names = load_family(peptide), ["phi", "chi1"]
+    frames = np.random.default_rng(0).permutation(4400)[:3000]
+    with (tmp_path / "scratch").open("w+b") as scratch:
+        stored = time_series.TimeSeries(family, family.observations[frames], names, scratch)
+        found = [[stored.read(column, name) for name in names] for column in range(3)]
+    assert_allclose(np.transpose(found, (2, 0, 1)), family.angles(names)[frames], atol=1e-6)
+
+
+def test_a_real_simulation_gets_time_scales_and_jumps_between_its_modes(peptide):
+    time = read_summary(peptide, "diffuse")["time"]
+    assert (time["frames"], time["runs"], time["frame_ps"]) == (4400, 2, pytest.approx(1))
+    verdicts = schemas.RELAXATION.read(peptide)
+    assert set(verdicts["status"]) == {"not one diffusion"} and not verdicts["time_ps"].count()
+    scales = schemas.TIMESCALES.read(peptide)
+    totals = scales.group_by("position", "torsions").agg(pl.sum("share"), pl.count("time_ps"))
+    assert totals.height == 5 and totals["time_ps"].min() >= 1  # alanine has no χ
+    assert_allclose(totals["share"], 1, atol=1e-5)
+
+    modes, states = MODES.read(peptide), schemas.KINETIC_STATES.read(peptide).filter(kind="mode")
+    keys = ["position", "mode", "mu_psi"]
+    assert_allclose(states.select(keys), modes.select(keys), atol=1e-3)
+    assert_allclose(states["population"], modes["population"], atol=0.06)
+    named = schemas.DIFFUSION.read(peptide).drop_nulls("mode")
+    assert named.join(modes, on=["position", "mode"], how="anti").is_empty()
+    jumps = schemas.JUMPS.read(peptide).filter(kind="mode")
+    assert jumps["crossings"].sum() == states["crossings"].sum() > 5
+    never_left = states.filter(crossings=0)
+    assert not never_left["lifetime_ps"].count()
+    assert never_left["lifetime_ps_low"].max() == pytest.approx(4398 / 3, rel=0.01)
+
+
+def plant(peptide, tmp_path, angles, **observations):
+    """The example's peptide with these `angles`, by (position, name), and columns of its frames."""
+    folder = shutil.copytree(peptide, tmp_path / "copy")
+    table = TORSIONS.read(folder)
+    for (position, name), values in angles.items():
+        planted = pl.Series(np.repeat(np.degrees(wrap(values)), 3))
+        here = pl.when(position=position).then(planted).otherwise(name)
+        table = table.with_columns(here.alias(name))
+    TORSIONS.write(table, folder)
+    OBSERVATIONS.write(OBSERVATIONS.read(folder).with_columns(**observations), folder)
+    return folder
+
+
+def test_frozen_fast_and_symmetric_torsions_are_told_apart(peptide, tmp_path):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(0, 0.2, (4, 4400))
+    angles = {(2, "phi"): noise[0] / 50, (2, "psi"): noise[1] / 50}
+    angles |= {(3, "phi"): noise[0], (3, "psi"): noise[1]}
+    angles |= {(1, "chi1"): noise[2], (1, "chi2"): noise[3] + np.pi * two_states(100, 4400, rng)}
+    folder = plant(peptide, tmp_path, angles)
+
+    def first(position, torsions):
+        stage.run(folder, Diffuse())
+        rows = schemas.TIMESCALES.read(folder)
+        return rows.filter(position=position, torsions=torsions).row(0, named=True)
+
+    assert first(2, "backbone")["status"] == "never moves"
+    assert first(3, "backbone")["status"] == "faster than the frames"
+    flipping = first(1, "side chain")
+    assert flipping["angle"] == "chi2" and 50 < flipping["time_ps"] < 200
+    alignment = folder / "alignment.fasta"
+    alignment.write_text(alignment.read_text().replace("VPA", "FPA"))
+    ring = first(1, "side chain")
+    assert ring["time_ps"] is None and ring["spread"] == pytest.approx(11.5, abs=0.5)
+
+
+def test_each_group_has_its_own_clock_and_results(peptide, tmp_path):
+    rng = np.random.default_rng(0)
+    path = WrappedOUSum([1], [8], [0.2]).simulate(1, 4399, rng)[:, 0]
+    angles = {(2, "phi"): path, (2, "psi"): rng.normal(0, 0.1, 4400)}
+    second = pl.col("track") == 1
+    folder = plant(
+        peptide,
+        tmp_path,
+        angles,
+        group=pl.when(second).then(pl.lit("cold")).otherwise(pl.lit("hot")),
+        time_ps=pl.col("time_ps") * (1 + 5 * second),
+    )
+    stage.run(folder, Diffuse())
+    rows = schemas.TIMESCALES.read(folder).filter(position=2, torsions="backbone", rank=1)
+    assert rows["group"].to_list() == ["hot", "cold"]
+    assert_allclose(rows["time_ps"], [8, 48], rtol=0.3)
+    assert set(schemas.SLOW_MOTIONS.read(folder)["group"]) == {"hot", "cold"}
+    found = read_summary(folder, "diffuse")["time"]["differences"]
+    assert {each["slower"] for each in found} == {"cold"} and 2 in [e["position"] for e in found]
+
+
+def test_replicas_with_two_spacings_give_the_true_time(peptide, tmp_path):
+    model, rng = WrappedOUSum([1], [20], [0.2]), np.random.default_rng(0)
+    path = np.concatenate([model.simulate(dt, 2199, rng)[:, 0] for dt in (1, 4)])
+    times = pl.col("time_ps") * (1 + 3 * pl.col("track"))
+    angles = {(2, "phi"): path, (2, "psi"): rng.normal(0, 0.1, 4400)}
+    stage.run(folder := plant(peptide, tmp_path, angles, time_ps=times), Diffuse())
+    row = schemas.TIMESCALES.read(folder).filter(position=2, torsions="backbone").row(0, named=True)
+    assert 12 < row["time_ps_low"] < 20 < row["time_ps_high"] < 30
+    assert "one spacing, 4 ps" in " ".join(read_summary(folder, "diffuse")["notes"])
+
+
+def test_a_planted_diffusion_is_established_in_picoseconds(peptide, tmp_path):
+    folder, rng = shutil.copytree(peptide, tmp_path / "copy"), np.random.default_rng(0)
+    truth, table = random_diffusion(2, rng, 0.3, seam=True), TORSIONS.read(folder)
+    angles = np.degrees(wrap(np.repeat(stationary_path(truth, 4400, rng), 3, axis=0)))
+    angles[1::3, 0] = angles[2::3] = np.nan
+    angles[30] = np.nan
+    planted = pl.DataFrame(angles, ["phi", "psi"], nan_to_null=True)
+    TORSIONS.write(table.with_columns(planted), folder)
+    stage.run(folder, Diffuse())
+    rows = schemas.DIFFUSION.read(folder).filter(method="moments")
+    first = rows.filter(position=1)
+    assert set(first["status"]) == {"established"}
+    assert (matrix(first, "drift_low") - 0.02 < truth.drift_matrix).all()
+    assert (matrix(first, "drift_high") + 0.02 > truth.drift_matrix).all()
+    times = schemas.RELAXATION.read(folder).filter(position=1)
+    assert_allclose(times["time_ps"], [10, 2], rtol=0.2)
+    assert times["increments"][0] == 4396
+    assert rows.filter(position=2)["angle_1"].to_list() == ["psi"] and 3 not in rows["position"]
+
+
+def diffused(folder, **keys):
+    align_family(folder, **keys)
+    fit_stage.run(folder, Fit())
+    stage.run(folder, Diffuse())
+    return read_summary(folder, "diffuse")["time"]["groups"][0]
+
+
+def test_l8_is_the_slowest_residue_of_peptide10_and_crosses_a_few_times(shared_data, tmp_path):
+    md = shared_data / "ensembles/md"
+    found = diffused(
+        tmp_path, topology=md / "peptide10.pdb.gz", trajectories=[str(md / "peptide10.xtc")]
+    )
+    slowest = found["slowest"]["backbone"][0]
+    assert slowest["position"] == 8 and slowest["lower_bound"] and not found["long_enough"]
+    assert 1 <= schemas.JUMPS.read(tmp_path).filter(position=8, kind="mode")["crossings"].sum() <= 5
+    motion = schemas.SLOW_MOTIONS.read(tmp_path).row(0, named=True)
+    assert motion["residues"].startswith("L8") and motion["angle"] == "psi"
+    psi = TORSIONS.read(tmp_path).filter(position=8)["psi"]
+    ends = sorted(abs(psi[motion[end] - 1]) for end in ("model_1", "model_2"))
+    assert ends[0] < 70 and ends[1] > 100
