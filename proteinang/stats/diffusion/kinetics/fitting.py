@@ -222,7 +222,7 @@ def _imitating_jumps(times: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, 
 def _covariances(
     times: np.ndarray, variances: np.ndarray, scatter: np.ndarray, runs: Runs
 ) -> np.ndarray:
-    """(K + 1, p, p): `variances` on the diagonals, and the correlations of increments' `scatter`."""
+    """(K + 1, p, p): `variances` on the diagonals, and correlations from the steps' `scatter`."""
     lags, p = runs.lags[::2], variances.shape[1]
     growth = np.column_stack([1 - decays(lags, times), np.ones(len(lags))])
     spreads = np.sqrt(np.maximum(2 * growth @ variances, SMALLEST_VARIANCE))
