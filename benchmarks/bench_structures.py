@@ -71,7 +71,7 @@ def extract_stage(folder: Path, paths: list[Path], topology: Path | None = None)
 def structure_cases(scratch: Path) -> Iterator[Case]:
     ours, size = partial(torsions, CORPUS), f"corpus, {len(CORPUS)} entries"
     bare = partial(peers.bare_gemmi, CORPUS)
-    yield Case("torsions", size, ours, "bare gemmi.read_structure", bare, 1.5)
+    yield Case("torsions", size, ours, "bare gemmi.read_structure", bare, 1.3)
     yield Case("torsions", size, ours, "gemmi script", partial(peers.gemmi_script, CORPUS), 0.5)
     yield Case("torsions", size, ours, "Biotite, φ/ψ", partial(peers.biotite_phi_psi, CORPUS), 0.5)
     biopython = partial(peers.biopython_phi_psi, CORPUS)

@@ -14,7 +14,7 @@ from proteinang.errors import UserError
 from proteinang.geometry.bookstein import bookstein_axes
 from proteinang.geometry.torsions import torsion_of_bonds
 
-PIECE = 16384  # atoms
+PIECE = 16384  # atoms; their intermediate arrays fit the processor's cache
 
 
 class Bat(NamedTuple):
@@ -26,9 +26,26 @@ class Bat(NamedTuple):
 
 
 def bat_coordinates(atoms: ArrayLike, bonded: np.ndarray | None = None) -> Bat:
-    """BAT coordinates of chains (..., n, 3), NaN where they would use a missing (NaN) atom.
+    """The bond length, bond angle and torsion that place each atom of a chain.
 
-    Where `bonded` (..., n) is false, an atom is not bonded to the one before it and starts afresh.
+    Parameters
+    ----------
+    atoms
+        Chains shaped (..., n, 3), with NaN for a missing atom.
+    bonded
+        Shaped (..., n). Where it is false, an atom is not bonded to the one before it and
+        starts a chain afresh. By default all are bonded.
+
+    Returns
+    -------
+    Arrays shaped (..., n): lengths in the unit of `atoms`, and angles in radians. They are NaN
+    where they would use a missing atom or cross a break.
+
+    Examples
+    --------
+    >>> bat = bat_coordinates([[2, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 1]])
+    >>> bat.bond.tolist(), np.degrees(bat.torsion).tolist()
+    ([nan, 2.0, 1.0, 1.0], [nan, nan, nan, 90.0])
     """
     atoms = np.asarray(atoms)
     if atoms.ndim < 2 or atoms.shape[-1] != 3:
@@ -61,11 +78,26 @@ def _walk(
 def atoms_from_bat(
     bond: ArrayLike, angle: ArrayLike, torsion: ArrayLike, start: ArrayLike | None = None
 ) -> np.ndarray:
-    """Rebuild unbroken chains (..., n, 3) from BAT arrays that broadcast to (..., n).
+    """Rebuild unbroken chains from their BAT coordinates.
 
-    The chain comes out in the Bookstein frame of its first three atoms, or laid on `start`
-    (..., 3, 3), the places of those atoms. Values that the first three atoms lack are ignored;
-    any other NaN makes that atom and all later ones NaN.
+    Parameters
+    ----------
+    bond, angle, torsion
+        Lengths and radians that broadcast to (..., n). Values that the first
+        three atoms lack are ignored; any other NaN makes that atom and all later ones NaN.
+    start
+        The places of the first three atoms, shaped (..., 3, 3). Without it, the chain comes
+        out in the Bookstein frame of those atoms.
+
+    Returns
+    -------
+    Coordinates shaped (..., n, 3), in the unit of `bond`.
+
+    Examples
+    --------
+    >>> atoms = np.array([[2, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 1]])
+    >>> np.allclose(atoms_from_bat(*bat_coordinates(atoms), start=atoms[:3]), atoms)
+    True
     """
     bond, angle, torsion = (np.array(a, float) for a in np.broadcast_arrays(bond, angle, torsion))
     bond[..., :1], angle[..., :2], torsion[..., :3] = 0, np.pi, 0

@@ -7,9 +7,22 @@ Floats = NDArray[np.floating]
 
 
 def dihedral(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: ArrayLike) -> Floats:
-    """The torsion a–b–c–d of points shaped (..., 3), in [−π, π] with the IUPAC sign.
+    """The torsion a–b–c–d, with the IUPAC sign.
 
-    NaN where a point is NaN or three successive points lie exactly on a line.
+    Parameters
+    ----------
+    a, b, c, d
+        Points shaped (..., 3), in any one unit of length.
+
+    Returns
+    -------
+    Radians in [−π, π], shaped (...). NaN where a point is NaN or three successive points lie
+    exactly on a line.
+
+    Examples
+    --------
+    >>> float(np.degrees(dihedral([1, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 1])))
+    90.0
     """
     bonds = np.subtract(b, a), np.subtract(c, b), np.subtract(d, c)
     return torsion_of_bonds(*(np.moveaxis(bond, -1, 0) for bond in bonds))

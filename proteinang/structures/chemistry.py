@@ -109,10 +109,14 @@ CAPS = {"ACE", "NME", "NMA", "NAC", "NH2", "NHE", "FOR", "CT3"}
 class ResidueKind(NamedTuple):
     """What a residue's name says.
 
-    Attributes:
-        polymer: protein, RNA, DNA, nucleic (the sugar decides), cap, or empty if unknown.
-        code: The one-letter code of the residue or its parent; empty if unknown.
-        standard: Whether it is unmodified, so that its atoms' names can be trusted.
+    Attributes
+    ----------
+    polymer
+        protein, RNA, DNA, nucleic (the sugar decides), cap, or empty if unknown.
+    code
+        The one-letter code of the residue or its parent; empty if unknown.
+    standard
+        Whether it is unmodified, so that its atoms' names can be trusted.
     """
 
     polymer: str

@@ -35,13 +35,17 @@ Outcome = tuple[Path, Contents | UnusableFile]
 def read_structures(paths: Sequence[Path], with_sequence: bool) -> list[Outcome]:
     """Read one file, or some data blocks of one mmCIF file.
 
-    Args:
-        paths: The file alone, which stands for all its structures, or paths of its data blocks.
-        with_sequence: Also find each residue's place in its entity's sequence and in UniProt.
+    Parameters
+    ----------
+    paths
+        The file alone, which stands for all its structures, or paths of its data blocks.
+    with_sequence
+        Also find each residue's place in its entity's sequence and in UniProt.
 
-    Returns:
-        Each structure's path with its contents or its fault. Faults are returned and not raised,
-        so that one does not end a `map` over many files.
+    Returns
+    -------
+    Each structure's path with its contents or its fault. Faults are returned and not raised,
+    so that one does not end a `map` over many files.
     """
     file = containing_file(paths[0])
     try:

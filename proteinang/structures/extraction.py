@@ -4,9 +4,9 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -16,15 +16,18 @@ from proteinang.config.extract import MIN_PLDDT, Extract
 from proteinang.errors import UserError
 from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS, TORSION_COLUMNS
 from proteinang.structures.archives import opened_archives
+from proteinang.structures.compression import DAMAGE, opened
 from proteinang.structures.contents import Outcome, read_structures
 from proteinang.structures.file_names import (
     format_suffix,
+    is_structure,
     is_trajectory,
     structure_name,
     structures_among,
     trajectories_among,
 )
 from proteinang.structures.files import UnusableFile, containing_file, naming
+from proteinang.structures.formats.signatures import HEAD_BYTES, find_format
 from proteinang.structures.polymers.atoms import Contents
 from proteinang.structures.polymers.bonds import impossible_files
 from proteinang.structures.polymers.residues import files_without_angles, find_polymers
@@ -45,11 +48,16 @@ TORN_NOTE = (
 class Source:
     """A file to read.
 
-    Attributes:
-        path: Where it is, which for a file from an archive is a temporary folder.
-        name: For the `structure` column.
-        topology: Names the atoms, if the file is a trajectory.
-        listed_as: For the `source` column and for messages: the path as the user would write it.
+    Attributes
+    ----------
+    path
+        Where it is, which for a file from an archive is a temporary folder.
+    name
+        For the `structure` column.
+    topology
+        Names the atoms, if the file is a trajectory.
+    listed_as
+        For the `source` column and for messages: the path as the user would write it.
     """
 
     path: Path
@@ -57,12 +65,15 @@ class Source:
     topology: Path | None = None
     listed_as: str = ""
 
-    @property
+    @cached_property
     def is_trajectory(self) -> bool:
-        """Amber's trajectories share the suffix .crd with CHARMM's structures."""
-        return is_trajectory(self.path) or bool(
-            self.topology and format_suffix(self.path) == ".crd"
-        )
+        """By its suffix or, if that is unknown or .crd (Amber's or CHARMM's), its content."""
+        suffix = format_suffix(self.path)
+        if self.topology and (suffix == ".crd" or not is_structure(self.path)):
+            with suppress(*DAMAGE), opened(self.path) as stream:
+                found = find_format(stream.read(HEAD_BYTES), suffix)
+                return is_trajectory(self.path) or bool(found and found.holds == "trajectory")
+        return is_trajectory(self.path)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -86,14 +97,22 @@ def _warn(remark: object) -> None:
 class Extraction:
     """A way of reading files, and what to do about those that give no angles.
 
-    Attributes:
-        options: Which frames to read, and how to treat predictions.
-        columns: The columns of the residue table to compute.
-        on_unreadable: Called for a file that gives no rows. Reading goes on unless it raises.
-        on_no_angles: Called for a file whose rows have no angles, such as a Cα trace.
-        on_remark: Called with a sentence about a file that was read.
-        on_progress: Called with the number of files just read, which may be a fraction.
-        map_files: Like `map`; it may parse files in other processes.
+    Attributes
+    ----------
+    options
+        Which frames to read, and how to treat predictions.
+    columns
+        The columns of the residue table to compute.
+    on_unreadable
+        Called for a file that gives no rows. Reading goes on unless it raises.
+    on_no_angles
+        Called for a file whose rows have no angles, such as a Cα trace.
+    on_remark
+        Called with a sentence about a file that was read.
+    on_progress
+        Called with the number of files just read, which may be a fraction.
+    map_files
+        Like `map`; it may parse files in other processes.
     """
 
     options: Extract = field(default_factory=Extract)
@@ -260,32 +279,48 @@ def torsions(
 ) -> pl.DataFrame:
     """The torsion table of structures or trajectories.
 
-    Args:
-        paths: A file, a folder, a tar or zip archive, or several of them.
-        topology: The file that names the atoms of the trajectories.
-        angles: The angle columns to compute, such as `["phi", "psi"]`; by default all.
-        stride: Read every nth frame of a trajectory, from the first one in the time range.
-        start_ps: Leave out frames before this time.
-        stop_ps: Leave out frames after this time.
-        timestep_ps: The time between stored frames, in place of the file's own times.
-        min_plddt: A prediction's residues below this are marked in `unreliable`.
-        predicted: Whether B-factors are pLDDT. By default each file's contents decide, and a
-            warning says which files were taken for predictions.
-        skip_bad: Warn of a file that cannot be read, and go on.
-        cores: How many processes may parse structure files.
+    Parameters
+    ----------
+    paths
+        A file, a folder, a tar or zip archive, or several of them.
+    topology
+        The file that names the atoms of the trajectories.
+    angles
+        The angle columns to compute, such as `["phi", "psi"]`; by default all.
+    stride
+        Read every nth frame of a trajectory, from the first one in the time range.
+    start_ps
+        Leave out frames before this time.
+    stop_ps
+        Leave out frames after this time.
+    timestep_ps
+        The time between stored frames, in place of the file's own times.
+    min_plddt
+        A prediction's residues below this are marked in `unreliable`.
+    predicted
+        Whether B-factors are pLDDT. By default each file's contents decide, and a
+        warning says which files were taken for predictions.
+    skip_bad
+        Warn of a file that cannot be read, and go on.
+    cores
+        How many processes may parse structure files.
 
-    Returns:
-        A row per residue and model or frame. Angles are in degrees, in (−180, 180], and null
-        where they are undefined.
+    Returns
+    -------
+    A row per residue and model or frame. Angles are in degrees, in (−180, 180], and null
+    where they are undefined.
 
-    Raises:
-        UserError: A `ValueError`, if a file cannot be read. A file that holds only Cα atoms, or
-            no polymer, gives a warning instead.
+    Raises
+    ------
+    UserError
+        A `ValueError`, if a file cannot be read. A file that holds only Cα atoms, or
+        no polymer, gives a warning instead.
 
-    Examples:
-        >>> table = torsions("config/example/2n82.pdb.gz", angles=["phi", "psi"])
-        >>> table.filter(polymer="protein", model=1)["phi"].null_count()
-        1
+    Examples
+    --------
+    >>> table = torsions("config/example/2n82.pdb.gz", angles=["phi", "psi"])
+    >>> table.filter(polymer="protein", model=1)["phi"].null_count()
+    1
     """
     options = Extract.checked(
         stride=stride,
@@ -312,14 +347,19 @@ def residue_table(
 ) -> pl.DataFrame:
     """One file's torsion table, with the sequence, links and backbone that later stages need.
 
-    Args:
-        path: A structure or a trajectory.
-        options: The options of the extract stage; by default its defaults.
-        topology: The file that names the atoms, if `path` is a trajectory.
+    Parameters
+    ----------
+    path
+        A structure or a trajectory.
+    options
+        The options of the extract stage; by default its defaults.
+    topology
+        The file that names the atoms, if `path` is a trajectory.
 
-    Returns:
-        A row per residue and model, with angles in degrees and coordinates in Å. A Cα-only file
-        gives its rows and no angles; a file without a polymer gives no rows.
+    Returns
+    -------
+    A row per residue and model, with angles in degrees and coordinates in Å. A Cα-only file
+    gives its rows and no angles; a file without a polymer gives no rows.
     """
     extraction = Extraction(options or Extract(), list(RESIDUE_COLUMNS), on_no_angles=repr)
     source = Source(Path(path), structure_name(Path(path)), Path(topology) if topology else None)

@@ -62,15 +62,21 @@ def naming(path: Path) -> Iterator[None]:
 def read_structure(path: str | Path, purpose: Purpose = "whole") -> gemmi.Structure:
     """Read one structure, compressed or not. The content decides the format.
 
-    Args:
-        path: A PDB, mmCIF or BinaryCIF file, or one that MDAnalysis reads, such as GRO or PQR.
-        purpose: "whole" keeps everything. "torsions" and "topology" skip what those do not need.
+    Parameters
+    ----------
+    path
+        A PDB, mmCIF or BinaryCIF file, or one that MDAnalysis reads, such as GRO or PQR.
+    purpose
+        "whole" keeps everything. "torsions" and "topology" skip what those do not need.
 
-    Returns:
-        The structure, in Å. Molecules that share a chain id may be separate chains with one name.
+    Returns
+    -------
+    The structure, in Å. Molecules that share a chain id may be separate chains with one name.
 
-    Raises:
-        UserError: If the file cannot be read or holds several structures. It names the cause.
+    Raises
+    ------
+    UserError
+        If the file cannot be read or holds several structures. It names the cause.
     """
     path = Path(path)
     with naming(path):
@@ -178,7 +184,20 @@ def _other_format(content: bytes, suffix: str, purpose: Purpose) -> Format:
 
 
 def write_structure(structure: gemmi.Structure, path: Path) -> None:
-    """Write atomically, as PDB or mmCIF by the suffix. `structure` is left as it is."""
+    """Write a structure atomically.
+
+    Parameters
+    ----------
+    structure
+        It is left as it is.
+    path
+        Ends in .pdb or .cif, with or without .gz, which decides the format.
+
+    Raises
+    ------
+    UserError
+        If the suffix is another, or the PDB format cannot hold the chain ids.
+    """
     if not is_writable_structure(path):
         raise UserError(f"{path}: a structure's name must end in .pdb or .cif, with or without .gz")
     structure = structure.clone()

@@ -30,10 +30,14 @@ def judge_origin(
 ) -> Origin:
     """Decide by what the header states or, if it states nothing, by the B-factor column.
 
-    Args:
-        structure: The file as gemmi reads it.
-        block: Its data block, if it is mmCIF.
-        contents: Its residues and atoms.
+    Parameters
+    ----------
+    structure
+        The file as gemmi reads it.
+    block
+        Its data block, if it is mmCIF.
+    contents
+        Its residues and atoms.
     """
     info = dict(structure.info.items())
     method = "; ".join(METHOD.findall(info.get("_exptl.method", "").upper())) or None

@@ -18,10 +18,14 @@ from proteinang.structures.streaming import write_chunks
 def run(folder: Path, batch: str, options: Extract) -> None:
     """Write one batch's residue table, and the reason for each file that could not be used.
 
-    Args:
-        folder: The family's results folder, in which `fetch` has listed the files.
-        batch: The batch's name in that list.
-        options: How to read the files.
+    Parameters
+    ----------
+    folder
+        The family's results folder, in which `fetch` has listed the files.
+    batch
+        The batch's name in that list.
+    options
+        How to read the files.
     """
     sources = {
         candidate.path: Source(

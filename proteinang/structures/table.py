@@ -23,11 +23,14 @@ UNRELIABLE = pl.Series([None, "unobserved", "low confidence"])
 def without_unreliable(table: pl.DataFrame) -> pl.DataFrame:
     """Null every angle that uses an unobserved atom or an atom of an unreliable residue.
 
-    Args:
-        table: Rows of `residue_table`, with `unreliable_angles` and any of the angle columns.
+    Parameters
+    ----------
+    table
+        Rows of `residue_table`, with `unreliable_angles` and any of the angle columns.
 
-    Returns:
-        The same rows and columns, holding only the angles that models use.
+    Returns
+    -------
+    The same rows and columns, holding only the angles that models use.
     """
     if not table["unreliable_angles"].max():
         return table

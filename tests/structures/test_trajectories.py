@@ -335,8 +335,9 @@ def test_other_formats_go_through_mdanalysis(record, topology, truth, suffix, la
     assert table["time_ps"].max() == pytest.approx(last_time)
 
 
-def test_the_content_decides_a_trajectorys_format(record, save, topology, truth):
-    misnamed = save(record("dcd").read_bytes(), "run.xtc")
+@pytest.mark.parametrize("file", ["run.xtc", "run.out"])
+def test_the_content_decides_a_trajectorys_format(record, save, topology, truth, file):
+    misnamed = save(record("dcd").read_bytes(), file)
     assert_same_angles(angles(torsions(misnamed, topology)), truth, 0.01)
 
 

@@ -44,14 +44,20 @@ def read_sites(
 ) -> tuple[Sites, NDArray]:
     """Every atom of a file, in the file's order.
 
-    Args:
-        path: The file, beside which a GROMACS topology has its included files.
-        content: Its bytes, inflated.
-        found: Its format.
-        only_names: Read one model and no coordinates, as for a topology.
+    Parameters
+    ----------
+    path
+        The file, beside which a GROMACS topology has its included files.
+    content
+        Its bytes, inflated.
+    found
+        Its format.
+    only_names
+        Read one model and no coordinates, as for a topology.
 
-    Returns:
-        The atoms of all models, and each model's box in Å, shaped (models, 3, 3).
+    Returns
+    -------
+    The atoms of all models, and each model's box in Å, shaped (models, 3, 3).
     """
     import MDAnalysis
 
@@ -67,7 +73,7 @@ def read_sites(
             if only_names:
                 return sites, np.zeros((1, 3, 3))
             for frame in universe.trajectory:
-                number = np.full(len(sites), len(models) + 1, np.int32)
+                number = sites.model + len(models)
                 xyz = frame.positions.astype(float).round(5)
                 models.append(replace(sites, model=number, xyz=xyz))
                 boxes.append(box_of(frame))
@@ -130,7 +136,7 @@ def _named_sites(atoms: Any, reader: str, icodes: dict[int, int]) -> Sites:
     icode, zeros = letters("icodes"), np.zeros(len(atoms), np.uint8)
     icode[list(icodes)] = list(icodes.values())
     return Sites(
-        model=np.ones(len(atoms), np.int32),
+        model=np.asarray(getattr(atoms, "models", zeros), np.int32) + 1,  # only MMTF has them
         stretch=np.cumsum(changes(atoms.segindices, chains)),
         chain=chains,
         number=numbers,

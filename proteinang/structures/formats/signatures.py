@@ -9,11 +9,15 @@ HEAD_BYTES = 4096
 class Format(NamedTuple):
     """A file format.
 
-    Attributes:
-        name: What users call it, with its article.
-        reader: MDAnalysis's name for it; empty if it is not read.
-        holds: "structure" (names and coordinates), "topology" (names), "trajectory" (coordinates),
-            or empty.
+    Attributes
+    ----------
+    name
+        What users call it, with its article.
+    reader
+        MDAnalysis's name for it; empty if it is not read.
+    holds
+        "structure" (names and coordinates), "topology" (names), "trajectory" (coordinates),
+        or empty.
     """
 
     name: str
@@ -25,6 +29,7 @@ GRO = Format("a GRO file", "GRO", "structure")
 CHARMM_CRD = Format("a CHARMM CRD file", "CRD", "structure")
 PQR = Format("a PQR file", "PQR", "structure")
 MDCRD = Format("an Amber mdcrd trajectory", "TRJ", "trajectory")
+GROMACS_TOPOLOGY = Format("a GROMACS topology", "ITP", "topology")
 _LINE = rb"[^\n]*\n"
 _NUMBER = rb" *-?\d+\.\d"
 # Tried in this order, each from the file's first byte.
@@ -46,7 +51,7 @@ SIGNATURES = {
     ),
     rb"%s(%s{3}){10}\r?\n" % (_LINE, _NUMBER): MDCRD,
     rb" *\d+\s*?\n%s *\w+(\s+-?\d+\.\d+){3}" % _LINE: Format("an XYZ file", "XYZ", "trajectory"),
-    rb".*\[ *moleculetype *\]": Format("a GROMACS topology", "ITP", "topology"),
+    rb".*\[ *moleculetype *\]": GROMACS_TOPOLOGY,
     rb".*<PDBx:": Format("PDBML (XML)"),
     rb"\s*<": Format("an HTML or XML page, as a failed download leaves"),
     rb"(%s){3}[^\n]*V[23]000" % _LINE: Format("an SDF or MOL file"),
@@ -63,6 +68,8 @@ SIGNATURES = {
 SUFFIXES = {
     ".gro": GRO,
     ".pqr": PQR,
+    ".top": GROMACS_TOPOLOGY,  # Amber's have a signature
+    ".data": Format("a LAMMPS data file, without the names of its atoms"),
     ".cor": CHARMM_CRD,
     ".mmtf": Format("an MMTF file", "MMTF", "structure"),
     ".dms": Format("a Desmond DMS file", "DMS", "structure"),

@@ -19,9 +19,10 @@ UNSEEN_OCCUPANCY = 0.025
 def second_locations(polymers: Polymers) -> tuple[Polymers, NDArray]:
     """The most occupied location of each side chain besides the chosen one.
 
-    Returns:
-        The polymers with that location's atoms, in which other residues have no side chain; and
-        its share of the two locations' occupancy, shaped (rows,), NaN where there is none.
+    Returns
+    -------
+    The polymers with that location's atoms, in which other residues have no side chain; and
+    its share of the two locations' occupancy, shaped (rows,), NaN where there is none.
     """
     atoms, count = polymers.atoms, len(polymers.residues)
     chosen = np.array([polymers.atom_of[role] for role in ROLES])
