@@ -14,13 +14,14 @@ example: setup
 test: .venv/.has-test
 	$(BIN)/pytest --numprocesses auto
 
-lint: .venv/.has-lint
+lint: .venv/.has-lint node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
+	npm run --silent lint
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(AREAS)
@@ -36,6 +37,9 @@ $(BIN)/python:
 	or sys.exit("Python $(OLDEST) to $(NEWEST) is needed, but $(PYTHON) is %s. " % v \
 	+ "Name another with PYTHON=..., or see workflow/environment.yaml.")'
 	$(PYTHON) -m venv .venv
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 .venv/.has-run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from proteinang.config.family import Family
 from proteinang.config.settings import Settings
-from proteinang.store.schemas import align, diffuse, fit, form, superpose
+from proteinang.config.stages import STAGES
+from proteinang.store.schemas import superpose
 
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- `make docs` writes what follows, from the code. -->\n"
@@ -34,8 +35,8 @@ def config_keys() -> str:
 
 def table_columns() -> str:
     text = ""
-    for schemas in (align, form, fit, diffuse, superpose):
-        for table in schemas.TABLES:
+    for tables in [*(stage.tables for stage in STAGES.values()), superpose.TABLES]:
+        for table in tables:
             if table.file.startswith("work/"):
                 continue
             text += f"\n### `{table.file}`\n\n{table.about}\n\n| Column | Meaning |\n|---|---|\n"

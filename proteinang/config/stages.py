@@ -13,7 +13,7 @@ from proteinang.config.form import Form
 from proteinang.config.report import Report
 from proteinang.config.section import Section
 from proteinang.store import listing, run_files
-from proteinang.store.schemas import align, diffuse, fit, form, labels
+from proteinang.store.schemas import align, diffuse, fit, form, labels, report
 from proteinang.store.summaries import summary_path
 from proteinang.store.tables import Table
 
@@ -84,7 +84,7 @@ STAGES = {
             "report.stage",
             after=["labels", "form", "diffuse"],
             options=Report,
-            files=[run_files.REPORT],
+            files=[run_files.REPORT, report.SUPERPOSED, *report.VIEWER_SCRIPTS],
             has_summary=False,
         ),
     ]
