@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,9 @@ from matplotlib.path import Path as Polygon
 
 from proteinang import MultivariateVonMises
 from proteinang.report.findings.unusual import standing_out
+from proteinang.report.methods import Reference, references
 from proteinang.report.plotted.densities import mode_outlines
+from tests.conftest import ROOT
 
 
 @pytest.mark.parametrize(("kappa", "coupling"), [((3, 8), 2), ((90, 40), -50), ((4e4, 1e4), 1e4)])
@@ -25,3 +29,23 @@ def test_chance_rarely_makes_a_member_unusual():
     families = np.random.default_rng(1).binomial(129, 0.01, (200, 30))
     assert np.mean([bool(named(counts)) for counts in families]) <= 0.05
     assert named(np.array([12, 4, 1, 0])) == [12]
+
+
+def test_every_work_that_a_stage_cites_is_listed_and_no_other():
+    code = "".join(path.read_text() for path in (ROOT / "proteinang").rglob("*.py"))
+    assert set(re.findall(r'"([a-z]{3,}(?:19|20)\d\d)"', code)) == set(references())
+
+
+def test_a_reference_as_text_and_as_bibtex():
+    work = Reference("noe2020", ["Noé, F.", "others"], "On RNA", 2020, "J", volume="3", pages="1–9")
+    assert work.text == "Noé, F. et al. (2020). On RNA. J 3, 1–9."
+    assert work.bibtex.split("\n") == [
+        "@article{noe2020,",
+        "  author = {Noé, F. and others},",
+        "  title = {{On RNA}},",
+        "  year = {2020},",
+        "  journal = {J},",
+        "  volume = {3},",
+        "  pages = {1--9}",
+        "}",
+    ]

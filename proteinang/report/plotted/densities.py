@@ -13,7 +13,7 @@ from proteinang.stats.von_mises.system import exponent
 MASSES = np.array([0.5, 0.9])
 POOLED_MASSES = np.array([0.5, 0.9, 0.99])
 # Fine enough that a contour holds its mass to within 2.5%, and looks smooth.
-DIRECTIONS, RADII, GRID = 32, 48, 120
+DIRECTIONS, RADII, GRID = 16, 48, 90
 
 
 def parameters(
@@ -40,8 +40,9 @@ def mode_outlines(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     """(modes, masses, directions, 2): offsets from each mean to its contours, in radians.
 
     Rays are stretched by the normal approximation, so that narrow modes are as smooth as wide ones.
+    The density is symmetric about its mean, so they cover half a turn, which is then mirrored.
     """
-    turn = np.linspace(0, 2 * np.pi, DIRECTIONS, endpoint=False)
+    turn = np.linspace(0, np.pi, DIRECTIONS, endpoint=False)
     root = np.linalg.cholesky(np.linalg.inv((kappa[:, None] + 0.5) * np.eye(2) - lam))
     rays = np.einsum("mjk,dk->mdj", root, np.c_[np.cos(turn), np.sin(turn)])
     reach = np.minimum(6, np.pi / np.abs(rays).max(axis=-1))
@@ -54,17 +55,18 @@ def mode_outlines(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     height = height.reshape(-1, 1, DIRECTIONS, RADII)
     drop = np.maximum(height[..., :-1] - height[..., 1:], 1e-12)
     crossed = np.clip((height[..., :-1] - levels) / drop, 0, 1).sum(axis=-1)
-    return rays[:, None] * ((crossed + 0.5) / RADII)[..., None]
+    half = rays[:, None] * ((crossed + 0.5) / RADII)[..., None]
+    return np.concatenate([half, -half], axis=2)
 
 
-def outlines_by_row(modes: pl.DataFrame, angles: Sequence[str]) -> list[Any]:
-    """Each row's outlines in tenths of a degree; None if one of its angles was not observed."""
+def outlines_by_row(modes: pl.DataFrame, angles: Sequence[str]) -> np.ndarray:
+    """(modes, masses, directions × 2) in degrees; NaN where an angle was not observed."""
     _, kappa, lam = parameters(modes, angles)
     known = np.isfinite(kappa).all(axis=1) & np.isfinite(lam).all(axis=(1, 2))
-    if not known.any():
-        return [None] * modes.height
-    tenths = iter(np.rint(10 * np.degrees(mode_outlines(kappa[known], lam[known]))).astype(int))
-    return [next(tenths).tolist() if is_known else None for is_known in known]
+    outlines = np.full((modes.height, len(MASSES), 2 * DIRECTIONS, 2), np.nan)
+    if known.any():
+        outlines[known] = np.degrees(mode_outlines(kappa[known], lam[known]))
+    return outlines.reshape(modes.height, len(MASSES), -1)
 
 
 def pooled_contours(pooled: pl.DataFrame, angles: Sequence[str]) -> dict[str, Any] | None:

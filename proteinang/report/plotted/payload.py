@@ -64,7 +64,9 @@ def payload(results: Results, ensemble: ShownEnsemble, title: str) -> str:
         },
         "scores": observations.scores(results),
         "molecule": _molecule(results, ensemble),
-        "outlines": outlines_by_row(modes, angles) if is_plane and modes.height else [],
+        "outlines": packed_grid(outlines_by_row(modes, angles))
+        if is_plane and modes.height
+        else None,
         "pooled": pooled_contours(results[POOLED], angles) if is_plane else None,
     }
     text = json.dumps(content, allow_nan=False, separators=(",", ":"))

@@ -6,7 +6,8 @@ print("The members are not one family, so they were not superposed.")
 # B-factors hold each position's variation in torsion, in degrees.
 # The buttons at the lower left recall the scenes. For a figure: png figure.png, 2000, ray=1
 
-/cmd.load(__import__("os").path.join(__import__("os").path.dirname(__script__), "{{ file }}"), "ensemble", discrete=1)
+import os
+cmd.load(os.path.join(os.path.dirname(__script__), "{{ file }}"), "ensemble", discrete=1)
 bg_color white
 set ray_opaque_background, 1
 set ray_shadows, 0

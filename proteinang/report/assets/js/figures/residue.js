@@ -1,6 +1,6 @@
 // The chosen residue's own angles: a dot for each member, model or frame.
 
-import { column, data, groupNames, nameOf, observedAt, rowsAt, rowsOf, thinnedAngles } from "report/data.js";
+import { column, data, grid, groupNames, nameOf, observedAt, rowsAt, rowsOf, thinnedAngles } from "report/data.js";
 import { pooledContours } from "report/figures/trust.js";
 import { degrees, symbol } from "report/format.js";
 import { colour, GREY, hover, INK, ORANGE, PALE, PINK, plain, RED, SKY, shape, torusLayout } from "report/plots.js";
@@ -9,6 +9,7 @@ import { colour, GREY, hover, INK, ORANGE, PALE, PINK, plain, RED, SKY, shape, t
 
 const MOST_NAMES = 6; // written beside unusual dots; more would cover each other
 const caption = thinnedAngles;
+const outlineAt = data.outlines && grid(data.outlines);
 const observes =
   (...angles) =>
   () =>
@@ -77,11 +78,12 @@ function torusFigure(position, [x, y], behind, isScored) {
 function contoursOf(mode) {
   const [x, y] = data.angles.map((angle) => mode[`mu_${angle}`]);
   const turns = [-360, 0, 360].flatMap((dx) => [-360, 0, 360].map((dy) => [dx, dy]));
-  const points = (data.outlines[rowsOf("modes.tsv").indexOf(mode)] ?? []).flatMap((outline) =>
-    turns.flatMap(([dx, dy]) => [
-      ...[...outline, outline[0]].map(([u, v]) => [x + u / 10 + dx, y + v / 10 + dy]),
-      [null, null],
-    ]),
+  const [row, [, levels, depth]] = [rowsOf("modes.tsv").indexOf(mode), data.outlines.shape];
+  const outlineOf = (level) =>
+    Array.from({ length: depth / 2 + 1 }, (_, i) => [0, 1].map((k) => outlineAt(row, level + 1, (2 * i + k) % depth)));
+  const outlines = outlineAt(row, 1) == null ? [] : [...Array(levels).keys()].map(outlineOf);
+  const points = outlines.flatMap((outline) =>
+    turns.flatMap(([dx, dy]) => [...outline.map(([u, v]) => [x + u + dx, y + v + dy]), [null, null]]),
   );
   const line = { color: colour(mode.mode - 1), width: 1.6, shape: "spline" };
   return {
