@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
+from proteinang.alignment.catalog import PLACE
 from proteinang.alignment.chains import Chain
 from proteinang.alignment.columns.loops import in_register_with
 from proteinang.alignment.columns.paths import best_paths
@@ -14,6 +16,7 @@ from proteinang.alignment.columns.refinement import COMMON, MOST_COMPARED, ROUND
 from proteinang.alignment.columns.shape import by_column, laid_on
 from proteinang.alignment.columns.template import Template
 from proteinang.alignment.identity import evenly_spaced, letters, pairwise_identity
+from proteinang.alignment.members.constructs import own_residues
 from proteinang.alignment.sequences.search import EVALUE, Search
 from proteinang.store.schemas.align import SHAPE
 
@@ -75,6 +78,15 @@ class Placer(Search):
             for _ in range(ROUNDS):
                 found = self._realigned(protein, found, np.full(len(found), -1), self.shape)
         return in_register_with(found, self._sample[0] >= 0)[chain.slots]
+
+    def columns_in(self, chain: Chain, residues: pl.DataFrame) -> np.ndarray:
+        """`columns` for a chain of the residue table `residues`; tags and fusions get −1."""
+        if self.shape is None:
+            return self.columns(chain)
+        kept = own_residues(chain, residues)
+        own = chain.part(kept)
+        trace = residues.select("polymer", "backbone")[own.rows].select(PLACE).to_series()
+        return by_column(self.columns(own, trace.to_numpy()), kept, len(chain.rows), -1)
 
     def _as_a_construct(self, protein: Protein, nearest: int) -> np.ndarray | None:
         """The columns that the members of its own protein give these residues, if there are any."""

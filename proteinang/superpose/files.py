@@ -11,7 +11,6 @@ from proteinang.errors import UserError
 from proteinang.store.atomic import refuse_to_overwrite, write_json, write_text
 from proteinang.store.schemas.superpose import MATCHES, MOVED, PICTURE, SUMMARY
 from proteinang.structures.contents import is_prediction
-from proteinang.structures.file_names import structure_name
 from proteinang.structures.files import write_structure
 from proteinang.superpose import summary
 from proteinang.superpose.labelled import superpose_labelled
@@ -91,7 +90,7 @@ def _moved(points: Points, posterior: Posterior) -> gemmi.Structure:
         gemmi.Mat33(posterior.rotation.tolist()), gemmi.Vec3(*posterior.translation)
     )
     structure, moved = points.structure, gemmi.Structure()
-    if is_prediction(structure, structure_name(points.path)):
+    if is_prediction(structure):
         moved.info["_struct.title"] = "A prediction, with pLDDT as its B-factors"
     moved.name, moved.entities = structure.name, structure.entities
     moved.connections, moved.helices = structure.connections, structure.helices

@@ -61,12 +61,26 @@ def test_a_partner_in_every_entry_does_not_take_over(align, compose, proteases, 
 
 
 def test_unrelated_structures_are_not_one_family(align, compose, proteases, stranger):
-    others = [compose(f"other{i}", 0.02, A=stranger) for i in range(3)]
-    family = align(structures=proteases[:3] + others)
-    assert not family.is_one_family and len(family.members) == 6
+    files = [proteases[0], compose("other", A=stranger)]
+    family = align(structures=files)
+    assert not family.is_one_family and len(family.members) == 2
     assert "not one family" in notes(family)
-    forced = align(structures=proteases[:3] + others, options=Align(one_family=True))
-    assert forced.is_one_family and len(forced.members) == 6
+    forced = align(structures=files, options=Align(one_family=True))
+    assert forced.is_one_family and len(forced.members) == 2
+
+
+def test_two_unrelated_kinds_are_told_apart(align, compose, proteases, stranger):
+    files = proteases[:3] + [compose(f"other{i}", 0.02, A=stranger) for i in range(3)]
+    family = align(structures=files)
+    assert family.is_one_family and len(family.members) == 3
+    assert '3 entries. To analyse them, set `align: {like: "other1:A"}`' in notes(family)
+    for keys in {"options": Align(like="other1:A")}, {"reference": "other1"}:
+        assert align(structures=files, **keys).members == [f"other{i}:A" for i in range(3)]
+    assert len(align(structures=files, options=Align(one_family=True)).members) == 6
+    with pytest.raises(UserError, match=r"align\.like: no member is called 'other7'"):
+        align(structures=files, options=Align(like="other7"))
+    with pytest.raises(UserError, match="no usable chain is RNA"):
+        align(structures=files, options=Align(polymer="rna"))
 
 
 def test_bad_files_and_selections_are_excluded(align, proteases, tmp_path):

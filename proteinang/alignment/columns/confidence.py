@@ -4,10 +4,12 @@ import numpy as np
 
 from proteinang.alignment.columns.paths import best_through
 from proteinang.alignment.columns.proteins import Protein
-from proteinang.alignment.columns.refinement import LeaveOut
+from proteinang.alignment.columns.refinement import MOST_COMPARED, LeaveOut
 from proteinang.alignment.identity import evenly_spaced
 
-MOST_JUDGED = 32  # proteins whose alternatives are worked out; a mean of so many is within 0.1
+# Proteins whose alternatives are worked out. A mean of the most is within 0.1; where chains are
+# thousands of residues long, fewer are judged, to keep residues × columns near JUDGED_CELLS.
+LEAST_JUDGED, MOST_JUDGED, JUDGED_CELLS = 4, 32, 2e7
 # An alignment that scores this much less is 1/e as probable. At this value the confidence matches
 # how often TM-align pairs the same residues, in proteases and globins.
 TEMPERATURE = 7.0
@@ -33,15 +35,22 @@ def column_confidence(
         shown.append(np.bincount(np.concatenate([*protein.residues.values()]), minlength=len(own)))
         chains[own] += shown[-1]
         squares[own] += shown[-1] * (shown[-1] - 1)
-    rest = LeaveOut(proteins, columns, polymer)
-    for batch, scores, breaks, template in rest.batches(evenly_spaced(len(proteins), MOST_JUDGED)):
-        for index, best in zip(batch, best_through(scores, breaks, template.costs), strict=True):
+    sample = evenly_spaced(len(proteins), MOST_COMPARED)
+    rest = LeaveOut([proteins[i] for i in sample], [columns[i] for i in sample], polymer)
+    count = int(np.clip(JUDGED_CELLS / len(rest.common) ** 2, LEAST_JUDGED, MOST_JUDGED))
+    for batch, scores, breaks, template in rest.batches(evenly_spaced(len(sample), count)):
+        for row, best in zip(batch, best_through(scores, breaks, template.costs), strict=True):
+            index = sample[row]
             odds = np.exp(np.maximum((best - best.max()) / TEMPERATURE, -60))
-            held, seen = rest.held[index], shown[index] > 0
+            held, seen = rest.held[row], shown[index] > 0
             # A residue that the best alignment leaves out has small odds in every column.
             chance = odds[np.arange(len(held)), held] / np.maximum(odds.sum(axis=1), 1)
             sure[columns[index]] += seen * (held >= 0) * chance
             judged[columns[index]] += seen
     pairs = chains * (chains - 1)
     within = np.where(pairs > 0, squares / np.maximum(pairs, 1), 0)
-    return (within + (1 - within) * sure / np.maximum(judged, 1))[:-1]
+    # A common column that none of the judged proteins shows is as sure as those around it.
+    seen = np.flatnonzero(judged[:-1])
+    between = np.zeros(width + 1)
+    between[rest.common] = np.interp(rest.common, seen, sure[seen] / judged[seen])
+    return (within + (1 - within) * between)[:-1]

@@ -59,7 +59,8 @@ class LeaveOut:
     ) -> Iterator[tuple[list[int], list[np.ndarray], list[np.ndarray], Template]]:
         """Batches of `indices`, with their scores and breaks, against a template of the rest."""
         cells = sum(len(self.held[i]) for i in indices) * len(self.common)
-        count = min(max(LEAST_BATCHES, int(cells / BATCH_CELLS)), len(indices))
+        least = -(-LEAST_BATCHES * len(indices) // len(self.proteins))
+        count = min(max(least, int(cells / BATCH_CELLS)), len(indices))
         for first in range(count):
             batch = indices[first::count].tolist()
             others = [row for index, row in self._rows.items() if index not in batch]

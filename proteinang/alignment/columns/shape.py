@@ -12,7 +12,7 @@ from proteinang.geometry.rotations import kabsch, move
 STRETCH = 16  # columns that move as one: about a helix or a hairpin
 DOMAIN_COLUMNS = 60  # a small domain, and too many columns for one misplaced helix to lead the fit
 FIT_SCALE = 4.0  # Å²; a residue this far from its column, squared, counts half in a fit
-REFITS = 2
+REFITS = 1  # more gain nothing, since each round of the alignment fits afresh
 
 
 def by_column(values: np.ndarray, columns: np.ndarray, width: int, absent: float) -> np.ndarray:

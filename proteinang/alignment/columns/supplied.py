@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 from collections import defaultdict
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -70,10 +71,13 @@ def _pad_insertions(rows: list[str], path: Path) -> list[str]:
 
 
 class SuppliedAlignment:
-    def __init__(self, path: Path, polymer: str) -> None:
+    """The alignment in the file at `path`, and where members lie in it."""
+
+    def __init__(self, path: Path) -> None:
         self.path = path
         records = read_alignment(path)
-        self._search = Search([row for _, row in records], polymer)
+        self._rows = [row for _, row in records]
+        self._search = cache(partial(Search, self._rows))
         self._by_name = defaultdict(list)
         for name, row in records:
             words = name_words((name.split() or [""])[0])
@@ -96,8 +100,8 @@ class SuppliedAlignment:
         named = next((self._by_name[key] for key in spellings(member) if key in self._by_name), [])
         if row := self._best_row(member.own, named[:10]):
             return row
-        nearest = self._search.rows[self._search.nearest(member.own.sequence)]
-        return self._best_row(member.own, [nearest])
+        search = self._search(member.polymer)
+        return self._best_row(member.own, [search.rows[search.nearest(member.own.sequence)]])
 
     def _best_row(self, chain: Chain, rows: list[str]) -> str | None:
         size = len(chain.sequence)
@@ -113,7 +117,7 @@ class SuppliedAlignment:
     def columns(self, member: Member) -> np.ndarray:
         """The column of each residue, or −1. A member without a row is aligned to the others."""
         if member.supplied_row is None:
-            return self._search.columns_by_sequence(member.own)
+            return self._search(member.polymer).columns_by_sequence(member.own)
         found, _ = self._match(member.own, member.supplied_row)
         return np.where(found >= 0, residue_columns(member.supplied_row)[found], -1)
 

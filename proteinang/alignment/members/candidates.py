@@ -55,6 +55,11 @@ class Member:
         return spread
 
     @property
+    def is_asked(self) -> bool:
+        """Whether the user named this chain, or gave it a row in an alignment."""
+        return self.named or bool(self.supplied_row)
+
+    @property
     def included(self) -> bool:
         return self.reason is None
 

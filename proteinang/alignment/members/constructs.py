@@ -24,6 +24,7 @@ CARRIERS = {
     "Q12306",  # SUMO
 }
 SHORTEST_PART = 30  # residues; a shorter mapped stretch is a linker or a graft, not a protein
+SHORTEST_TAG = 3  # residues; UniProt often lacks just the first methionine
 LONGEST_TAG = 35  # residues; a longer unmapped end is more likely a domain that UniProt lacks
 FUSION_NUMBER, FUSION_JUMP = 1000, 500  # depositors number a partner from 1001 or 2001
 HISTIDINE_TAG = re.compile(r"^.{0,12}H{5,}|H{5,}.{0,4}$")
@@ -36,11 +37,14 @@ def own_residues(chain: Chain, table: pl.DataFrame) -> np.ndarray:
     """
     is_added = np.zeros(len(chain.rows), bool)
     if chain.polymer == "protein" and len(is_added) > SHORTEST_PART:
-        accessions = table["uniprot"].gather(chain.rows)
+        # A slice costs a hundredth of a gather, which counts among thousands of chains.
+        first, size = int(chain.rows[0]), int(chain.rows[-1] - chain.rows[0]) + 1
+        accessions, numbers = (table[name].slice(first, size) for name in ("uniprot", "resnum"))
         if accessions.count() >= SHORTEST_PART:
-            is_added = _added_by_accession(accessions.fill_null("").to_numpy())
+            names = np.array([name or "" for name in accessions.to_list()])
+            is_added = _added_by_accession(names[chain.rows - first])
         else:
-            is_added = _added_by_number(table["resnum"].gather(chain.rows).to_numpy())
+            is_added = _added_by_number(numbers.to_numpy()[chain.rows - first])
         for tag in HISTIDINE_TAG.finditer(chain.sequence) if "HHHHH" in chain.sequence else ():
             is_added[tag.start() : tag.end()] = True
     return np.flatnonzero(~is_added | is_added.all())
@@ -60,7 +64,8 @@ def _added_by_accession(accessions: np.ndarray) -> np.ndarray:
         is_added[own] = name in CARRIERS or span[0] < own[0] < own[-1] < span[-1]
     beside = np.pad(is_added, 1, constant_values=True)
     for start, end in np.flatnonzero(np.diff(accessions == "", prepend=0, append=0)).reshape(-1, 2):
-        is_added[start:end] = end - start <= LONGEST_TAG and (beside[start] or beside[end + 1])
+        is_tag = SHORTEST_TAG <= end - start <= LONGEST_TAG
+        is_added[start:end] = is_tag and (beside[start] or beside[end + 1])
     return is_added
 
 

@@ -27,6 +27,8 @@ def spellings(member: Member) -> list[str]:
 
 def members_called(name: str, members: list[Member]) -> list[Member]:
     """The members that `name` fits most exactly."""
+    if not name:
+        return []
     if exact := [m for m in members if name in (m.name, m.candidate.structure)]:
         return exact
     wanted = "".join(name_words(name))
@@ -37,11 +39,15 @@ def members_called(name: str, members: list[Member]) -> list[Member]:
 
 def reference_choices(name: str, members: list[Member]) -> list[Member]:
     """The included members that the `reference` setting may mean."""
-    called = members_called(name, members)
-    if included := [member for member in called if member.included]:
+    if included := [member for member in members_called(name, members) if member.included]:
         return included
-    if called:
-        raise UserError(f"reference: {called[0].name} was excluded: {called[0].reason}")
+    raise no_such_member(name, members, "reference")
+
+
+def no_such_member(name: str, members: list[Member], setting: str) -> UserError:
+    """The error for a `setting` whose value, `name`, fits no included member."""
+    if called := members_called(name, members):
+        return UserError(f"{setting}: {called[0].name} was excluded: {called[0].reason}")
     names = [member.name for member in members if member.included]
     close = get_close_matches(name, names, cutoff=0.4) or names[:3]
-    raise UserError(f"reference: no member is called '{name}'; members include {', '.join(close)}")
+    return UserError(f"{setting}: no member is called '{name}'; members include {', '.join(close)}")

@@ -88,6 +88,13 @@ class Profile:
                 break
         return float(found)
 
+    def similarity(self, sequence: str) -> float:
+        """The best local score, as a share of what the shorter of the two could score at most."""
+        codes = self.scoring.encode(sequence)
+        own = np.append(self.scoring.matrix.diagonal(), 0)[codes].sum()
+        most = min(own, self.scores.max(axis=1).clip(0).sum())
+        return float(self._local.score(self._symbols, codes) / max(most, 1))
+
     def columns(self, sequence: str) -> np.ndarray:
         """The column of each residue, or −1, in the best alignment with free end gaps."""
         codes = self.scoring.encode(sequence)

@@ -46,6 +46,7 @@ MEMBERS = Table(
         "group": (pl.String, "The sheet's group."),
         "status": (pl.String, "`included` or `excluded`."),
         "reason": (pl.String, "Why it was excluded; for an included member, any caveat."),
+        "origin": (pl.String, "experiment, prediction, simulation or unknown, as its file shows."),
         "weight": (pl.Float64, "Its weight; the weights sum to the effective sample size."),
         "residues": (pl.Int32, "Residues in its first model."),
         "models": (pl.Int32, "Models or frames used."),
@@ -57,7 +58,7 @@ COLUMNS = Table(
     "A row per alignment column.",
     {
         "position": (pl.Int32, "Alignment column, from 1."),
-        "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),
+        "resnum": (pl.Int32, "The reference's residue number; empty where it has a gap."),
         "icode": (pl.String, "The reference member's insertion code."),
         "consensus": (pl.String, "The residue with the most weight."),
         "code": (pl.String, "The reference member's own residue."),
@@ -85,4 +86,4 @@ SHAPE = Table(
     },
 )
 
-TABLES = [SHAPE, MEMBERS, TORSIONS, BACKBONE, OBSERVATIONS, COLUMNS]
+TABLES = [MEMBERS, TORSIONS, BACKBONE, OBSERVATIONS, COLUMNS, SHAPE]
