@@ -73,7 +73,7 @@ def read_topology(path: Path) -> Contents:
     return replace(contents, residues=residues[residues.model == 1], atoms=atoms[in_first_model])
 
 
-def is_prediction(structure: gemmi.Structure, name: str = "") -> bool:
+def is_prediction(structure: gemmi.Structure) -> bool:
     """Whether a structure's B-factors are pLDDT."""
     structure = structure.clone()
     contents = sift(_gemmi_sites(structure, _flatten(structure)[0], "whole", False))

@@ -36,8 +36,8 @@ from proteinang.structures.trajectories.chunks import trajectory_chunks
 from proteinang.structures.workers import parallel_map
 
 PathLike = str | os.PathLike[str]
-# Enough to spread NumPy's cost per call, and few enough to stay in the processor's cache.
-ATOMS_PER_PASS = 50_000
+# Enough to spread the cost per call of NumPy and Polars, in a few tens of megabytes.
+ATOMS_PER_PASS = 150_000
 TORN_NOTE = (
     "in some frames a molecule is split and the box cannot rejoin it, so angles across the split "
     "are null; make molecules whole before fitting or removing the box"
