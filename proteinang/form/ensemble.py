@@ -1,7 +1,7 @@
 """A family's backbones on one grid of observations and positions, superposed on their core."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +9,9 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.form.backbones import Backbones
-from proteinang.form.registration import (
-    Registration,
-    gather,
-    register,
-    residue_grid,
-    with_coordinates,
-)
-from proteinang.geometry.rotations import move
+from proteinang.form.registration import ABSENT, Registration, gather, register, residue_grid
+from proteinang.geometry.rotations import move, proper_svd
+from proteinang.store.schemas.align import BACKBONE
 
 
 @dataclass(frozen=True)
@@ -39,9 +34,11 @@ class Ensemble:
     grid: np.ndarray
 
     @staticmethod
-    def of(family: AlignedFamily) -> "Ensemble":
-        """Read the coordinates of `family`, which may have been thinned."""
-        family, backbones = with_coordinates(family, Backbones(family.backbone(), family.polymer))
+    def of(family: AlignedFamily, most: int | None = None) -> "Ensemble":
+        """Read the coordinates of `family`, thinning its frames or models to about `most`."""
+        family = _with_coordinates(family)
+        family = family if most is None else family.thinned(most)
+        backbones = Backbones(family.backbone(), family.polymer)
         return Ensemble(family, backbones, residue_grid(family, backbones))
 
     @cached_property
@@ -52,13 +49,25 @@ class Ensemble:
     @cached_property
     def registration(self) -> Registration:
         """The motions that bring each observation onto the family's steady core."""
-        weights = self.family.observations["weight"].to_numpy()
-        return register(self.backbones.centres, self.grid, weights, None)
+        return register(self.backbones.centres, self.grid, self.family.weights, None)
 
     @cached_property
     def superposed(self) -> np.ndarray:
         """`places` after superposition; NaN for an observation that lacks the core."""
         return move(self.places, self.registration.rotation, self.registration.translation)
+
+    def mean_orientations(self, chosen: np.ndarray) -> np.ndarray:
+        """Each residue's Bookstein frame after superposition, averaged over the `chosen` rows.
+
+        The result is (positions, 3, 3) rotations, with NaN where none of them has the residue.
+        """
+        cells = self.grid[chosen]
+        axes = Backbones(self.backbones.rows[cells.clip(0).ravel()], self.family.polymer).axes
+        axes = self.registration.rotation[chosen, None] @ axes.reshape(*cells.shape, 3, 3)
+        axes[cells == ABSENT] = np.nan
+        total = np.nansum(axes, axis=0)
+        u, _, vt = proper_svd(total)
+        return np.where(total.any(axis=(1, 2), keepdims=True), u @ vt, np.nan)
 
     def superposed_residues(self, chosen: Sequence[int] | np.ndarray) -> pl.DataFrame:
         """Every residue of the `chosen` rows of `family.observations`, after superposition.
@@ -73,3 +82,14 @@ class Ensemble:
         atoms = rows["backbone"].to_numpy().reshape(-1, 6, 3)
         moved = move(atoms, rotation[owner], translation[owner])
         return rows.with_columns(backbone=pl.Series(moved.reshape(-1, 18)))
+
+
+def _with_coordinates(family: AlignedFamily) -> AlignedFamily:
+    """Keep the frames of a trajectory that have coordinates, and give them its whole weight."""
+    keys, weight = ["member", "model"], pl.col("weight")
+    stored = pl.scan_parquet(family.folder / BACKBONE.file, glob=False).select(keys).unique()
+    kept = family.observations.with_columns(total=weight.sum().over("member")).join(
+        stored.collect(), on=keys, how="semi", maintain_order="left"
+    )
+    scale = (pl.col("total") / weight.sum().over("member")).fill_nan(0)
+    return replace(family, observations=kept.with_columns(weight * scale).drop("total"))

@@ -1,9 +1,8 @@
 """A family's residues by observation and position, and the frames that its members share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.errors import UserError
@@ -40,19 +39,6 @@ def gather(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
     gathered = values[grid]
     gathered[grid == ABSENT] = np.nan
     return gathered
-
-
-def with_coordinates(
-    family: AlignedFamily, backbones: Backbones
-) -> tuple[AlignedFamily, Backbones]:
-    """Keep the frames of a trajectory that have coordinates, and give them its whole weight."""
-    kept, renumbered = np.unique(backbones.observation, return_inverse=True)
-    weight = pl.col("weight")
-    observations = family.observations.with_columns(total=weight.sum().over("member"))[
-        kept
-    ].with_columns(weight * pl.col("total") / weight.sum().over("member"))
-    rows = backbones.rows.with_columns(observation=renumbered)
-    return replace(family, observations=observations), Backbones(rows, backbones.polymer)
 
 
 def register(

@@ -11,14 +11,8 @@ from proteinang.config.form import Form
 from proteinang.form import spreads
 from proteinang.form.backbones import Backbones
 from proteinang.form.coordinates import bat_rows, bookstein_rows
-from proteinang.form.registration import (
-    ABSENT,
-    Registration,
-    gather,
-    register,
-    residue_grid,
-    with_coordinates,
-)
+from proteinang.form.ensemble import Ensemble
+from proteinang.form.registration import ABSENT, Registration, gather, register
 from proteinang.geometry.bookstein import bookstein_axes
 from proteinang.geometry.rotations import move
 from proteinang.store.schemas.form import BAT, BOOKSTEIN, FORM
@@ -28,9 +22,8 @@ CHUNK = 100_000  # residues worked on at once
 
 
 def run(folder: Path, options: Form) -> None:
-    family = load_family(folder)
-    family, backbones = with_coordinates(family, Backbones(family.backbone(), family.polymer))
-    grid = residue_grid(family, backbones)
+    ensemble = Ensemble.of(load_family(folder))
+    family, backbones, grid = ensemble.family, ensemble.backbones, ensemble.grid
     shared = grid if family.is_one_family else np.full_like(grid, ABSENT)
     weights = family.observations["weight"].to_numpy()
     frames = register(

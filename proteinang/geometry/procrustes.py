@@ -10,7 +10,7 @@ import numpy as np
 from proteinang.geometry.rotations import kabsch, move
 
 SMALLEST_CORE = 8  # positions; a shorter chain is superposed whole
-REWEIGHTINGS = 10
+REWEIGHTINGS = 10  # the core has stopped changing by then
 ROUNDING = 1e-6  # Å²
 
 

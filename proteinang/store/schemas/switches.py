@@ -43,7 +43,9 @@ SWITCHES = Table(
         "kind": (pl.String, "`torsion` (a loop or side chain turns) or `space` (a part moves)."),
         "residues": MOTION["residues"],
         "conformer": (pl.String, "A, B, C and so on, the commonest first."),
-        **with_interval("population", "Its weighted share of the observations that were placed."),
+        **with_interval(
+            "population", "Its weighted share of the observations that have a conformer."
+        ),
         "entries": (pl.Int32, "Entries (in a simulation, replicas) in which it is seen."),
         "proteins": (pl.Int32, "Proteins in which it is seen."),
         "representative": (pl.String, "The member nearest to the conformer's centre."),
@@ -51,20 +53,21 @@ SWITCHES = Table(
         "stability": (
             pl.Float64,
             "How well the conformer is found again when units are resampled: the mean Jaccard "
-            "index, from 0 to 1. Above 0.75 is stable.",
+            "index, from 0 to 1. A resample that shows no gap counts as 0.",
         ),
         "follows_sequence": (
             pl.Boolean,
-            "Whether the switch only tells related sequences from others: no protein is seen in "
-            "two conformers, and relatives share theirs.",
+            "Whether the switch only tells sequences apart: no protein is seen in two conformers, "
+            "and either relatives share theirs or the loop differs in length.",
         ),
         **{name: MOTION[name] for name in ("hinges", "measure", "measure_unit")},
         "measure_mean": (pl.Float64, "The measure's mean in this conformer."),
         "measure_sd": (pl.Float64, "Its standard deviation in this conformer."),
-        "p": (
+        "q": (
             pl.Float64,
-            "The chance of so clear a switch anywhere in a family that has one state.",
+            "The false discovery rate at which it is a switch, allowing for the whole search.",
         ),
+        "doubtful": (pl.Boolean, "Whether it shows only in doubtful columns of the alignment."),
         "region": (pl.String, "The name in `regions`, if the switch was sought there."),
     },
 )
@@ -100,18 +103,22 @@ CONFORMER_CONTRASTS = Table(
         "separation": (pl.Float64, "Their difference, in standard deviations within conformers."),
     },
 )
+AGREEMENT = {
+    "adjusted_rand": (pl.Float64, "Adjusted Rand index: 1 if they divide alike, 0 by chance."),
+    "p": (pl.Float64, "From a test over independent units; empty if there are too few."),
+    "q": (pl.Float64, "False discovery rate at which they are said to go together."),
+    "matches": (pl.String, "What each conformer mostly goes with: `A: inactive; B: active`."),
+}
+SWITCH_PAIRS = Table(
+    "switch_pairs.tsv",
+    "How far two switches go together, the closest pairs first.",
+    {**SWITCH, "other_switch": (pl.Int32, "A later switch."), **AGREEMENT},
+)
+# The compare stage writes this one, since the switches stage reads no labels.
 SWITCH_AGREEMENT = Table(
     "switch_agreement.tsv",
-    "How far each switch divides the members as another switch does, or as a column of the sheet.",
-    {
-        **SWITCH,
-        "other_switch": (pl.Int32, "A later switch; empty in a row about a column."),
-        "column": (pl.String, "A column of the sheet; empty in a row about two switches."),
-        "adjusted_rand": (pl.Float64, "Adjusted Rand index: 1 if they divide alike, 0 by chance."),
-        "p": (pl.Float64, "From permuting independent units; empty if there are too few."),
-        "q": (pl.Float64, "False discovery rate at which they are said to agree."),
-        "matches": (pl.String, "What each conformer mostly goes with: `A: inactive; B: active`."),
-    },
+    "How far each switch divides the members as a column of the sheet does, the closest first.",
+    {**SWITCH, "column": (pl.String, "A column of the sheet."), **AGREEMENT},
 )
 CONTINUOUS_MOTIONS = Table(
     "continuous_motions.tsv",
@@ -179,7 +186,7 @@ TABLES = [
     CONFORMERS,
     SWITCH_RESIDUES,
     CONFORMER_CONTRASTS,
-    SWITCH_AGREEMENT,
+    SWITCH_PAIRS,
     CONTINUOUS_MOTIONS,
     MEMBER_MAP,
     COMPONENTS,

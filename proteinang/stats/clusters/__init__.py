@@ -1,0 +1,1 @@
+"""Whether observations fall into separate clusters, and which cluster each is in."""

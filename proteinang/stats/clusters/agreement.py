@@ -1,0 +1,34 @@
+"""How far two partitions of the same observations agree."""
+
+import numpy as np
+
+
+def cross_table(
+    first: np.ndarray, second: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The weight of each pair of labels, which count from 0. Negative labels are left out.
+
+    `first` is (observations,), and `second` is (..., observations). The result is
+    (..., labels of first, labels of second).
+    """
+    rows = first == np.arange(first.max(initial=0) + 1)[:, None]
+    columns = second[..., None] == np.arange(second.max(initial=0) + 1)
+    return (rows * (1.0 if weights is None else weights)) @ columns
+
+
+def adjusted_rand(table: np.ndarray) -> np.ndarray:
+    """The adjusted Rand index (Hubert and Arabie 1985) of cross tables (..., rows, columns).
+
+    It is 1 for equal partitions and 0 on average for unrelated ones; 0 too if neither divides.
+
+    >>> float(adjusted_rand(cross_table(np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]))))
+    1.0
+    """
+
+    def pairs(counts: np.ndarray) -> np.ndarray:
+        return counts * (counts - 1) / 2
+
+    rows, columns = (pairs(table.sum(axis=axis)).sum(axis=-1) for axis in (-1, -2))
+    expected = rows * columns / np.maximum(pairs(table.sum(axis=(-2, -1))), 1e-12)
+    best = np.maximum((rows + columns) / 2 - expected, 1e-12)
+    return (pairs(table).sum(axis=(-2, -1)) - expected) / best

@@ -1,0 +1,1 @@
+"""The states of a family: which residues change together, and which member is in which."""

@@ -1,0 +1,101 @@
+"""Which switches go together, and which columns of the sheet each agrees with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.stats.clusters.agreement import adjusted_rand, cross_table
+from proteinang.stats.clusters.mixture import OUTSIDE
+from proteinang.stats.discovery import q_values
+from proteinang.store.schemas.switches import CONFORMERS, SWITCH_AGREEMENT
+from proteinang.store.tables import Table
+from proteinang.switches.model import CONFORMER_NAMES
+
+MOST_TESTED_VALUES = 4  # of one column, the commonest; each is tested against all the others
+MOST_VALUES = 50  # a column with more holds names or measurements
+
+
+def conformer_labels(conformer: pl.Series) -> np.ndarray:
+    """Conformers' letters as numbers from 0, and `OUTSIDE` for anything else."""
+    numbers = {name: number for number, name in enumerate(CONFORMER_NAMES)}
+    return conformer.replace_strict(numbers, default=OUTSIDE, return_dtype=pl.Int64).to_numpy()
+
+
+def agreement_rows(
+    family: AlignedFamily, switches: np.ndarray, other: np.ndarray, names: Sequence[str]
+) -> list[dict[str, Any]]:
+    """How far each of `switches` (switches, observations) agrees with the labels `other`.
+
+    Labels count from 0, the commonest first, and `names` are those of `other`. The test asks
+    whether the conformers' populations differ between one value of `other` and the rest.
+    """
+    indicators = (switches.T[..., None] == np.arange(switches.max() + 1)).astype(float)
+    indicators[switches.T == OUTSIDE] = np.nan
+    tested = 1 if other.max() == 1 else min(other.max() + 1, MOST_TESTED_VALUES)
+    p = np.full(len(switches), np.nan)
+    for value in range(tested):
+        comparison = family.comparison(other == value, (other != value) & (other != OUTSIDE))
+        p = np.fmin(p, comparison.groups.test(indicators[comparison.rows]).p)
+    rows = []
+    for labels, own_p in zip(switches, np.minimum(p * tested, 1), strict=True):
+        table = cross_table(labels, other)
+        matches = "; ".join(
+            f"{CONFORMER_NAMES[conformer]}: {names[counts.argmax()]}"
+            for conformer, counts in enumerate(table)
+            if counts.any()
+        )
+        rows.append({"adjusted_rand": float(adjusted_rand(table)), "p": own_p, "matches": matches})
+    return rows
+
+
+def agreement_table(table: Table, rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """The `rows` with their q-values, the closest agreement first."""
+    found = pl.DataFrame(rows, table.schema)
+    found = found.with_columns(q=q_values(found["p"].to_numpy()))
+    return found.sort("adjusted_rand", descending=True, maintain_order=True)
+
+
+def switch_pairs(family: AlignedFamily, labels: np.ndarray) -> list[dict[str, Any]]:
+    """A row for each two switches, whose `labels` are (switches, observations)."""
+    return [
+        {"switch": earlier, "other_switch": later + 1, **row}
+        for later in range(1, len(labels))
+        if len(np.unique(labels[later][labels[later] != OUTSIDE])) > 1
+        for earlier, row in enumerate(
+            agreement_rows(family, labels[:later], labels[later], CONFORMER_NAMES), 1
+        )
+    ]
+
+
+def column_labels(column: pl.Series) -> tuple[np.ndarray, list[str]]:
+    """A sheet column as numbers from 0 (the commonest) or `OUTSIDE` (empty), and its values."""
+    counts = column.drop_nulls().rename("value").value_counts()
+    names = counts.sort("count", "value", descending=[True, False])["value"].to_list()
+    numbers = {name: number for number, name in enumerate(names)}
+    return column.replace_strict(numbers, default=OUTSIDE, return_dtype=pl.Int64).to_numpy(), names
+
+
+def sheet_agreement(family: AlignedFamily) -> pl.DataFrame:
+    """The rows of `switch_agreement.tsv`, from the stored conformers and the current sheet.
+
+    A column counts if it has at least two values, and they are not mostly unique.
+    """
+    conformers, keys, rows = CONFORMERS.read(family.folder), ["member", "model"], []
+    if conformers.height:
+        wide = conformers.pivot("switch", index=keys, values="conformer")
+        family = family.where(
+            pl.struct(keys).is_in(wide.select(pl.struct(keys)).to_series().implode())
+        )
+        wide = family.observations.select(keys).join(wide, keys, "left", maintain_order="left")
+        switches = np.stack([conformer_labels(each) for each in wide.drop(keys)])
+        for column in family.labels().drop("member"):
+            labels, names = column_labels(column)
+            if 1 < len(names) <= min(column.count() / 2, MOST_VALUES):
+                found = agreement_rows(family, switches, labels, names)
+                rows += [
+                    {"switch": n, "column": column.name, **row} for n, row in enumerate(found, 1)
+                ]
+    return agreement_table(SWITCH_AGREEMENT, rows)

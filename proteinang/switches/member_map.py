@@ -1,0 +1,52 @@
+"""The main components of variation in form and in torsion, and the members' places along them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.labels import with_residue_numbers
+from proteinang.form.ensemble import Ensemble
+from proteinang.stats.clusters.components import principal_components
+from proteinang.store.schemas.switches import COMPONENTS, MAP_COMPONENTS, MEMBER_MAP
+
+# A column that fewer of the members have would mostly show who has it.
+LEAST_COVERAGE = 0.75
+
+
+def map_tables(
+    ensemble: Ensemble, torsions: Sequence[np.ndarray]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of `member_map.tsv` and `components.tsv`.
+
+    Each of `torsions` is (observations, columns), in radians.
+    """
+    family = ensemble.family
+    theta = np.stack(torsions, axis=2, dtype=np.float32)
+    # Near a mean, the distance between two points on the unit circle is the angle between them.
+    circle = np.concatenate([np.cos(theta), np.sin(theta)], axis=2)
+    spaces = {
+        "form": (ensemble.superposed, 1),
+        "torsion": (circle, np.degrees(len(torsions) ** -0.5)),
+    }
+    members, components = family.observations.select("member", "model"), [COMPONENTS.empty()]
+    for space, (values, unit) in spaces.items():
+        coverage = np.mean(~np.isnan(values).all(axis=2), axis=0)
+        columns = np.flatnonzero((coverage > 0) & (coverage >= LEAST_COVERAGE * coverage.max()))
+        if not len(columns):
+            continue
+        table = values[:, columns].astype(np.float32).reshape(len(values), -1).T
+        found = principal_components(table, family.weights, MAP_COMPONENTS)
+        for index, loading in enumerate(found.loadings):
+            score = found.scores[index] * unit / np.sqrt(len(columns))
+            members = members.with_columns(pl.Series(f"{space}_{index + 1}", score))
+            amplitude = np.linalg.norm(loading.reshape(len(columns), -1), axis=1) * found.sd[index]
+            rows = pl.DataFrame({"position": columns + 1, "amplitude": amplitude * unit})
+            rows = rows.with_columns(
+                space=pl.lit(space), component=index + 1, share=found.share[index]
+            )
+            components.append(with_residue_numbers(rows, family.positions))
+    return (
+        pl.concat([MEMBER_MAP.empty(), members], how="diagonal_relaxed"),
+        pl.concat(components, how="diagonal_relaxed"),
+    )

@@ -1,0 +1,79 @@
+"""What the switches stage reads of a family."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.identity import evenly_spaced
+from proteinang.form.ensemble import Ensemble
+from proteinang.switches.description import Names, hinge_columns
+from proteinang.switches.features import distance_features, join_features, torsion_features
+from proteinang.switches.model import family_torsions
+from proteinang.switches.sample import Sample
+from proteinang.switches.sequence import Relatives
+
+LEAST_OCCUPANCY = 0.5  # a column that fewer observations have is an insertion
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A family's coordinates and torsions, and the `rows` of them in which switches are sought."""
+
+    ensemble: Ensemble
+    torsions: dict[str, np.ndarray]
+    rows: np.ndarray
+
+    @staticmethod
+    def of(family: AlignedFamily, most: int) -> "Observed":
+        """Thin the frames to about `most`, and search in at most as many members."""
+        ensemble = Ensemble.of(family.with_shown(), most)
+        names = [*family.angle_names, *(["omega"] if family.polymer == "protein" else [])]
+        rows = evenly_spaced(int(ensemble.family.observations["modelled"].sum()), most)
+        return Observed(ensemble, family_torsions(ensemble.family, names), rows)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """What the search reads."""
+        family, rows = self.modelled, self.rows
+        observations = family.observations[rows]
+        features = [
+            distance_features(self.ensemble.places[rows], family.polymer),
+            torsion_features({name: each[rows] for name, each in self.torsions.items()}),
+        ]
+        # Outside a simulation, a fold is an entry, or a model of the only entry.
+        counts = observations.select(1 / pl.len().over("fold")).to_series().to_numpy()
+        return Sample(
+            join_features(features),
+            np.ones(len(rows)) if family.is_simulation else counts,
+            self.ensemble.superposed[rows],
+            Relatives.of(family, rows) if observations["protein"].n_unique() > 1 else None,
+            tuple(np.flatnonzero(family.positions["doubtful"])),
+            family.is_simulation,
+        )
+
+    def resampled_counts(self, times: int) -> np.ndarray:
+        """(times, observations of the sample): its counts when whole units are drawn anew."""
+        counted = self.modelled.observations[self.rows].with_columns(weight=self.sample.counts)
+        family = replace(self.modelled, observations=counted)
+        return family.resampled_weights(times, np.random.default_rng(0))
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.ensemble.family.positions)
+
+    @cached_property
+    def modelled(self) -> AlignedFamily:
+        """The family without the structures that are only shown beside a simulation."""
+        return self.ensemble.family.where(pl.col("modelled"))
+
+    @cached_property
+    def occupied(self) -> np.ndarray:
+        return np.flatnonzero(np.mean(self.ensemble.grid >= 0, axis=0) >= LEAST_OCCUPANCY)
+
+    def hinges(self, labels: np.ndarray, moving: np.ndarray) -> np.ndarray:
+        """The hinge columns between the sample's `labels` 0 and 1."""
+        sides = [self.rows[labels == side] for side in (0, 1)]
+        return hinge_columns(self.ensemble, sides, moving, self.occupied)

@@ -1,0 +1,47 @@
+"""How well a switch's conformers are found again when the independent units are resampled."""
+
+import numpy as np
+
+from proteinang.stats.clusters.agreement import cross_table
+from proteinang.stats.clusters.mixture import OUTSIDE
+from proteinang.switches.candidates import Candidates
+from proteinang.switches.sample import Sample
+from proteinang.switches.search import Switch, cells
+from proteinang.switches.splits import Split
+
+RESAMPLES = 50  # the standard error of a stability is then at most 0.07
+FEWEST_DRAWN = (
+    1.5  # two draws of a conformer; a conformer of three is drawn less in a fifth of cases
+)
+MEASURES_TRIED = 3  # besides the seed; any of a split's best measures could have found it
+
+
+def stabilities(switch: Switch, counts: np.ndarray, level: float) -> np.ndarray:
+    """Each conformer's mean Jaccard index with its best match in the resamples (Hennig 2007).
+
+    `counts` is (resamples, observations). A split that shows no gap in a resample divides nothing
+    there, and if none of them does, every conformer scores 0.
+    """
+    found = [_resampled_sides(switch.sample, split, counts, level) for split in switch.splits]
+    total = np.zeros(switch.conformers)
+    for index, weights in enumerate(counts):
+        if sides := [each[index] for each in found if each[index].any()]:
+            table = cross_table(switch.labels, cells(sides), weights)
+            union = table.sum(axis=0) + table.sum(axis=1, keepdims=True) - table
+            total += (table / np.maximum(union, 1e-12)).max(axis=1)
+    return total / len(counts)
+
+
+def _resampled_sides(sample: Sample, split: Split, counts: np.ndarray, level: float) -> np.ndarray:
+    """(resamples, observations): the sides of the best gap in each, or all 0 if none passes."""
+    best = sample.features[split.rows[: 0 if split.is_departure else MEASURES_TRIED]]
+    tried = Candidates.join([split.seed, Candidates.measured(best, split.seed.log_tests[0])])
+    each = len(tried.values)
+    repeated = tried[np.tile(np.arange(each), len(counts))]
+    weights = np.repeat(counts, each, axis=0) * split.tested
+    # The question is whether the same gap shows again, so the p is not corrected for a search.
+    log_p, gaps = repeated.test(weights, FEWEST_DRAWN)
+    chosen = log_p.reshape(-1, each).argmin(axis=1) + each * np.arange(len(counts))
+    sides = repeated[chosen].sides(gaps.threshold[chosen])
+    sides[:, split.sides == OUTSIDE] = OUTSIDE
+    return sides * (log_p[chosen, None] <= split.seed.log_tests[0] + np.log(level))

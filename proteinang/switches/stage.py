@@ -1,0 +1,167 @@
+"""The switches stage: a family's switches, conformers, continuous motions and map.
+
+It reads no labels, so its agreement with the sheet's groups is a finding.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import load_family
+from proteinang.alignment.labels import with_residue_numbers
+from proteinang.config.switches import Switches
+from proteinang.stats.clusters.agreement import adjusted_rand, cross_table
+from proteinang.store.schemas import switches as schemas
+from proteinang.store.summaries import write_summary
+from proteinang.store.tables import Table
+from proteinang.switches.agreement import agreement_table, switch_pairs
+from proteinang.switches.member_map import map_tables
+from proteinang.switches.model import save_switches
+from proteinang.switches.motions import Motion, find_motions
+from proteinang.switches.observed import Observed
+from proteinang.switches.regions import region_columns, search_region
+from proteinang.switches.sample import Sample
+from proteinang.switches.search import Switch, find_switches
+from proteinang.switches.stability import RESAMPLES, stabilities
+from proteinang.switches.tables import ReportedSwitch, motion_rows
+
+SAME_CONFORMERS = 0.9  # the adjusted Rand index at which a region's switch is one already found
+
+
+def run(folder: Path, options: Switches, regions: Mapping[str, str] | None = None) -> None:
+    """Write the tables of `store.schemas.switches` and the stored switches into `folder`.
+
+    `regions` gives ranges of the reference's residue numbers by name.
+    """
+    family = load_family(folder)
+    tables: dict[str, pl.DataFrame] = {}
+    reported: list[ReportedSwitch] = []
+    if not family.is_one_family:
+        summary = {"notes": ["The members are not one family, so no switches were sought."]}
+    else:
+        named = {
+            name: region_columns(name, text, family.positions)
+            for name, text in (regions or {}).items()
+        }
+        observed = Observed.of(family, options.max_frames)
+        switches, motions, notes = _search(observed.sample, named, options)
+        reported = [
+            ReportedSwitch(number, each, observed) for number, each in enumerate(switches, 1)
+        ]
+        tables = _tables(observed, reported, motions, options.max_q)
+        summary = _summary(observed, len(reported), notes, options)
+    for table in schemas.TABLES:
+        table.write(tables.get(table.file, table.empty()), folder)
+    save_switches([each.model for each in reported], folder)
+    write_summary(
+        {"switches": len(reported), "methods": [], "references": []} | summary, folder, "switches"
+    )
+
+
+def _search(
+    sample: Sample, regions: dict[str, np.ndarray], options: Switches
+) -> tuple[list[Switch], list[Motion], list[str]]:
+    """The switches and motions to report, and notes on those that are not."""
+    found = find_switches(sample, options.max_q)
+    switches, motions, notes = found[: options.max_switches], find_motions(sample, found), []
+    if len(found) > len(switches):
+        notes.append(
+            f"The {len(switches)} most prominent of {len(found)} switches are reported; "
+            "raise `switches.max_switches` for the rest."
+        )
+    for name, columns in regions.items():
+        own, continuous = search_region(sample, name, columns, options.max_q)
+        motions += continuous
+        if not own:
+            moves = "moves continuously" if continuous else "shows no separate conformers"
+            notes.append(f"The region {name} {moves}, so it is not a switch.")
+            continue
+        agreement = [
+            adjusted_rand(cross_table(own[0].labels, each.labels)) * (not each.region)
+            for each in switches
+        ]
+        if max(agreement, default=0) >= SAME_CONFORMERS:
+            same = int(np.argmax(agreement))
+            switches[same] = replace(switches[same], region=name)
+        else:
+            switches += own
+    return sorted(switches, key=lambda switch: switch.follows_sequence), motions, notes
+
+
+def _tables(
+    observed: Observed, reported: list[ReportedSwitch], motions: list[Motion], level: float
+) -> dict[str, pl.DataFrame]:
+    family = observed.modelled
+
+    def frame(table: Table, rows: list[dict[str, Any]]) -> pl.DataFrame:
+        made = pl.DataFrame(rows, table.schema)
+        return with_residue_numbers(made, family.positions) if "position" in made else made
+
+    counts = observed.resampled_counts(RESAMPLES)
+    rows = {
+        schemas.SWITCHES.file: [
+            r
+            for each in reported
+            for r in each.conformer_rows(stabilities(each.switch, counts, level))
+        ],
+        schemas.SWITCH_RESIDUES.file: [row for each in reported for row in each.residue_rows()],
+        schemas.CONFORMER_CONTRASTS.file: [
+            row for each in reported for row in each.contrast_rows()
+        ],
+        schemas.CONTINUOUS_MOTIONS.file: motion_rows(motions, observed),
+    }
+    tables = {
+        each.file: frame(each, rows[each.file]) for each in schemas.TABLES if each.file in rows
+    }
+    angles = [observed.torsions[name] for name in family.angle_names]
+    tables[schemas.MEMBER_MAP.file], tables[schemas.COMPONENTS.file] = map_tables(
+        observed.ensemble, angles
+    )
+    if reported:
+        tables[schemas.CONFORMERS.file] = pl.concat(each.conformers for each in reported)
+        pairs = switch_pairs(family, np.stack([each.labels for each in reported]))
+        tables[schemas.SWITCH_PAIRS.file] = agreement_table(schemas.SWITCH_PAIRS, pairs)
+    return tables
+
+
+def _summary(
+    observed: Observed, switches: int, notes: list[str], options: Switches
+) -> dict[str, Any]:
+    sample, family = observed.sample, observed.modelled
+    tested = sample.features.measures.circular[sample.features.vary]
+    n, independent = len(sample.counts), round(sample.counts.sum())
+    atom = "Cα" if family.polymer == "protein" else "C4′"
+    kind = "frames" if family.is_simulation else "structures or models"
+    if independent < 4:
+        notes.append(
+            f"A switch needs at least 4 independent observations, and there are {independent}."
+        )
+    elif not switches and independent < 10:
+        notes.append(
+            f"No switch was found, but among {independent} independent observations only a very "
+            "large one could have been."
+        )
+    counted = (
+        "Frames were counted by the autocorrelation time within conformers."
+        if family.is_simulation
+        else f"They counted as {independent:,} independent observations."
+    )
+    methods = [
+        f"Switches were sought without labels in {n:,} {kind}, among the {np.sum(~tested):,} "
+        f"{atom} distances and {tested.sum():,} torsions that vary, the distances' principal "
+        f"components and each loop's departure from its usual conformation. {counted}",
+        "A switch needed a gap that one normal law does not explain, at a false discovery rate of "
+        f"{options.max_q:g} over the whole search, and a dip in density between its conformers.",
+    ]
+    if switches:
+        methods.append(
+            "Conformers were assigned by a mixture of normal and von Mises laws over each switch's "
+            f"best measures. Stability is the mean Jaccard index over {RESAMPLES} bootstrap "
+            "samples of the independent units."
+        )
+    references = ["benjamini1995", *(["hennig2007", "hubert1985"] if switches else [])]
+    return {"notes": notes, "methods": methods, "references": references, "observations": n}
