@@ -8,6 +8,7 @@ from pathlib import Path
 import kalign
 import numpy as np
 import polars as pl
+from proteinang.family.contrasts import contrast_table
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import ROOT, Case, command
@@ -20,7 +21,6 @@ from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.config.align import Align
 from proteinang.config.fit import Fit
 from proteinang.family import stage as fit_stage
-from proteinang.family.contrasts import contrast_table
 from proteinang.family.couplings import coupling_table
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms

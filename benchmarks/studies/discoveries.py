@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.aligned_families import align_family
+from benchmarks.array_families import contrasts
 from benchmarks.harness import DATA
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.family.contrasts import contrast_table
-from proteinang.family.couplings import coupling_table
+from proteinang.family.couplings.table import coupling_table
 from proteinang.stats.angles import wrap
 
 FAMILIES = ["trypsin_like", "staph_nuclease", "serine_proteases", "trna"]
@@ -67,12 +67,10 @@ class Trials:
         return theta
 
     def _contrasts(self, theta: np.ndarray, inside: np.ndarray) -> pl.DataFrame:
-        observations = self.family.observations.with_columns(group=np.where(inside, "a", "b"))
-        table, _ = contrast_table(theta, self.names, observations, self.family.positions)
-        return table.filter(pl.col("q") < 0.05)
+        return contrasts(self.family, theta, inside).filter(pl.col("q") < 0.05)
 
     def _couplings(self, theta: np.ndarray) -> pl.DataFrame:
-        table, _ = coupling_table(theta, self.names, self.previous, self.family.observations, False)
+        table, _ = coupling_table(self.family, theta, self.previous)
         return table.filter(pl.col("q") < 0.05)
 
 
@@ -82,7 +80,7 @@ def rate(trial: Callable[[], bool], runs: int) -> float:
 
 def main(runs: int, names: list[str]) -> None:
     print(
-        "| Family | Entries | Shuffled groups | Shuffled columns | Planted shift of 60° "
+        "| Family | Units | Shuffled groups | Shuffled columns | Planted shift of 60° "
         f"| Planted correlation of {PLANTED_CORRELATION} |\n{'|---' * 6}|"
     )
     for name in names:

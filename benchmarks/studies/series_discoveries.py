@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA, ROOT
-from proteinang.family.couplings import coupling_table
+from proteinang.family.couplings.table import coupling_table
 
 PEPTIDE, SHARED = ROOT / "config" / "example" / "peptide", DATA / "ensembles" / "md"
 SIMULATIONS = {
@@ -30,11 +30,11 @@ def main(runs: int) -> None:
                 Path(scratch), topology=topology, trajectories=[str(trajectories)]
             )
             theta, previous = family.angles(), family.previous_columns()
-        findings, frames, names = 0, np.arange(len(theta))[:, None, None], list(family.angle_names)
+        findings, frames = 0, np.arange(len(theta))[:, None, None]
         for _ in range(runs):
             order = (frames + rng.integers(len(theta), size=theta.shape[1:])) % len(theta)
             shifted = np.take_along_axis(theta, order, axis=0)
-            table, _ = coupling_table(shifted, names, previous, family.observations, True)
+            table, _ = coupling_table(family, shifted, previous)
             findings += (table["q"] < 0.05).any()
         print(f"| {name} | {len(theta):,} | {findings / runs:.1%} |", flush=True)
 

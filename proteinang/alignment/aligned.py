@@ -172,6 +172,9 @@ def load_family(folder: Path) -> AlignedFamily:
     summary, table = read_summary(folder, "align"), OBSERVATIONS.read(folder)
     lines = (folder / ALIGNMENT).read_text(encoding="utf-8").split("\n")
     sequences = letters(lines[1::2])
+    positions = COLUMNS.read(folder)
+    if "doubtful" not in positions:  # the first release did not rate its columns
+        positions = positions.with_columns(doubtful=False)
     if "protein" not in table:
         table = _from_first_release(table, sequences, summary["unit_kind"] == "block")
     # A member whose frames are all repeats has a row in the alignment, but no observation.
@@ -185,7 +188,7 @@ def load_family(folder: Path) -> AlignedFamily:
         summary.get("units_sentence", ""),
         table.filter("modelled"),
         table.filter(~pl.col("modelled")),
-        COLUMNS.read(folder),
+        positions,
         [names.get(index, header[1:]) for index, header in enumerate(lines[:-1:2])],
         summary["reference"],
         sequences,

@@ -8,7 +8,7 @@ import numpy as np
 from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.alignment.identity import strings
 from proteinang.config.fit import Fit
-from proteinang.family.comparisons import write_comparisons
+from proteinang.family.couplings.table import write_couplings
 from proteinang.family.density.background import Background
 from proteinang.family.density.baseline import compare_with_kernel
 from proteinang.family.density.calibration import Tuning
@@ -21,6 +21,7 @@ from proteinang.family.positions.tables import position_tables
 from proteinang.family.residue_kinds import KINDS
 from proteinang.family.scoring.outliers import member_scores, scored_residues
 from proteinang.family.summary import describe
+from proteinang.family.template import chain_template
 from proteinang.family.torsions import Torsions, family_torsions
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.robust.mixtures import fit_pooled
@@ -38,11 +39,19 @@ def run(folder: Path, options: Fit) -> None:
     pooled, pooled_summary = _write_pooled(family, torsions, options)
     modes, mode_of = _write_positions(family, torsions, options)
     tuning, scores = _write_held_out(family, torsions, options)
-    comparisons = write_comparisons(folder, family, mode_of)
-    _model(family, torsions, pooled, modes, tuning, comparisons.pop("sampling")).save(folder)
+    _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of)).save(folder)
     summary = describe(whole, family, torsions, options, pooled_summary, scores)
-    summary["notes"] += comparisons.pop("notes")
-    write_summary(comparisons | summary, folder, "fit")
+    couplings = write_couplings(family)
+    for key in ("notes", "methods", "references"):
+        summary[key] += couplings.pop(key)
+    write_summary(couplings | summary, folder, "fit")
+
+
+def _sampling(family: AlignedFamily, mode_of: np.ndarray) -> dict[str, Any] | None:
+    if not family.is_one_family:
+        return None
+    theta = family.angles([*family.angle_names, *["omega"] * (family.polymer == "protein")])
+    return chain_template(family, theta, family.previous_columns(), mode_of)
 
 
 def _write_pooled(

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import fdtrc
 
 from proteinang.stats.discovery import q_values
-from proteinang.stats.permutation import permutation_test
+from proteinang.stats.permutation import permutation_test, relabellings
 from proteinang.stats.units import Units
 
 BLOCKS_PER_REPLICA = 5  # few enough to be nearly independent wherever the replicas agree
@@ -71,6 +71,14 @@ class TwoGroups:
         """The number of units in each group."""
         unit = self.units.unit
         return len(np.unique(unit[self.in_first])), len(np.unique(unit[~self.in_first]))
+
+    @property
+    def least_q(self) -> float:
+        """The least q that any feature could have with these units."""
+        if sum(self.sizes) < 3:
+            return 1.0
+        _, unit, in_first = self.part_means(np.zeros((len(self.in_first), 1)))
+        return 0.0 if self.units.is_series else relabellings(unit, in_first).least_p
 
     def estimate(self, values: np.ndarray) -> Estimate:
         """Each group's mean of `values` (n, ...), and the error of their difference."""

@@ -18,7 +18,10 @@ RANDOM_PERMUTATIONS = 1000
 # Of a unit's means in the two groups. Any value gives a valid test; with this one, a unit in both
 # groups says four times as much as two units in one group each.
 CORRELATION = 0.75
-MOST_VARIANTS = 35  # of one unit; all the ways to label seven entries
+# With fewer permutations of whole units than this, a difference could hardly be significant.
+FEWEST_PERMUTATIONS = 100
+# A difference within one unit alone then recurs in a tenth of the permutations, and is no finding.
+MOST_VARIANTS = 10
 PRIOR_UNITS = 2  # the typical feature's variance counts as this many units in every feature
 TYPICAL_FEATURES = 2000  # enough for a median
 # Ratios are counted in bins 1% wide from 0.01 to 10⁷, so that no null distribution is stored.
@@ -82,7 +85,7 @@ def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
     share = np.array([in_first[own].mean() for own in parts])
     single, paired = np.flatnonzero(share % 1 == 0), np.flatnonzero(share % 1 > 0)
     size = int(share[single].sum())
-    is_few = comb(len(single), size) * 2 ** len(paired) < RANDOM_PERMUTATIONS
+    is_few = comb(len(single), size) * 2 ** len(paired) < FEWEST_PERMUTATIONS
 
     variants = [(index, in_first[own]) for index, own in enumerate(parts)]
     options = []

@@ -9,10 +9,9 @@ from scipy import sparse
 
 from proteinang.stats.uncertainty import cluster_codes
 
-# More units than this are dealt into this many blocks: t(99) is within 1% of the normal quantile.
-MOST_BLOCKS = 100
-# Replicas share about this many blocks of time, enough to follow an autocorrelation to its end.
-TIME_BLOCKS = 128
+# More units than this are dealt into as many blocks, and fewer replicas are cut into about as many.
+# That is enough to follow an autocorrelation to its end, and t(127) is within 1% of the normal.
+MOST_BLOCKS = 128
 FEWEST_BLOCKS_PER_REPLICA = 4
 # A lone run with fewer degrees of freedom cannot measure its own autocorrelation time.
 FEWEST_DEGREES = 4
@@ -32,6 +31,7 @@ class Units:
     part : (n,) what it belongs to within its unit: an entry of the protein or, in a time series,
         a frame, numbered in order of time. Observations of one part are never told apart.
     is_series : whether the units are replicas, whose parts are frames.
+    most_blocks : about how many blocks `error` works with; fewer if each costs a refit.
 
     Examples
     --------
@@ -44,6 +44,7 @@ class Units:
     unit: np.ndarray
     part: np.ndarray
     is_series: bool = False
+    most_blocks: int = MOST_BLOCKS
 
     @classmethod
     def of(cls, unit: ArrayLike, part: ArrayLike | None = None, is_series: bool = False) -> "Units":
@@ -65,9 +66,9 @@ class Units:
     @property
     def shape(self) -> tuple[int, int]:
         """The blocks, as (units, blocks of time in each)."""
-        if not self.is_series or self.count > MOST_BLOCKS:
-            return min(self.count, MOST_BLOCKS), 1
-        return self.count, max(TIME_BLOCKS // max(self.count, 1), FEWEST_BLOCKS_PER_REPLICA)
+        if not self.is_series or self.count > self.most_blocks // 2:
+            return min(self.count, self.most_blocks), 1
+        return self.count, max(self.most_blocks // max(self.count, 1), FEWEST_BLOCKS_PER_REPLICA)
 
     @property
     def n_blocks(self) -> int:

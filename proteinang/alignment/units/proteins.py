@@ -1,6 +1,8 @@
 """Which members are the same protein, and how the others are related."""
 
 import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 
 from proteinang.alignment.identity import GAP, evenly_spaced, letters, pairwise_identity, strings
 from proteinang.alignment.units.duplicates import linked_sets
@@ -30,3 +32,25 @@ def protein_numbers(sequences: np.ndarray) -> np.ndarray:
         first, second = np.nonzero(overlaps & alike)
         pairs.append(np.column_stack([chunk[first], others[second]]))
     return linked_sets(len(distinct), np.vstack(pairs))[row_of]
+
+
+def sequence_tree(sequences: np.ndarray) -> np.ndarray:
+    """Average linkage of aligned `sequences` (n, positions) by their identity.
+
+    Returns (n − 1, 2): row k joins two nodes into node n + k, and nodes below n are the sequences.
+    Among thousands, each joins the nearest of an even sample first.
+    """
+    n = len(sequences)
+    landmarks = evenly_spaced(n, MOST_LANDMARKS)
+    identity = np.nan_to_num(pairwise_identity(sequences, sequences[landmarks]))
+    merges, top = [], landmarks.tolist()
+    for row in np.setdiff1d(np.arange(n), landmarks):
+        nearest = identity[row].argmax()
+        merges.append((top[nearest], row))
+        top[nearest] = n + len(merges) - 1
+    if len(landmarks) > 1:
+        distances = squareform(1 - identity[landmarks], checks=False)
+        for left, right in linkage(distances, "average")[:, :2].astype(int):
+            merges.append((top[left], top[right]))
+            top.append(n + len(merges) - 1)
+    return np.array(merges, int).reshape(-1, 2)

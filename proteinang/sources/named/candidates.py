@@ -171,7 +171,10 @@ def settled(labelled: list[Labelled]) -> dict[Candidate, dict[str, str]]:
             both = f"{other.selection} and {candidate.selection}"
             raise UserError(f"two members are called '{name}': {both}; give each its own name")
     # A simulation's group has its own clock and dynamics. Any other group is only a label.
-    return {replace(each, group=labels.get("group")): labels for each, labels in merged.items()}
+    return {
+        replace(each, group=labels.get("group")) if each.topology else each: labels
+        for each, labels in merged.items()
+    }
 
 
 def _merged(listings: list[Labelled]) -> tuple[Candidate, dict[str, str]]:

@@ -1,7 +1,8 @@
-"""Tables that compare angles with each other, and groups with each other."""
+"""The table of couplings between torsions."""
 
 import polars as pl
 
+from proteinang.store.schemas.compare import CONTRASTS  # noqa: F401
 from proteinang.store.tables import Table
 
 COUPLINGS = Table(
@@ -26,26 +27,12 @@ COUPLINGS = Table(
             "`pairwise` (the two alone, so perhaps through others) or `conditional` (with all "
             "other torsions of the network held fixed).",
         ),
-    },
-)
-CONTRASTS = Table(
-    "contrasts.tsv",
-    "Differences between groups at each position: the best supported first, then the largest.",
-    {
-        "position": (pl.Int32, "Alignment column, from 1."),
-        "resnum": (pl.Int32, "The reference member's residue number; empty where it has a gap."),
-        "icode": (pl.String, "The reference member's insertion code."),
-        "group_1": (pl.String, "One group."),
-        "group_2": (pl.String, "The other; `(others)` if there are too many groups for pairs."),
-        "distance": (pl.Float64, "Between the groups' mean angles on the torus, in degrees."),
-        "p": (pl.Float64, "From permuting whole units, with the null pooled over positions."),
-        "q": (pl.Float64, "False discovery rate at which the position is called different."),
-        "angle": (pl.String, "The torsion that differs most."),
-        "mean_1": (pl.Float64, "Its circular mean in the first group, in degrees."),
-        "mean_2": (pl.Float64, "Its circular mean in the second group, in degrees."),
-        "units_1": (pl.Int32, "Independent units of the first group observed at the position."),
-        "units_2": (pl.Int32, "The same for the second group."),
+        "resnum_1": (pl.Int32, "The reference member's number for the earlier residue."),
+        "icode_1": (pl.String, "Its insertion code."),
+        "resnum_2": (pl.Int32, "The reference member's number for the later residue."),
+        "icode_2": (pl.String, "Its insertion code."),
+        "doubtful": (pl.Boolean, "Whether either column's residues may not correspond."),
     },
 )
 
-TABLES = [COUPLINGS, CONTRASTS]
+TABLES = [COUPLINGS]

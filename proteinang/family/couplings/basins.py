@@ -8,11 +8,11 @@ import numpy as np
 
 from proteinang.stats.angles import TURN, circular_mean, wrap
 
-BINS = 120
-BANDWIDTH = np.radians(20)
+BINS = 120  # of 3°, fine beside the bandwidth
+BANDWIDTH = np.radians(20)  # smooths a few dozen entries, and still parts rotamers 120° apart
 VALLEY = 0.75  # a dip separates two basins if the density falls below this share of the next peak
 STRAY = 3.5 * 1.4826  # median deviations from the peak: 3.5 standard deviations
-NEVER_STRAY = np.radians(30)
+NEVER_STRAY = np.radians(30)  # so that a very tight basin keeps its ordinary members
 
 
 def basin_deviations(theta: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,14 +1,17 @@
 """Couplings λ between torsions: within a residue, between neighbours, and across the molecule."""
 
+from dataclasses import replace
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from proteinang.family.basins import basin_deviations
-from proteinang.family.coupling_fits import FEWEST_UNITS, fit_network, fit_pairs
-from proteinang.family.dependence import Evidence
-from proteinang.family.discovery import SIGNIFICANT, q_values
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.family.couplings.basins import basin_deviations
+from proteinang.family.couplings.dependence import Evidence
+from proteinang.family.couplings.fits import FEWEST_UNITS, fit_network, fit_pairs
+from proteinang.stats.discovery import SIGNIFICANT, q_values
 from proteinang.store.schemas.comparisons import COUPLINGS
 
 ACROSS_THE_BOND = [
@@ -17,39 +20,71 @@ ACROSS_THE_BOND = [
     ("chi", "chi"),
 ]
 CHUNK_VALUES = 500_000
-NODE_OCCUPANCY = 0.5
-OBSERVATIONS_PER_NODE = 4
-FEWEST_NETWORK_OBSERVATIONS = 100
-MOST_NODES = 1500
-MOST_DISTANT_ROWS = 20_000
+JACKKNIFE_BLOCKS = 40  # each costs a refit of every pair
+NODE_OCCUPANCY = 0.5  # a torsion that is mostly outside its basin would be mostly missing
+# With fewer observations than these, holding all the other torsions fixed leaves only noise.
+OBSERVATIONS_PER_NODE, FEWEST_NETWORK_OBSERVATIONS = 4, 100
+MOST_NODES = 1500  # about a million pairs, which take seconds
+MOST_DISTANT_ROWS = 20_000  # a longer table is no use in a spreadsheet
+TESTS = {
+    False: "independent contrasts between entries, taken along a tree of their sequences",
+    True: "frames, centred within each replica and allowing for their autocorrelation",
+}
+
+
+def write_couplings(family: AlignedFamily) -> dict[str, Any]:
+    """Write `couplings.tsv`. Returns `notes`, `methods`, `references` and `couplings` (counts)."""
+    table, notes = COUPLINGS.empty(), list[str]()
+    if family.is_one_family:
+        table, notes = coupling_table(family, family.angles(), family.previous_columns())
+    COUPLINGS.write(table, family.folder)
+    method = (
+        f"{table.height:,} pairs of torsions were tested for coupling by the rank correlation of "
+        f"{TESTS[family.is_simulation]}."
+    )
+    references = ["benjamini1995"] + ["felsenstein1985"] * (not family.is_simulation)
+    counts = {
+        "listed": table.height,
+        "significant": table.filter(pl.col("q") < SIGNIFICANT).height,
+        "network": "conditional" in table["kind"],
+    }
+    return {
+        "notes": notes,
+        "methods": [method] if table.height else [],
+        "references": references if table.height else [],
+        "couplings": counts,
+    }
 
 
 def coupling_table(
-    theta: np.ndarray,
-    names: list[str],
-    previous: np.ndarray,
-    observations: pl.DataFrame,
-    is_series: bool,
+    family: AlignedFamily, theta: np.ndarray, previous: np.ndarray
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Couplings of angles (observations, positions, names), and notes.
+    """The rows of `couplings.tsv`, and notes.
 
-    `previous` (observations, positions) is the column of the residue that each is bonded to, or −1.
+    Parameters
+    ----------
+    theta : (observations, positions, angles) the family's modelled angles, in radians.
+    previous : (observations, positions) the column of the residue that each is bonded to, or −1.
     """
-    weights, p = observations["weight"].to_numpy(), len(names)
+    names, weights, p = list(family.angle_names), family.weights, theta.shape[2]
+    units = replace(family.units, most_blocks=JACKKNIFE_BLOCKS)
+    too_few = COUPLINGS.empty(), [f"Couplings need {FEWEST_UNITS} independent observations."]
+    if not family.is_simulation and family.observations["fold"].n_unique() < FEWEST_UNITS:
+        return too_few
     deviations = basin_deviations(theta.reshape(len(theta), -1), weights)
-    evidence = Evidence.of(deviations, observations, is_series)
+    evidence = Evidence.of(deviations, family)
     pairs, parts = _local_pairs(names, previous, weights), []
     for chunk in np.array_split(pairs, 1 + len(pairs) * max(len(theta), 200) // CHUNK_VALUES):
         before, after = chunk.T // p
         adjacent = (before == after) | (previous[:, after] == before)
-        parts.append(fit_pairs(deviations, weights, evidence, chunk, adjacent))
+        parts.append(fit_pairs(deviations, weights, units, evidence, chunk, adjacent))
     table = pl.concat(parts).with_columns(local=True)
     if table.is_empty():
-        return COUPLINGS.empty(), [f"Couplings need {FEWEST_UNITS} independent observations."]
+        return too_few
 
     nodes = np.flatnonzero(weights @ ~np.isnan(deviations) >= NODE_OCCUPANCY * weights.sum())
-    obstacle = _why_no_network(len(nodes), len(evidence.rows) * np.median(evidence.worth))
-    if obstacle or (network := fit_network(deviations, weights, evidence, nodes)) is None:
+    obstacle = _why_no_network(len(nodes), len(evidence.scores) * np.median(evidence.information))
+    if obstacle or (network := fit_network(deviations, weights, units, evidence, nodes)) is None:
         obstacle = obstacle or "cannot be fitted, because some torsions determine others"
         note = (
             "Couplings are pairwise: each shows how two nearby torsions vary together within their "
@@ -68,8 +103,10 @@ def coupling_table(
         table = table.filter(pl.col("local") | (pl.col("q") < SIGNIFICANT))
         note += " Distant pairs are listed only if they are significant."
     for side, index in (("1", table["first"].to_numpy()), ("2", table["second"].to_numpy())):
-        labels = {f"position_{side}": index // p + 1, f"angle_{side}": pl.Series(names)[index % p]}
-        table = table.with_columns(**labels)
+        own = family.positions.select("position", "resnum", "icode", "doubtful")[index // p]
+        own = own.with_columns(angle=pl.Series(names)[index % p])
+        table = table.hstack(own.select(pl.all().name.suffix(f"_{side}")))
+    table = table.with_columns(doubtful=pl.col("doubtful_1") | pl.col("doubtful_2"))
     return table.sort("first", "second").select(list(COUPLINGS.schema)), [note]
 
 

@@ -1,0 +1,82 @@
+"""The compare stage: what differs between the groups that columns of the member sheet name."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily, load_family
+from proteinang.compare.backbone import backbone_contrasts, group_means
+from proteinang.compare.pairs import Pair, find_pairs
+from proteinang.config.compare import Compare
+from proteinang.errors import UserError
+from proteinang.stats.discovery import SIGNIFICANT
+from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS
+from proteinang.store.spreadsheet import listed, normalise
+from proteinang.store.summaries import write_summary
+from proteinang.store.tables import Table
+
+MOST_RESIDUES = 5_000_000  # frames × positions; this bounds the memory at about 1 GB
+
+# Each table, and the function that gives its rows if there is at least one pair of groups.
+ANALYSES: list[tuple[Table, Callable[[AlignedFamily, list[Pair]], pl.DataFrame]]] = [
+    (CONTRASTS, backbone_contrasts),
+    (GROUP_MEANS, group_means),
+]
+TESTS = {
+    False: "Groups of structures were compared by permuting whole units, with the null "
+    "distribution pooled over positions; a unit in both groups was compared with itself.",
+    True: "Simulations were compared by an F test on the replicas' means, whose variance was never "
+    "taken as less than five blocks of time within each replica imply.",
+}
+
+
+def run(folder: Path, options: Compare) -> None:
+    """Compare the groups of the aligned family in `folder`; write the tables and the summary."""
+    whole = load_family(folder)
+    family = whole.thinned(MOST_RESIDUES // whole.positions.height)
+    pairs, notes = _pairs(family, options.by)
+    counts = {}
+    for table, analysis in ANALYSES:
+        rows = analysis(family, pairs) if pairs else table.empty(family.angle_names)
+        table.write(rows, folder)
+        if "q" in rows:
+            significant = rows.filter(pl.col("q") < SIGNIFICANT).height
+            counts[Path(table.file).stem] = {"listed": rows.height, "significant": significant}
+
+    records = [pair.describe() for pair in pairs]
+    methods = [record["sentence"] for record in records[:3]]
+    methods += [TESTS[is_series] for is_series in sorted({p.groups.units.is_series for p in pairs})]
+    if pairs:
+        methods.append(
+            "q-values control the false discovery rate over all positions and pairs of groups."
+        )
+    if pairs and family is not whole:
+        methods.append(
+            f"Comparisons used {family.observations.height:,} evenly spaced frames or models of "
+            f"{whole.observations.height:,}."
+        )
+    summary = {
+        "notes": notes,
+        "methods": methods,
+        "references": ["benjamini1995"] if pairs else [],
+        "comparisons": records,
+        **counts,
+    }
+    write_summary(summary, folder, "compare")
+
+
+def _pairs(family: AlignedFamily, columns: list[str]) -> tuple[list[Pair], list[str]]:
+    labels, pairs, notes = family.labels(), [], []
+    for by in dict.fromkeys(map(normalise, columns)):
+        if by not in labels:
+            raise UserError(
+                f"compare.by: family '{family.folder.name}' has no column '{by}' in its member "
+                f"sheet; it can be compared by {listed(labels.drop('member').columns)}"
+            )
+        if family.is_one_family:
+            found, more = find_pairs(family, labels[by])
+            pairs, notes = pairs + found, notes + more
+        elif labels[by].count():
+            notes.append(f"The members are not one family, so they are not compared by '{by}'.")
+    return pairs, notes

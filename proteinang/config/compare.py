@@ -1,0 +1,19 @@
+"""Options of the `compare` stage."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from proteinang.config.section import Section
+
+
+class Compare(Section):
+    by: list[str] = Field(
+        default=["group"],
+        description="Columns of the member sheet. The groups that each of them names are compared.",
+    )
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _one_column_needs_no_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given

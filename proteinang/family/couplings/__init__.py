@@ -1,0 +1,1 @@
+"""Which torsions move together within their main basins."""

@@ -1,0 +1,104 @@
+"""How two groups' distributions over states differ: Jensen–Shannon distance and entropy."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from proteinang.stats.group_differences import BLOCKS_PER_REPLICA, TwoGroups
+from proteinang.stats.uncertainty import t_quantile
+
+MOST_SLICES = 20  # more units than this are left out several at a time; t(19) is near its limit
+
+
+class Interval(NamedTuple):
+    """Estimates with the ends of their 95% intervals."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Divergence(NamedTuple):
+    """`distance` runs from 0 (alike) to 1 (no overlap). `entropy` is the second group's less the
+    first's, in nats; times the gas constant it is a torsional entropy. Arrays are (features,).
+    """
+
+    distance: Interval
+    entropy: Interval
+
+
+def divergence(
+    groups: TwoGroups, state: np.ndarray, n_states: int, smoothing: np.ndarray | None = None
+) -> Divergence:
+    """Compare the groups' distributions, in which every unit counts alike.
+
+    A small sample looks more ordered than its source, and less like another sample of it. The
+    jackknife over each group's units removes the leading term of both biases, and gives the
+    intervals. A lone replica is corrected by its blocks of time, but gives no interval. A lone unit
+    of another kind gives NaN.
+
+    Parameters
+    ----------
+    state : (n, features) numbers from 0, below `n_states`; −1 where nothing was observed. Or
+        (n, features, k), if a feature has k variables such as torsions: then its entropy is their
+        sum, and its distance their largest.
+    smoothing : (n_states, n_states), with rows that sum to 1: how each state's weight is spread.
+    """
+    state = state.reshape(len(state), state.shape[1], -1)
+    counts = [
+        _slices(groups, side, state, n_states) for side in (groups.in_first, ~groups.in_first)
+    ]
+    counts = counts if smoothing is None else [each @ smoothing for each in counts]
+    whole = [_shares(each.sum(axis=0)) for each in counts]
+    shared = np.isfinite(whole[0] + whole[1]).all(axis=-1)
+    worst = np.nan_to_num(_jensen_shannon(*whole), nan=-1).argmax(axis=-1)
+
+    def measures(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        apart = _jensen_shannon(first, second)[..., np.arange(len(worst)), worst]
+        gained = np.sum((entr(second) - entr(first)).sum(axis=-1), axis=-1, where=shared)
+        return np.stack([apart, np.where(shared.any(axis=-1), gained, np.nan)], axis=-2)
+
+    value = plain = measures(*whole)
+    variances, dofs = [], []
+    for side, own in enumerate(counts):
+        rest = _shares(np.maximum(own.sum(axis=0) - own, 0))
+        without = measures(rest, whole[1]) if side == 0 else measures(whole[0], rest)
+        present = own.any(axis=(2, 3))[:, None]
+        count = np.maximum(present.sum(axis=0), 1)
+        centre = np.sum(without, axis=0, where=present) / count
+        value = value - (count - 1) * (centre - plain)
+        variances.append(np.sum((without - centre) ** 2, axis=0, where=present) * (1 - 1 / count))
+        dofs.append(np.maximum(count - 1, 1))
+    variance = variances[0] + variances[1] if min(groups.sizes) > 1 else np.nan
+    welch = variance**2 / np.maximum(
+        variances[0] ** 2 / dofs[0] + variances[1] ** 2 / dofs[1], 1e-300
+    )
+    margin = t_quantile(welch) * np.sqrt(variance)
+    ends = np.stack([value, value - margin, value + margin], axis=1)
+    return Divergence(Interval(*np.sqrt(np.clip(ends[0], 0, 1))), Interval(*ends[1]))
+
+
+def _slices(groups: TwoGroups, side: np.ndarray, state: np.ndarray, n_states: int) -> np.ndarray:
+    """One group's weight in each state, by slice of its units: (slices, features, k, states)."""
+    units = groups.units[side]
+    weights = np.ones(side.sum()) if groups.weights is None else groups.weights[side]
+    weights = weights / np.bincount(units.unit, weights)[units.unit]
+    is_lone_run = units.is_series and units.count == 1
+    slice_of = units.stretch(BLOCKS_PER_REPLICA) if is_lone_run else units.unit % MOST_SLICES
+    slices, first_cell = slice_of.max() + 1, slice_of * (n_states + 1) + 1
+    counts = [
+        np.bincount(first_cell + own, weights, slices * (n_states + 1)).reshape(slices, -1)[:, 1:]
+        for own in state[side].reshape(len(weights), -1).T
+    ]
+    return np.stack(counts, axis=1).reshape(slices, *state.shape[1:], n_states)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    total = counts.sum(axis=-1, keepdims=True)
+    return counts / np.where(total > 1e-9, total, np.nan)
+
+
+def _jensen_shannon(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The divergence in bits, over the last axis."""
+    return (entr((first + second) / 2) - (entr(first) + entr(second)) / 2).sum(axis=-1) / np.log(2)
