@@ -24,8 +24,8 @@ FEWEST_PERMUTATIONS = 100
 MOST_VARIANTS = 10
 PRIOR_UNITS = 2  # the typical feature's variance counts as this many units in every feature
 TYPICAL_FEATURES = 2000  # enough for a median
-# Ratios are counted in bins 1% wide from 0.01 to 10⁷, so that no null distribution is stored.
-LEAST_RATIO, BIN_WIDTH, BINS = 0.01, 0.01, 2072
+# Ratios are counted in bins 3% wide from 0.01 to 10⁷, so that no null distribution is stored.
+LEAST_RATIO, BIN_WIDTH, BINS = 0.01, 0.03, 690
 VALUES_AT_ONCE = 1 << 19
 
 
@@ -97,7 +97,7 @@ def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
 
     total = comb(len(single), size) * prod(len(options[index]) for index in paired)
     if total <= MOST_ENUMERATED:
-        subsets = [np.isin(single, subset) for subset in combinations(single, size)]
+        subsets = _subsets(len(single), size)
         within = list(product(*(options[index] for index in paired)))
         first = np.repeat(subsets, len(within), axis=0)
         picks = np.tile(np.array(within, int), (len(subsets), 1))
@@ -125,12 +125,18 @@ def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
     return Relabellings(*sides, np.array([index for index, _ in variants]), chosen, least_p)
 
 
+def _subsets(count: int, size: int) -> np.ndarray:
+    """Every way to choose `size` of `count` items, as masks (ways, count)."""
+    chosen = np.array(list(combinations(range(count), size)), int)
+    masks = np.zeros((len(chosen), count), bool)
+    np.put_along_axis(masks, chosen, True, axis=1)
+    return masks
+
+
 def _shuffles(labels: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Other orders of one unit's labels."""
-    places = np.arange(len(labels))
     if comb(len(labels), int(labels.sum())) <= MOST_VARIANTS:
-        orders = [np.isin(places, subset) for subset in combinations(places, labels.sum())]
-        return [order for order in orders if (order != labels).any()]
+        return [order for order in _subsets(len(labels), labels.sum()) if (order != labels).any()]
     return [rng.permutation(labels) for _ in range(MOST_VARIANTS - 1)]
 
 

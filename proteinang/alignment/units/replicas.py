@@ -10,9 +10,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import chdtrc
 
+from proteinang.stats.angles import TURN, wrap
+
 # Saving a frame again at XTC's usual precision of 0.01 Å moves no torsion by more than about 2°.
 SAME_FRAME = np.radians(2.5)
-FEWEST_ANGLES = 12  # two frames of a smaller molecule can agree by chance
+# A small molecule's frames must agree more closely, so that two in one basin do so this rarely.
+CHANCE, BASIN_WIDTH = 1e-10, np.radians(15)
 FEWEST_FRAMES = 10  # a clock that restarts more often than this is no clock
 # A run restarted from a checkpoint repeats a little of its time with other frames.
 MOST_OVERLAP = 0.25
@@ -75,19 +78,19 @@ def _split_at_restarts(file: Stretch) -> list[Stretch]:
 
 def _without_repeats(stretches: list[Stretch]) -> list[Stretch]:
     """Drop the frames that a longer stretch holds too. Replicas may share their first frame."""
-    if len(stretches) < 2:
+    if len(stretches) < 2 or not stretches[0].angles.size:
         return stretches
-    lag = -(-FEWEST_ANGLES // max(stretches[0].angles.shape[1], 1))
-    points = [_with_next_frames(stretch.angles, lag) for stretch in stretches]
+    tolerance = _tolerance(stretches[0].angles.shape[1])
+    points = [(stretch.angles.astype(float) + TURN) % TURN for stretch in stretches]
     owner = np.repeat(np.arange(len(points)), [len(own) for own in points])
     rank = np.argsort(np.argsort([-len(stretch) for stretch in stretches], kind="stable"))
-    tree = KDTree(np.vstack(points), boxsize=2 * np.pi, balanced_tree=False, compact_nodes=False)
+    tree = KDTree(np.vstack(points), boxsize=TURN, balanced_tree=False, compact_nodes=False)
 
     # Two stretches that overlap share the second or the last frame of one of them.
     holders: dict[int, set[int]] = defaultdict(set)
     for index, own in enumerate(points):
         ends = own[1:][[0, -1]] if len(own) > 1 else own
-        for near in tree.query_ball_point(ends, SAME_FRAME, p=np.inf):
+        for near in tree.query_ball_point(ends, tolerance, p=np.inf):
             for other in set(owner[near].tolist()) - {index}:
                 longer, shorter = sorted((index, other), key=rank.__getitem__)
                 holders[shorter].add(longer)
@@ -96,22 +99,15 @@ def _without_repeats(stretches: list[Stretch]) -> list[Stretch]:
     for index, stretch in enumerate(stretches):
         repeated = np.zeros(len(stretch), bool)
         for other in sorted(holders[index]):
-            distance = KDTree(points[other], boxsize=2 * np.pi).query(
-                points[index], p=np.inf, distance_upper_bound=SAME_FRAME
+            distance = KDTree(points[other], boxsize=TURN).query(
+                points[index], p=np.inf, distance_upper_bound=tolerance
             )[0]
             found = np.flatnonzero(np.isfinite(distance))
             if len(found) > 1 or len(found) == len(stretch):
-                repeated[found[0] : found[-1] + lag] = True
+                repeated[found[0] : found[-1] + 1] = True
                 stretch.repeats.add(stretches[other].file)
         kept += [stretch.keep(~repeated)] if not repeated.all() else []
     return kept
-
-
-def _with_next_frames(angles: np.ndarray, lag: int) -> np.ndarray:
-    """Each frame's angles beside those of the `lag` − 1 after it, within [0, 2π)."""
-    count = max(len(angles) - lag + 1, 0)
-    points = np.hstack([angles[shift : shift + count] for shift in range(lag)])
-    return (points.astype(float) + 2 * np.pi) % (2 * np.pi)
 
 
 def _join_as_declared(stretches: list[Stretch]) -> list[list[Stretch]]:
@@ -187,15 +183,14 @@ def _join_by_motion(runs: list[list[Stretch]]) -> list[list[Stretch]]:
 
 def _on_one_clock(run: list[Stretch]) -> list[Stretch]:
     """Keep each moment once, and let a clock that restarts run on."""
-    joined, last = [run[0]], run[0]
-    for stretch in run[1:]:
-        before = joined[-1]
-        step = np.fmax(stretch.step, last.step)
-        restarts, last = stretch.times[0] <= last.times[0], stretch
+    joined, shift = [run[0]], 0.0
+    for last, stretch in pairwise(run):
+        before, step = joined[-1], np.fmax(stretch.step, last.step)
         is_repeat = _same(before.angles[-1], stretch.angles[0])
-        if restarts:
-            start = before.times[-1] + (0 if is_repeat else step)
-            stretch = replace(stretch, times=stretch.times - stretch.times[0] + start)
+        shorter = min(np.ptp(last.times), np.ptp(stretch.times))
+        if last.times[-1] - stretch.times[0] > MOST_OVERLAP * shorter:
+            shift = before.times[-1] + (0 if is_repeat else step) - stretch.times[0]
+        stretch = replace(stretch, times=stretch.times + shift)
         is_new = ~(stretch.times <= before.times[-1] + step / 2)
         is_new[0] &= not is_repeat
         joined += [stretch.keep(is_new)] if is_new.any() else []
@@ -206,7 +201,10 @@ def _apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (1 - np.cos(first - second)).sum(axis=-1)
 
 
+def _tolerance(angles: int) -> float:
+    """Within how many radians all of so many angles agree if two frames are one."""
+    return min(SAME_FRAME, BASIN_WIDTH * CHANCE ** (1 / max(angles, 1)))
+
+
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two frames are one. With few angles they must agree exactly."""
-    tolerance = SAME_FRAME if len(first) >= FEWEST_ANGLES else 1e-5
-    return bool(np.abs(np.sin((first - second) / 2)).max(initial=0) <= tolerance / 2)
+    return bool(len(first) and np.abs(wrap(first - second)).max() <= _tolerance(len(first)))

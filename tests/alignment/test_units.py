@@ -1,0 +1,188 @@
+import gzip
+import shutil
+
+import gemmi
+import numpy as np
+import polars as pl
+import pytest
+from MDAnalysis.lib.formats.libmdaxdr import XTCFile
+from scipy.signal import lfilter
+
+from benchmarks.array_families import contrasts
+from proteinang.alignment.units.replicas import Stretch, find_replicas
+from proteinang.dynamics.convergence import convergence_table, describe_convergence
+from proteinang.stats.populations import populations
+from proteinang.store.schemas.align import MEMBERS
+from proteinang.store.summaries import read_summary
+
+PER_FRAME = ["frame", "time_ps", "track", "unit", "fold", "weight"]
+
+
+@pytest.fixture
+def peptide(example_data):
+    return example_data / "peptide"
+
+
+@pytest.fixture
+def cut(peptide, tmp_path):
+    """`cut("name", slice, run=1)` writes some frames of the example's peptide to a file."""
+    runs = {}
+
+    def write(name, frames, run=1, restart_clock=False):
+        if run not in runs:
+            with XTCFile(str(peptide / f"run{run}.xtc")) as file:
+                runs[run] = list(file)
+        chosen = runs[run][frames]
+        with XTCFile(str(path := tmp_path / f"{name}.xtc"), "w") as file:
+            for frame in chosen:
+                time = frame.time - restart_clock * (chosen[0].time - runs[run][0].time)
+                file.write(frame.x, frame.box, frame.step, time, frame.prec)
+        return str(path)
+
+    return write
+
+
+@pytest.fixture
+def simulated(align, peptide):
+    return lambda *files, **keys: align(
+        topology=peptide / "peptide.pdb", trajectories=list(map(str, files)), **keys
+    )
+
+
+@pytest.mark.parametrize(
+    ("overlap", "restart_clock"), [(1, False), (0, True), (7, True)]
+)
+def test_continuation_files_are_the_whole_run(simulated, cut, overlap, restart_clock):
+    whole = simulated(cut("whole", slice(1000)))
+    ends = [(start, min(start + 50 + overlap, 1000)) for start in range(0, 1000, 50)]
+    parts = simulated(
+        *(cut(f"md{k}", slice(*each), restart_clock=restart_clock) for k, each in enumerate(ends))
+    )
+    assert parts.units.count == 1
+    np.testing.assert_array_equal(parts.angles(), whole.angles())
+    np.testing.assert_allclose(parts.observations[PER_FRAME], whole.observations[PER_FRAME])
+    np.testing.assert_array_equal(parts.thinned(300).angles(), whole.thinned(300).angles())
+    assert convergence_table(parts).equals(convergence_table(whole))
+    assert contrasts(parts, parts.angles(), np.arange(1000) < 500)["q"].count() == 0
+
+
+def test_the_parts_of_two_replicas_are_not_mixed(simulated, cut):
+    family = simulated(
+        *(cut(f"r{run}_{k}", slice(50 * k, 50 * k + 50), run) for run in (1, 2) for k in range(3))
+    )
+    files = family.observations.group_by("replica").agg(pl.col("structure").unique().sort())
+    assert dict(files.iter_rows()) == {
+        f"r{run}_0": [f"r{run}_{k}" for k in range(3)] for run in (1, 2)
+    }
+
+
+def test_a_run_beside_its_own_parts_counts_once(simulated, cut):
+    whole = cut("whole", slice(600))
+    extras = cut("a", slice(300)), cut("b", slice(300, 600)), cut("thin", slice(3, 600, 10))
+    family, alone = simulated(whole, *extras), simulated(whole)
+    np.testing.assert_array_equal(family.angles(), alone.angles())
+    np.testing.assert_allclose(family.weights, alone.weights)
+    members = MEMBERS.read(family.folder)
+    assert (
+        members.filter(status="excluded")["reason"].to_list()
+        == ["its frames are also in whole"] * 3
+    )
+    assert family.reference == alone.reference
+
+
+def test_independent_replicas_from_one_start_stay_apart():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        noise = rng.normal(0, 0.1, (5, 200, 20)) * (np.arange(200) > 0)[:, None]
+        files = [
+            Stretch(f"run{k}", "one", None, np.arange(200), np.arange(200.0), angles)
+            for k, angles in enumerate(lfilter([1], [1, -0.95], noise, axis=1))
+        ]
+        assert [sum(map(len, run)) for run in find_replicas(files)] == [200] * 5
+
+
+def test_replicas_saved_at_different_rates_weigh_by_their_time(simulated, cut):
+    family = simulated(cut("often", slice(500)), cut("seldom", slice(0, 500, 5), run=2))
+    assert np.ptp(np.bincount(family.units.unit, family.weights)) < 1e-9
+
+
+def test_a_structure_beside_a_simulation_is_shown_but_not_modelled(simulated, peptide, tmp_path):
+    crystal = shutil.copy(peptide / "peptide.pdb", tmp_path / "crystal.pdb")
+    alone = simulated(peptide / "run1.xtc")
+    family = simulated(peptide / "run1.xtc", structures=[crystal])
+    np.testing.assert_array_equal(family.angles(), alone.angles())
+    np.testing.assert_allclose(family.observations[PER_FRAME], alone.observations[PER_FRAME])
+    assert family.shown["structure"].to_list() == ["crystal"]
+    np.testing.assert_array_equal(family.with_shown().angles()[-1], family.beside().angles()[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "header"), [("2n82_{}", False), ("x{}", True), ("model_{}", False), ("rna-{}", False)]
+)
+def test_models_saved_one_per_file_are_one_entry(align, example_data, tmp_path, name, header):
+    whole, files = gemmi.read_structure(str(example_data / "2n82.pdb.gz")), []
+    for number in range(5):
+        one = whole.clone() if header else gemmi.Structure()
+        del one[:]
+        one.add_model(whole[number])
+        files.append(tmp_path / f"{name.format(number)}.pdb")
+        one.write_pdb(str(files[-1]))
+    family = align(structures=[f"{file}:A" for file in files])
+    assert family.observations["entry"].n_unique() == 1
+    assert (family.unit_level, family.units.count) == ("model", 5)
+    assert "neither motion" in family.units_sentence
+
+
+def test_a_trimmed_or_backbone_only_copy_is_its_originals_entry(
+    align, compose, proteases, tmp_path
+):
+    lines = gzip.decompress(proteases[0].read_bytes()).decode().splitlines(keepends=True)
+    backbone = [
+        line for line in lines if line[:4] == "ATOM" and line[13:16].strip() in "N CA C O".split()
+    ]
+    (bare := tmp_path / "bare.pdb").write_text("".join(backbone))
+    trimmed = compose("trimmed", turned=True, A=(proteases[0], 20, 150))
+    family = align(structures=[*proteases[:4], bare, trimmed])
+    assert len(family.members) == 6 and family.units.count == 4
+    assert family.weights.sum() == pytest.approx(4, abs=0.01)
+    assert align(structures=[proteases[0], bare, trimmed]).units.count == 1
+
+
+def test_a_crystal_with_two_chains_is_one_unit(align, compose, proteases):
+    family = align(structures=[compose("dimer", noise=0.05, A=proteases[0], B=proteases[0])])
+    assert len(family.members) == 2 and family.units.count == 1
+
+
+def test_the_models_of_a_prediction_job_are_one_entry(align, shared_data, tmp_path):
+    source = gemmi.read_structure(str(next(shared_data.glob("reported/q_unrelaxed*"))))
+    rng, files = np.random.default_rng(0), []
+    for job in ("apo", "bound"):
+        for rank in (1, 2, 3):
+            model = source.clone()
+            for site in model[0].all():
+                site.atom.pos += gemmi.Position(*rng.normal(0, 0.03, 3))
+            files.append(tmp_path / f"{job}_unrelaxed_rank_00{rank}_alphafold2_model_{rank}.pdb")
+            model.write_pdb(str(files[-1]))
+    assert align(structures=files).units.count == 2
+    one = align(structures=files[:3])
+    assert "prediction job" in one.units_sentence
+    assert read_summary(one.folder, "align")["observation_kind"] == "prediction"
+
+
+def test_v39_of_gb3_has_not_converged(align, shared_data):
+    folder = shared_data / "simulations/gb3"
+    runs = [f"{run}::36-41" for run in sorted(folder.glob("*.xtc"))]
+    family = align(topology=folder / "topology.pdb", trajectories=runs)
+    table = convergence_table(family)
+    worst = table.sort("n_eff").row(0, named=True)
+    assert (worst["resnum"], worst["verdict"], worst["replicas"]) == (39, "not converged", 30)
+    assert worst["n_eff"] == pytest.approx(34, abs=4)
+    assert (
+        "first: V39, N37"
+        in describe_convergence(table, family.positions)["convergence"][0]["sentence"]
+    )
+
+    psi = family.angles(["psi"])[:, [worst["position"] - 1], 0]
+    found = populations((np.cos(psi - np.radians(160)) > 0) * 1, 2, family.units, family.weights)
+    main = found.share[0].argmax()
+    assert (found.low[0, main], found.high[0, main]) == pytest.approx((0.40, 0.72), abs=0.03)
