@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proteinang.config.align import Align
+from proteinang.config.compare import Compare
 from proteinang.config.diffuse import Diffuse
 from proteinang.config.extract import Extract
 from proteinang.config.fetch import Fetch
@@ -13,7 +14,7 @@ from proteinang.config.form import Form
 from proteinang.config.report import Report
 from proteinang.config.section import Section
 from proteinang.store import listing, run_files
-from proteinang.store.schemas import align, diffuse, fit, form, labels, report
+from proteinang.store.schemas import align, compare, diffuse, fit, form, labels, report
 from proteinang.store.summaries import summary_path
 from proteinang.store.tables import Table
 
@@ -71,6 +72,7 @@ STAGES = {
         Stage("labels", "sources.labels_stage", ["align"], reads=["family"], tables=labels.TABLES),
         Stage("form", "form.stage", ["align"], Form, tables=form.TABLES),
         Stage("fit", "family.stage", ["align"], Fit, tables=fit.TABLES, files=["model.json"]),
+        Stage("compare", "compare.stage", ["labels"], Compare, tables=compare.TABLES),
         Stage(
             "diffuse",
             "dynamics.stage",
@@ -82,7 +84,7 @@ STAGES = {
         Stage(
             "report",
             "report.stage",
-            after=["labels", "form", "diffuse"],
+            after=["labels", "form", "compare", "diffuse"],
             options=Report,
             files=[run_files.REPORT, report.SUPERPOSED, *report.VIEWER_SCRIPTS],
             has_summary=False,

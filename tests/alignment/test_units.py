@@ -49,9 +49,7 @@ def simulated(align, peptide):
     )
 
 
-@pytest.mark.parametrize(
-    ("overlap", "restart_clock"), [(1, False), (0, True), (7, True)]
-)
+@pytest.mark.parametrize(("overlap", "restart_clock"), [(1, False), (0, True), (7, True)])
 def test_continuation_files_are_the_whole_run(simulated, cut, overlap, restart_clock):
     whole = simulated(cut("whole", slice(1000)))
     ends = [(start, min(start + 50 + overlap, 1000)) for start in range(0, 1000, 50)]

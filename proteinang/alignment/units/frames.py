@@ -19,7 +19,7 @@ SLOW_QUANTILE = 0.9  # the very slowest torsion would leave most runs with a sin
 class Frames(NamedTuple):
     observations: pl.DataFrame
     slow_frames: float  # a slow torsion's autocorrelation time
-    repeats: dict[str, set[str]]  # for each file, the others that hold some of its frames
+    repeats: dict[str, list[str]]  # for each file, the others that hold some of its frames
     notes: list[str]
 
 

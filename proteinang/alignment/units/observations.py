@@ -77,7 +77,7 @@ def write_observations(
         notes += more
         for member in set(members) - {members[i] for i in modelled["member_index"].unique()}:
             if holders := repeats.get(member.candidate.structure):
-                member.exclude(f"its frames are also in {min(holders)}")
+                member.exclude(f"its frames are also in {holders[0]}")
         shown = others.with_columns(weight=0.0)
         if shown.height:
             notes.append(

@@ -35,7 +35,7 @@ class Stretch:
     models: np.ndarray  # (frames,) their numbers in the file
     times: np.ndarray  # (frames,) in ps; NaN without a clock
     angles: np.ndarray  # (frames, angles) in radians: the same few torsions in every stretch
-    repeats: set[str] = field(default_factory=set)  # the files that hold frames dropped from it
+    repeats: list[str] = field(default_factory=list)  # files that hold its frames, longest first
 
     def __len__(self) -> int:
         return len(self.models)
@@ -98,14 +98,14 @@ def _without_repeats(stretches: list[Stretch]) -> list[Stretch]:
     kept = []
     for index, stretch in enumerate(stretches):
         repeated = np.zeros(len(stretch), bool)
-        for other in sorted(holders[index]):
+        for other in sorted(holders[index], key=rank.__getitem__):
             distance = KDTree(points[other], boxsize=TURN).query(
                 points[index], p=np.inf, distance_upper_bound=tolerance
             )[0]
             found = np.flatnonzero(np.isfinite(distance))
             if len(found) > 1 or len(found) == len(stretch):
                 repeated[found[0] : found[-1] + 1] = True
-                stretch.repeats.add(stretches[other].file)
+                stretch.repeats.append(stretches[other].file)
         kept += [stretch.keep(~repeated)] if not repeated.all() else []
     return kept
 
