@@ -39,6 +39,7 @@ def array_family(
     return AlignedFamily(
         folder=Path(),
         polymer="protein",
+        angle_names=("phi", "psi"),
         is_one_family=True,
         unit_kind=level,
         unit_level=level,

@@ -35,6 +35,7 @@ class AlignedFamily:
     Attributes
     ----------
     polymer : "protein" or "RNA".
+    angle_names : the torsions that are modelled at each position. Every later stage follows this.
     is_one_family : if false, positions merely count each member's residues.
     unit_level : what `observations["unit"]` numbers: "protein", "entry", "model", "replica" or
         "block" (of time).
@@ -48,6 +49,7 @@ class AlignedFamily:
 
     folder: Path
     polymer: str
+    angle_names: tuple[str, ...]
     is_one_family: bool
     unit_kind: str
     unit_level: str
@@ -58,11 +60,6 @@ class AlignedFamily:
     members: list[str]
     reference: str
     sequences: np.ndarray
-
-    @property
-    def angle_names(self) -> tuple[str, ...]:
-        """The torsions that are modelled at each position."""
-        return MODELLED_ANGLES[self.polymer]
 
     @property
     def is_simulation(self) -> bool:
@@ -182,6 +179,7 @@ def load_family(folder: Path) -> AlignedFamily:
     return AlignedFamily(
         folder,
         summary["polymer"],
+        tuple(summary.get("angle_names", MODELLED_ANGLES[summary["polymer"]])),
         summary["is_one_family"],
         summary["unit_kind"],
         summary.get("unit_level", summary["unit_kind"]),

@@ -75,6 +75,9 @@ def divergence(
         variances[0] ** 2 / dofs[0] + variances[1] ** 2 / dofs[1], 1e-300
     )
     margin = t_quantile(welch) * np.sqrt(variance)
+    if not groups.units.is_series:
+        # A few entries that do not overlap show no error, but one more might well overlap.
+        margin[0] = np.maximum(margin[0], value[0] / min(groups.sizes))
     ends = np.stack([value, value - margin, value + margin], axis=1)
     return Divergence(Interval(*np.sqrt(np.clip(ends[0], 0, 1))), Interval(*ends[1]))
 

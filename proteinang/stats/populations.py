@@ -61,6 +61,11 @@ def populations(
         cells = units.block * (n_states + 1) + own + 1
         counts = np.bincount(cells, weights, units.n_blocks * (n_states + 1))
         inside[:, column] = counts.reshape(units.n_blocks, -1)[:, 1:]
+    return populations_from_sums(inside, units)
+
+
+def populations_from_sums(inside: np.ndarray, units: Units) -> Populations:
+    """Like `populations`, from each block's weight in each state: (n_blocks, columns, states)."""
     mass = inside.sum(axis=2, keepdims=True)
     total = np.where(mass.any(axis=0), mass.sum(axis=0), np.nan)
     share = np.minimum(inside.sum(axis=0) / total, 1)

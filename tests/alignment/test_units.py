@@ -136,7 +136,9 @@ def test_a_trimmed_or_backbone_only_copy_is_its_originals_entry(
 ):
     lines = gzip.decompress(proteases[0].read_bytes()).decode().splitlines(keepends=True)
     backbone = [
-        line for line in lines if line[:4] == "ATOM" and line[13:16].strip() in "N CA C O".split()
+        line
+        for line in lines
+        if line[:4] == "ATOM" and line[13:16].strip() in ["N", "CA", "C", "O"]
     ]
     (bare := tmp_path / "bare.pdb").write_text("".join(backbone))
     trimmed = compose("trimmed", turned=True, A=(proteases[0], 20, 150))

@@ -65,7 +65,9 @@ def test_a_difference_must_hold_across_proteins_and_is_seen_within_them(proteins
     theta = rng.normal(0, 0.15, (8, 20, 2))[protein] + rng.normal(0, 0.03, (len(protein), 20, 2))
     theta[::2, 3] += 0.25
     theta[:10:2, 7] += 2  # in one protein only
-    assert significant(compared(theta, "ab" * 5 * proteins, protein=protein))["position"].to_list() == [4]
+    assert significant(compared(theta, "ab" * 5 * proteins, protein=protein))[
+        "position"
+    ].to_list() == [4]
 
 
 @pytest.mark.parametrize(("groups", "listed"), [(3, 3), (8, 8)])

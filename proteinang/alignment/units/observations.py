@@ -94,6 +94,7 @@ def write_observations(
 
     sentence, kinds = describe_units(modelled, unit_kind), modelled["kind"].unique()
     summary = {
+        "angle_names": angles,
         "entries": entries.n_unique(),
         "proteins": modelled["protein"].n_unique(),
         "replicas": modelled["replica"].drop_nulls().n_unique(),
