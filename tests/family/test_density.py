@@ -22,8 +22,6 @@ from proteinang.family.positions.pooled import EDGES, misfit, pooled_check
 from proteinang.family.torsions import family_torsions
 from proteinang.stats import fit_pooled
 
-KINDS = 22
-
 
 def simulate(positions, seed=0, **scenario):
     return SimulatedFamily.draw(positions, np.random.default_rng(seed), **scenario)
@@ -31,7 +29,7 @@ def simulate(positions, seed=0, **scenario):
 
 def fitted(torsions):
     pooled = fit_pooled(torsions.theta, torsions.weight, None)
-    background = Background.around(pooled, torsions.theta, torsions.kind, KINDS)
+    background = Background.around(pooled, torsions.theta, torsions.kind, torsions.n_kinds)
     return fit_density(torsions, [torsions.weight], background)
 
 

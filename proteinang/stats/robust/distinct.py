@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from proteinang.stats.angles import wrap
+from proteinang.stats.angles import TURN, wrap
 from proteinang.stats.linalg import runs
 from proteinang.stats.robust.estimator import Estimate, Prior, estimate
+from proteinang.stats.robust.model import rank_within
 from proteinang.stats.robust.sample import SEED_POOL
-from proteinang.stats.robust.seeds import Grouping, find_seeds
+from proteinang.stats.robust.seeds import DEFAULT_VARIANCE, Grouping, find_seeds
 
 # Two modes must differ in some angle by both of these. Less than 40° is not another conformation,
 # and at twice the sum of their spreads the density between two equal modes falls to a quarter.
 LEAST_SEPARATION, SEPARATION_SPREADS = np.radians(40), 2
 MERGES = 3  # rounds; each refit widens the merged groups, which may then take in more neighbours
+# On the way from a mode to a larger one the density must fall below this share of the mode's own.
+# A shallower dip is within the noise of a few dozen points, and is no barrier (under 0.3 kT).
+VALLEY = 0.75
+VALLEY_STEPS = 12  # along that way; the kernel is one step wide
 LEAST_POPULATION = 0.01  # rarer states cannot be told from strays among a few thousand points
 FEWEST_POINTS = 10  # that make a mode although they all come from one cluster
 
@@ -20,45 +25,92 @@ def distinct_groups(
     seeds: Grouping, weights: np.ndarray, clusters: np.ndarray, prior: Prior, most: int
 ) -> Grouping:
     """At most `most` modes for each column of a batch. `weights` and `clusters` are (C, n)."""
-    fit = _merge(seeds, weights, prior)
-    kept = _supported(fit, weights, clusters, most)
-    # A rare state may have no point among the few that were tried as seeds.
-    if weights.shape[1] > SEED_POOL and (more := _with_overlooked(fit, kept, weights, most)):
-        fit = _merge(more, weights, prior)
-        kept = _supported(fit, weights, clusters, most)
-    return fit.grouping[kept]
+
+    def merged(start: Grouping) -> Estimate:
+        fit = estimate(start, weights, prior, rounds=1)
+        for _ in range(MERGES):
+            fit = estimate(_joined(fit, *_overlapping(fit)), weights, prior, rounds=1)
+        return fit
+
+    fit = merged(seeds)
+    # In a deep column, a rare state may have no point among the few that were tried as seeds.
+    if weights.shape[1] > SEED_POOL:
+        more = _with_overlooked(fit, _supported(fit, weights, clusters, most), weights, most)
+        fit = merged(more) if more else fit
+    small, large = _shoulders(fit, _supported(fit, weights, clusters, len(fit.count)), weights)
+    if len(small):
+        fit = estimate(_joined(fit, small, large), weights, prior, rounds=1)
+    return fit.grouping[_supported(fit, weights, clusters, most)]
 
 
-def _merge(start: Grouping, weights: np.ndarray, prior: Prior) -> Estimate:
-    fit = estimate(start, weights, prior, rounds=1)
-    for _ in range(MERGES):
-        fit = estimate(_joined(fit), weights, prior, rounds=1)
-    return fit
+def _pairs(fit: Estimate, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each of `groups` with each larger one of its column, and the step (pairs, p) up from it."""
+    found, groups = fit.mixtures, groups[fit.mixtures[groups].order()]
+    rank = rank_within(found.column[groups])
+    small, large = np.repeat(groups, rank), groups[runs(np.arange(len(groups)) - rank, rank)]
+    shared = found.observed[small] & found.observed[large]
+    return small, large, wrap(found.mu[large] - found.mu[small]) * shared
 
 
-def _joined(fit: Estimate) -> Grouping:
-    """Join each group to the nearest larger one, unless some angle sets the two well apart.
-
-    Only the smaller group moves, so a thin bridge between two states does not fuse them.
-    """
-    order = fit.mixtures.order()
-    found = fit.mixtures[order]
-    rank = found.rank()
-    small, large = np.repeat(np.arange(len(found)), rank), runs(np.arange(len(found)) - rank, rank)
-    spread = found.normal_spread()
+def _overlapping(fit: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of a smaller and a larger group that no angle sets well apart, closest first."""
+    small, large, step = _pairs(fit, np.arange(len(fit.count)))
+    spread = fit.mixtures.normal_spread()
     needed = np.maximum(SEPARATION_SPREADS * (spread[small] + spread[large]), LEAST_SEPARATION)
-    apart = np.abs(wrap(found.mu[small] - found.mu[large])) / needed
-    apart = (apart * (found.observed[small] & found.observed[large])).max(axis=1)
-    close = np.flatnonzero(apart < 1)
-    close = close[np.lexsort((apart[close], small[close]))]
-    movers, first = np.unique(small[close], return_index=True)
-    parent = np.arange(len(found))
-    parent[movers] = large[close[first]]
-    while (parent[parent] != parent).any():
-        parent = parent[parent]
-    by_parent = np.argsort(parent, kind="stable")
-    starts, order = np.flatnonzero(np.diff(parent[by_parent], prepend=-1)), order[by_parent]
-    old = fit.grouping
+    apart = (np.abs(step) / needed).max(axis=1)
+    close = np.argsort(apart, kind="stable")[: np.count_nonzero(apart < 1)]
+    return small[close], large[close]
+
+
+def _shoulders(fit: Estimate, groups: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pairs in which the smaller group is only a slice of the larger's basin, largest first."""
+    small, large, step = _pairs(fit, groups)
+    close = np.argsort(-fit.count[large], kind="stable")
+    close = close[~_has_valley(fit, small, step, weights)[close]]
+    return small[close], large[close]
+
+
+def _has_valley(
+    fit: Estimate, groups: np.ndarray, step: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Whether the density dips along a `step` (pairs, p) from each group's centre.
+
+    The density is a kernel estimate from all the column's points that lie near that line.
+    """
+    if not len(groups):
+        return np.zeros(0, bool)
+    rows, length = fit.grouping.rows[groups], np.linalg.norm(step, axis=1)[:, None] + 1e-9
+    offset = np.arctan2(fit.sines[groups], fit.cosines[groups])
+    offset -= TURN * np.round((offset - step[..., None] / 2) / TURN)
+    offset *= fit.grouping.batch.known[rows]
+    along = np.einsum("mj,mjn->mn", step / length, offset)
+    across = np.einsum("mjn,mjn->mn", offset, offset) - along**2
+    variance = (fit.mixtures.normal_spread()[groups] ** 2).mean(axis=1, keepdims=True)
+    mass = weights[rows] * np.exp(-across / (2 * np.maximum(2 * variance, DEFAULT_VARIANCE)))
+    masses = np.stack([mass, mass * fit.grouping.share[groups]], dtype=np.float32)
+    along = (along * VALLEY_STEPS / length).astype(np.float32)
+    steps = range(-VALLEY_STEPS // 2, VALLEY_STEPS)  # the peak may lie behind the centre
+    kernels = (np.exp(-np.minimum((along - k) ** 2 / 2, 40)) for k in steps)
+    density, own = np.stack([np.vecdot(masses, kernel) for kernel in kernels], axis=-1)
+    return (density < VALLEY * np.maximum.accumulate(own, axis=1)).any(axis=1)
+
+
+def _joined(fit: Estimate, small: np.ndarray, large: np.ndarray) -> Grouping:
+    """Join each of the groups `small` to the first of its partners in `large`.
+
+    A bridge of points between two states must not fuse them. So only the smaller group moves,
+    and a group of many points follows its partner into a third only if that is a partner too.
+    """
+    movers, first = np.unique(small, return_index=True)
+    old, count = fit.grouping, len(fit.count)
+    own, parent = np.arange(count), np.arange(count)
+    parent[movers] = large[first]
+    is_free = np.vecdot(old.share, old.batch.points[old.rows] >= 0) < FEWEST_POINTS
+    while (onward := parent[parent] != parent).any():
+        may_follow = is_free | np.isin(own * count + parent[parent], small * count + large)
+        parent = np.where(onward & ~may_follow, own, parent[parent])
+    order = np.argsort(parent, kind="stable")
+    starts = np.flatnonzero(np.diff(parent[order], prepend=-1))
     share, core = (np.add.reduceat(part[order], starts) for part in (old.share, old.core))
     return Grouping(old.batch, old.rows[order[starts]], share, core)
 
