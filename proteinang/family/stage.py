@@ -74,7 +74,7 @@ def _write_positions(
         for table in schemas.POSITIONS, schemas.MODES, schemas.STATES, schemas.ASSIGNMENTS:
             table.write(table.empty(family.angle_names), family.folder)
         return Modes.none(len(family.angle_names)), np.empty((0, 0), np.int8)
-    fit = fit_modes(torsions, max_modes=options.max_modes)
+    fit = fit_modes(torsions, max_modes=options.max_modes, units=family.units)
     for table, rows in position_tables(family, torsions, fit, find_states(family)):
         table.write(rows, family.folder)
     return fit.model, fit.mode

@@ -7,10 +7,9 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.config.fit import Fit
-from proteinang.family.positions.tables import fewest_units
 from proteinang.family.torsions import Torsions
 from proteinang.stats.robust import distinct
-from proteinang.stats.robust.modes import JACKKNIFE_FOLDS
+from proteinang.stats.robust.mode_errors import REFITS
 from proteinang.stats.uncertainty import MIN_BLOCKS
 
 
@@ -26,12 +25,12 @@ def describe(
     counts, units = _counts(whole, family, torsions), len(np.unique(torsions.cluster))
     return {
         "notes": _notes(family, units, counts, scores),
-        "methods": _methods(family, units, counts, options, pooled["components"], scores),
+        "methods": _methods(family, counts, options, pooled["components"], scores),
         "references": ["mardia2008", "mardia2016"],
         "angle_names": family.angle_names,
         "is_one_family": family.is_one_family,
-        "unit_kind": family.unit_kind,
-        "units": units,
+        "unit_kind": family.unit_level,
+        "units": family.observations["unit"].n_unique(),
         "outlier_p": options.outlier_p,
         "held_out": scores,
         "pooled": pooled,
@@ -41,7 +40,6 @@ def describe(
 
 def _methods(
     family: AlignedFamily,
-    units: int,
     counts: dict[str, int],
     options: Fit,
     components: int,
@@ -59,13 +57,14 @@ def _methods(
         methods.append(
             f"Each position was given up to {options.max_modes} modes. Two modes differ in some "
             f"angle by over {np.degrees(distinct.LEAST_SEPARATION):.0f}° and by over "
-            f"{distinct.SEPARATION_SPREADS} times the sum of their spreads, and a further mode "
+            f"{distinct.SEPARATION_SPREADS} times the sum of their spreads, with a dip in "
+            "density between them, and a further mode "
             f"holds at least {distinct.LEAST_POPULATION:.0%} of the weight."
         )
-    if family.is_one_family and units >= fewest_units(family):
+    if family.is_one_family and (family.units.count > 1 or family.is_simulation):
         methods.append(
-            f"Errors of the modes' parameters come from a jackknife over {units:,} independent "
-            f"units in {min(units, JACKKNIFE_FOLDS)} groups."
+            f"Errors of the modes' parameters come from refits without each of up to {REFITS} "
+            "groups of independent units, or stretches of a replica."
         )
     if scores:
         methods.append(
@@ -100,15 +99,16 @@ def _notes(
     notes = []
     if not family.is_one_family:
         notes.append("Residues are scored against the pooled mixture for their type.")
-    elif family.unit_kind == "block" and units < MIN_BLOCKS:
+    elif family.is_simulation and units < MIN_BLOCKS:
         notes.append(
-            f"The simulation holds too few independent blocks of time ({units}) for "
-            "intervals; a longer run or more replicas would give them. Held-out scores and p come "
-            f"from {MIN_BLOCKS} stretches of it, which are not independent."
+            f"The simulation holds too few independent blocks of time ({units}) to hold any out, "
+            f"so held-out scores and p come from {MIN_BLOCKS} stretches of it that are not "
+            "independent. Its slow positions have no intervals; more replicas would give them."
         )
     elif units == 1:
         notes.append(
-            "With one independent unit there are no intervals and no held-out score. Its residues "
+            "One entry is too few structures to tell rigid positions from flexible ones, or to "
+            "give intervals or a held-out score. Its residues "
             "are scored against the pooled mixture of the rest of its chain. `score` will compare "
             "a new structure with this one, but its p cannot be calibrated."
         )
@@ -117,6 +117,11 @@ def _notes(
         notes.append(
             f"Position models use {counts['observations']:,} evenly spaced models or frames of "
             f"{total:,}; `fit.max_frames` sets that number."
+        )
+    if shown := family.shown["member"].n_unique():
+        notes.append(
+            f"The structures beside the simulation ({shown:,}) are scored against its models and "
+            "assigned to its modes, but were not used to fit them."
         )
     reasons = {
         "unobserved": "with unobserved atoms",

@@ -12,7 +12,7 @@ from proteinang.stats.robust.sample import ColumnSample
 
 @dataclass(frozen=True)
 class Torsions(ColumnSample):
-    """The residues that have a modelled angle. Their clusters are the independent units."""
+    """The residues that have a modelled angle. Their clusters are what is held out together."""
 
     kind: np.ndarray  # (N,), each residue's class: an index into the polymer's `KINDS`
     n_kinds: int
@@ -20,14 +20,14 @@ class Torsions(ColumnSample):
 
 def family_torsions(family: AlignedFamily) -> Torsions:
     """The sample that the fit stage gives to `fit_modes` and the other estimators."""
-    unit, weight, member = (
-        family.observations[name].to_numpy() for name in ("unit", "weight", "member_index")
+    fold, weight, member = (
+        family.observations[name].to_numpy() for name in ("fold", "weight", "member_index")
     )
-    if family.unit_kind == "block":
+    if family.is_simulation:
         # Frames forget their place within a mode sooner than they change mode, so they say more
-        # about its shape than their effective number does. Errors come from the blocks alone.
+        # about its shape than their effective number does. Errors do not rest on this.
         weight = weight / np.sqrt(weight.mean())
-    sample, kinds = ColumnSample.of(family.angles(), weight, unit), KINDS[family.polymer]
+    sample, kinds = ColumnSample.of(family.angles(), weight, fold), KINDS[family.polymer]
     if not len(sample):
         raise UserError(
             f"{family.folder.name}: no residue has a usable {' or '.join(family.angle_names)}; "

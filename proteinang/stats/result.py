@@ -15,6 +15,7 @@ TOO_FEW = "too few observations"
 IDENTICAL = "identical observations"
 COLLINEAR = "collinear angles"
 UNIFORM = "uniform"
+SEVERAL_MODES = "one mode does not fit"
 NOT_CONVERGED = "not converged"
 TOO_SHORT = "run too short"
 

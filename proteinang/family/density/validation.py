@@ -36,9 +36,9 @@ class HeldOut:
 
 def with_units_to_hold_out(family: AlignedFamily, torsions: Torsions) -> Torsions:
     """A run too short for independent blocks is still validated, on equal stretches of time."""
-    if family.unit_kind != "block" or len(np.unique(torsions.cluster)) >= MIN_BLOCKS:
+    if not family.is_simulation or len(np.unique(torsions.cluster)) >= MIN_BLOCKS:
         return torsions
-    frame = family.observations.select(pl.struct("structure", "model").rank("dense") - 1)
+    frame = family.observations.select(pl.struct("replica", "frame").rank("dense") - 1)
     order = frame.to_series().to_numpy().astype(int)
     stretch = order * MIN_BLOCKS // (order.max() + 1)
     return replace(torsions, cluster=stretch[torsions.observation])

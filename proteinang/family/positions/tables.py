@@ -96,7 +96,7 @@ def _modes(
     columns = {
         "mode": found.rank() + 1,
         "n": np.bincount(mode_of, minlength=len(found)),
-        "units": modes.n_clusters,
+        "units": modes.n_units,
         **tally.shares(row, found.column),
         **by_angle(parameters, family.angle_names),
     }

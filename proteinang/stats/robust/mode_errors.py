@@ -1,75 +1,91 @@
-"""Standard errors of modes: a jackknife over clusters, to which the prior's error is added."""
+"""Standard errors of modes: a jackknife over units, to which the prior's error is added."""
 
 import numpy as np
 
 from proteinang.stats.angles import wrap
 from proteinang.stats.linalg import outer
 from proteinang.stats.result import StandardErrors
-from proteinang.stats.robust.estimator import Estimate, Prior, estimate
+from proteinang.stats.robust.estimator import TINY, Estimate, Prior, estimate
 from proteinang.stats.robust.model import ColumnMixtures
 from proteinang.stats.robust.sample import ColumnSample
-from proteinang.stats.uncertainty import jackknife_se
+from proteinang.stats.units import Units
 
+REFITS = 20  # with 19 degrees of freedom, Student's t is within 7% of its limit
 PRIOR_ERROR = 0.5  # how far a mode's log spread, or a correlation, strays from the typical one
 
 
-def jackknife(
-    fit: Estimate, weights: np.ndarray, folds: np.ndarray, n_folds: int, prior: Prior
+class RefittedUnits(Units):
+    """Units in so few blocks that the fit can be repeated without each."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return min(self.count, REFITS), max(REFITS // self.count, 1) if self.is_series else 1
+
+
+def leave_out(
+    fit: Estimate, weights: np.ndarray, blocks: np.ndarray, n_blocks: int, prior: Prior
 ) -> list[np.ndarray]:
-    """The errors of μ, log κ, log spread and Λ of a batch, leaving out each fold in turn.
+    """μ, log κ, log spread and Λ of a batch without each block in turn: (n_blocks, M, ...).
 
     The points are reassigned every time, since fixed robust weights would understate the errors.
     """
     refits = ColumnMixtures.join(
         [
-            estimate(fit.grouping, weights * (folds != fold), prior, rounds=1).mixtures
-            for fold in range(n_folds)
+            estimate(fit.grouping, weights * (blocks != block), prior, rounds=1).mixtures
+            for block in range(n_blocks)
         ]
     )
-    mu, log_kappa, log_spread, lam = (
-        each.reshape(n_folds, -1, *each.shape[1:])
+    mu, *others = (
+        each.reshape(n_blocks, -1, *each.shape[1:])
         for each in (refits.mu, np.log(refits.kappa), np.log(refits.normal_spread()), refits.lam)
     )
-    return list(map(jackknife_se, (wrap(mu - fit.mixtures.mu), log_kappa, log_spread, lam)))
+    return [wrap(mu - fit.mixtures.mu), *others]
 
 
-def with_prior_error(
+def standard_errors(
     modes: ColumnMixtures,
-    errors: list[np.ndarray],
+    refits: list[np.ndarray],
     sample: ColumnSample,
     row: np.ndarray,
-    folds: np.ndarray,
-    n_clusters: np.ndarray,
+    units: Units,
     prior_count: float,
-) -> tuple[StandardErrors, np.ndarray]:
-    """The final errors and their degrees of freedom (M, p). `row` (N,) is each point's mode or −1.
+) -> tuple[StandardErrors, np.ndarray, np.ndarray]:
+    """The errors, their degrees of freedom (M, p), and the number of units in each mode.
 
-    The jackknife cannot see the prior's error, which is added in proportion to the prior's share
-    of the weight. Among two or three clusters the jackknife is also erratic. So a mean's variance
-    is drawn towards the one that the mode's spread implies, and gains degrees of freedom.
+    `row` (N,) is each point's mode, or −1. The jackknife cannot see the prior's error, which is
+    added in proportion to the prior's share of the weight.
     """
-    count, assigned = folds.max() + 1, row >= 0
-    cells = (row * count + folds)[assigned]
-    mass = np.stack(
-        [
-            np.bincount(cells, sample.weight[assigned] * known, len(modes) * count)
-            for known in np.isfinite(sample.theta[assigned]).T
-        ],
-        axis=1,
-    ).reshape(len(modes), count, modes.mu.shape[1])
-    present = np.count_nonzero(mass, axis=1)
-    # The jackknife's factor (G − 1)/G is for the folds that are in the mode.
-    factor = np.sqrt(np.where(present > 1, (1 - 1 / np.maximum(present, 1)), np.nan))
-    factor /= np.sqrt(1 - 1 / max(count, 2))
-    prior = PRIOR_ERROR * prior_count / (np.maximum(mass.sum(axis=1) - 1, 0) + prior_count)
-    mu, log_kappa, log_spread, lam = errors
+    (size, p), inside = modes.mu.shape, row >= 0
+    row, observation, weight = row[inside], sample.observation[inside], sample.weight[inside]
+    cells = units.block[observation] * size + row
+    known = np.isfinite(sample.theta[inside]).T
+    mass = np.stack([np.bincount(cells, weight * each, units.n_blocks * size) for each in known], 1)
+    mass = mass.reshape(units.n_blocks, size, p)
+    visited = np.zeros((size, units.count), bool)
+    visited[row, units.unit[observation]] = True
+    n_units = visited.sum(axis=1)
+
+    (mu, dof), (log_kappa, _), (log_spread, _) = (_error(x, mass, units) for x in refits[:3])
+    lam = _error(refits[3], np.sqrt(outer(mass, mass)), units)[0]
+    if not units.is_series:
+        # Among two or three units the jackknife is erratic. So a mean's variance is drawn towards
+        # the one that the mode's spread implies, and gains the prior's degrees of freedom.
+        implied = modes.normal_spread() ** 2 / n_units[:, None]
+        mu = np.sqrt((dof * mu**2 + prior_count * implied) / (dof + prior_count))
+        dof = dof + prior_count
+    prior = PRIOR_ERROR * prior_count / (np.maximum(mass.sum(axis=0) - 1, 0) + prior_count)
     root = np.sqrt(prior * modes.kappa)
-    implied = modes.normal_spread() ** 2 / n_clusters[:, None]
-    dof = present - 1 + prior_count
     se = StandardErrors(
-        mu=np.sqrt(((present - 1) * (mu * factor) ** 2 + prior_count * implied) / dof),
-        kappa=modes.kappa * np.hypot(log_kappa * factor, 2 * prior),
-        lam=np.hypot(lam * np.sqrt(outer(factor, factor)), outer(root, root)),
-        log_spread=np.hypot(log_spread * factor, prior),
+        mu=mu,
+        kappa=modes.kappa * np.hypot(log_kappa, 2 * prior),
+        lam=np.hypot(lam, outer(root, root)),
+        log_spread=np.hypot(log_spread, prior),
     )
-    return se, dof
+    return se, dof, n_units
+
+
+def _error(refits: np.ndarray, mass: np.ndarray, units: Units) -> tuple[np.ndarray, np.ndarray]:
+    """A block's influence is the change when it is left out, times the share that remains."""
+    remaining = (mass > 0) * (1 - mass / (mass.sum(axis=0) + TINY))
+    centre = (remaining * refits).sum(axis=0) / (remaining.sum(axis=0) + TINY)
+    return units.error((centre - refits) * remaining, mass)

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proteinang.errors import UserError
 from proteinang.stats.result import StandardErrors
 from proteinang.stats.robust.distinct import distinct_groups
 from proteinang.stats.robust.estimator import Prior, estimate
-from proteinang.stats.robust.mode_errors import jackknife, with_prior_error
+from proteinang.stats.robust.mode_errors import RefittedUnits, leave_out, standard_errors
 from proteinang.stats.robust.model import Modes
 from proteinang.stats.robust.sample import ColumnSample, check_size
 from proteinang.stats.robust.seeds import find_seeds, typical_covariance
+from proteinang.stats.units import Units
 
 PRIOR_COUNT = 2  # points; weaker than the prior for prediction, since these estimates are reported
 MERGING_BREADTH = 4  # while merging, a small group is presumed broad, so it must stand well apart
 SPARE_SEEDS = 5  # a broad mode uses up several
 FINAL_ROUNDS = 4  # the points of the groups that were dropped need a few rounds to settle
-JACKKNIFE_FOLDS = 20  # each is a refit; with 19 degrees of freedom t is within 7% of its limit
 # Hundreds of models may share one entry's weight. They still show a state's shape and its distance
 # from another, so they must not be outweighed by a prior that was meant for a handful of points.
 LEAST_MEAN_WEIGHT = 0.25
@@ -30,16 +31,17 @@ class ModesFit:
     model: the `Modes`, by column and falling population.
     mode: (observations, columns), each observation's mode from 0, or −1; as `model.assign` gives.
     se: standard errors of `mu` (radians), `kappa` and `log_spread`, each (M, p), and of `lam`
-        (M, p, p). They are NaN unless two clusters observed the angle in the mode.
+        (M, p, p). They are NaN unless two units, or one long enough time series, saw the angle
+        in the mode.
     dof: (M, p), the degrees of freedom of Student's t for those errors.
-    n_clusters: (M,), the number of clusters that have a point in each mode.
+    n_units: (M,), the number of units that have a point in each mode.
     """
 
     model: Modes
     mode: np.ndarray
     se: StandardErrors
     dof: np.ndarray
-    n_clusters: np.ndarray
+    n_units: np.ndarray
 
 
 def fit_modes(
@@ -47,19 +49,22 @@ def fit_modes(
     weights: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
     max_modes: int = 5,
+    units: Units | None = None,
 ) -> ModesFit:
     """Find the distinct modes of each column, and fit each a multivariate von Mises distribution.
 
     The estimator is score matching with a heavy tail, and with a wrapped-normal prior that is
     learnt from all the columns. Two modes differ in some angle by over 40° and by over twice the
-    sum of their spreads. Each but the largest has 1% of the weight, and either two clusters or
-    ten observations. Strays belong to no mode.
+    sum of their spreads, and the density dips between them. Each but the largest has 1% of the
+    weight, and either two clusters or ten observations. Strays belong to no mode.
 
     theta: (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
         for a missing angle.
     weights: (observations,). Against the prior, a weight of 1 counts as one observation.
     clusters: a label per observation; those that share one may be dependent.
     max_modes: the most modes that a column may have.
+    units: what the errors take as independent, if not the clusters: for example proteins, or the
+        replicas of a time series.
 
     Returns a `ModesFit`.
 
@@ -72,23 +77,22 @@ def fit_modes(
     """
     sample = ColumnSample.of(theta, weights, clusters)
     check_size(sample.theta, max_modes, "max_modes")
-    folds = sample.folds(JACKKNIFE_FOLDS)
-    modes, errors = _fit_batches(sample, folds, max_modes)
+    if units is None:
+        cluster = np.zeros(sample.n_observations, int)
+        cluster[sample.observation] = sample.cluster
+        units = Units.of(cluster)
+    if len(units.unit) != sample.n_observations:
+        raise UserError(f"units has {len(units.unit)} observations, not {sample.n_observations}")
+    units = RefittedUnits(units.unit, units.part, units.is_series)
+    modes, refits = _fit_batches(sample, units, max_modes)
     modes, kept, row = _with_populations(modes, sample)
-
-    visited = np.zeros((len(modes) + 1, sample.cluster.max() + 1), bool)
-    visited[row, sample.cluster] = True
-    n_clusters = visited[:-1].sum(axis=1)
-    errors = [each[kept] for each in errors]
-    se, dof = with_prior_error(modes, errors, sample, row, folds, n_clusters, PRIOR_COUNT)
+    errors = standard_errors(modes, [x[:, kept] for x in refits], sample, row, units, PRIOR_COUNT)
     mode = sample.as_table(np.append(modes.rank(), -1).astype(np.int8)[row], -1)
-    return ModesFit(modes, mode, se, dof, n_clusters)
+    return ModesFit(modes, mode, *errors)
 
 
-def _fit_batches(
-    sample: ColumnSample, folds: np.ndarray, most: int
-) -> tuple[Modes, list[np.ndarray]]:
-    """The modes in no order and without populations, and their jackknife errors."""
+def _fit_batches(sample: ColumnSample, units: Units, most: int) -> tuple[Modes, list[np.ndarray]]:
+    """The modes in no order and without populations, and what `leave_out` gives for them."""
     weight = sample.weight * max(LEAST_MEAN_WEIGHT / sample.weight.mean(), 1)
     masses = [batch.gather(weight) for batch in sample.batches]
     seeds = [
@@ -97,14 +101,14 @@ def _fit_batches(
     ]
     prior = Prior(typical_covariance(seeds, masses), PRIOR_COUNT, PRIOR_COUNT)
     merging = replace(prior, rare_breadth=MERGING_BREADTH)
-    parts, errors = [], []
+    blocks, parts, refits = units.block[sample.observation], [], []
     for start, mass in zip(seeds, masses, strict=True):
         batch = start.batch
         groups = distinct_groups(start, mass, batch.gather(sample.cluster), merging, most)
         fit = estimate(groups, mass, prior, FINAL_ROUNDS)
         parts.append(Modes(**vars(fit.mixtures), tail=fit.tail, population=fit.mixtures.weights))
-        errors.append(jackknife(fit, mass, batch.gather(folds), folds.max() + 1, prior))
-    return Modes.join(parts), list(map(np.concatenate, zip(*errors, strict=True)))
+        refits.append(leave_out(fit, mass, batch.gather(blocks), units.n_blocks, prior))
+    return Modes.join(parts), [np.hstack(each) for each in zip(*refits, strict=True)]
 
 
 def _with_populations(modes: Modes, sample: ColumnSample) -> tuple[Modes, np.ndarray, np.ndarray]:

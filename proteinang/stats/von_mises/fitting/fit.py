@@ -1,5 +1,7 @@
 """From a user's sample and options to a fitted MvM with its errors and status."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,6 +16,7 @@ from proteinang.stats.von_mises.fitting.diagnosis import diagnose
 from proteinang.stats.von_mises.fitting.errors import standard_errors
 from proteinang.stats.von_mises.fitting.imputation import estimate_with_missing
 from proteinang.stats.von_mises.fitting.likelihood import Likelihood
+from proteinang.stats.von_mises.fitting.multimodality import has_other_modes
 from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching, regressor_count
 from proteinang.stats.von_mises.model import MultivariateVonMises
@@ -123,4 +126,11 @@ def fit(
         estimator = CompositeLikelihood()
     else:
         estimator = Likelihood(monte_carlo=method == "monte_carlo")
-    return fit_sample(estimator, sample, time_series)
+    found = fit_sample(estimator, sample, time_series)
+    # The mean of two modes lies between them, and each method puts it somewhere else.
+    if found.status in (result.OK, result.UNIFORM) and has_other_modes(
+        found.model, angles, sample.weights, units
+    ):
+        se = {name: np.where(each == 0, 0, np.inf) for name, each in found.se.items()}
+        return replace(found, se=StandardErrors(se), status=result.SEVERAL_MODES)
+    return found
