@@ -6,9 +6,13 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES
+from proteinang.family.positions.membership import assignment_table
+from proteinang.family.positions.states import States
 from proteinang.family.positions.tables import position_tables
 from proteinang.family.torsions import family_torsions
 from proteinang.stats import fit_modes
+from proteinang.stats.units import Units
+from proteinang.store.schemas.align import COLUMNS
 
 CORRELATION = -0.5  # between the first two angles
 SHARED = 0.8  # of a chain's variance is common to its entry
@@ -19,12 +23,12 @@ class SimulatedFamily:
     """Wrapped-normal modes, which the MvM only approximates. It stands in for `AlignedFamily`."""
 
     theta: np.ndarray
-    units: np.ndarray
+    entries: np.ndarray
     mu: np.ndarray
     spread: np.ndarray
     population: float
     modes: int
-    unit_kind = "entry"
+    is_simulation = False
 
     @classmethod
     def draw(
@@ -56,27 +60,39 @@ class SimulatedFamily:
 
     @property
     def members(self):
-        return [f"m{index}" for index in range(len(self.units))]
+        return [f"m{index}" for index in range(len(self.entries))]
 
     @property
     def sequences(self):
         return np.full(self.theta.shape[:2], "A")
 
     @property
+    def weights(self):
+        return 1 / np.bincount(self.entries)[self.entries]
+
+    @property
+    def units(self):
+        return Units.of(self.entries)
+
+    @property
     def observations(self):
-        weight, index = 1 / np.bincount(self.units)[self.units], np.arange(len(self.units))
-        return pl.DataFrame({"unit": self.units, "weight": weight, "member_index": index})
+        index = np.arange(len(self.entries))
+        return pl.DataFrame({"fold": self.entries, "weight": self.weights, "member_index": index})
 
     @property
     def positions(self):
         numbers = np.arange(1, self.theta.shape[1] + 1)
-        return pl.DataFrame({"position": numbers, "resnum": numbers, "icode": "", "consensus": "A"})
+        table = pl.DataFrame({"position": numbers, "resnum": numbers})
+        others = (name for name in COLUMNS.schema if name not in table)
+        return table.with_columns(pl.lit(None, COLUMNS.schema[name]).alias(name) for name in others)
 
 
 def fitted_tables(family: SimulatedFamily) -> dict[str, pl.DataFrame]:
     torsions = family_torsions(family)
-    tables = position_tables(family, torsions, fit_modes(torsions), [])
-    return {table.file: rows for table, rows in tables}
+    fit = fit_modes(torsions)
+    positions, modes = position_tables(family, torsions, fit)
+    members = assignment_table(family, [States.of_modes(fit.mode, family.theta)])
+    return {"positions.tsv": positions, "modes.tsv": modes, "assignments.parquet": members}
 
 
 def fitted_modes(family: SimulatedFamily) -> pl.DataFrame:

@@ -17,8 +17,8 @@ from scipy.special import i0e
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA
 from proteinang.alignment.aligned import AlignedFamily
+from proteinang.config.extract import Extract
 from proteinang.config.fit import Fit
-from proteinang.config.reading import Reading
 from proteinang.errors import UserError
 from proteinang.family import scoring, stage
 from proteinang.family.model import FamilyModel
@@ -79,7 +79,7 @@ def refitted_p(sheet: Path, scratch: Path) -> tuple[np.ndarray, int]:
         stage.run(folder, Fit())
         model = FamilyModel.load(folder)
         for path, _ in items[fold::REFITS]:
-            residues = scoring.read_residues(model, path, None, Reading(), repr)
+            residues = scoring.read_residues(model, path, None, Extract(), repr)
             try:
                 placed = scoring.place_residues(model, residues, repr)
                 found.append(scoring.with_scores(model, placed)["p"].drop_nulls().to_numpy())

@@ -12,7 +12,7 @@ RESIDUE_COLUMNS = ("resnum", "icode", "resname")
 COPY_COLUMNS = ("model", "chain", "molecule")
 CLOCKS = ("time_ps", "frame", "model")
 LABELS = (*ENTRY_COLUMNS, *RESIDUE_COLUMNS, *COPY_COLUMNS, *CLOCKS)
-MOSTLY = 0.9
+MOSTLY = 0.9  # the share of rows that must have distinct keys; alternate locations repeat a few
 MOST_NMR_MODELS = 100  # a structure with more is taken for a trajectory
 
 
@@ -22,6 +22,7 @@ class Dependence:
     clusters: np.ndarray | None = None
     weights: np.ndarray | float = 1.0
     too_short: bool = False
+    columns: tuple[str, ...] = ()  # those that decided all this
 
 
 def codes(table: pl.DataFrame, columns: list[str]) -> np.ndarray:
@@ -43,11 +44,13 @@ def find_dependence(table: pl.DataFrame, theta: np.ndarray) -> Dependence:
     for clock in present(table, *CLOCKS):
         times = table[clock].cast(pl.Float64, strict=False).to_numpy()
         if np.isfinite(times).all() and (clock != "model" or len(set(times)) > MOST_NMR_MODELS):
-            place = codes(table, present(table, "chain", "molecule") + residue)
-            replicas = codes(table, present(table, "structure") or entry)
-            if blocks := blocks_of_time(theta, replicas, times, place):
-                return blocks
-    by_entry = Dependence(f"values of {entry[0]}", entries) if entries.any() else None
+            place = present(table, "chain", "molecule") + residue
+            replica = present(table, "structure") or entry
+            if blocks := blocks_of_time(theta, codes(table, replica), times, codes(table, place)):
+                return replace(blocks, columns=(clock, *replica, *place))
+    by_entry = None
+    if entries.any():
+        by_entry = Dependence(f"values of {entry[0]}", entries, columns=tuple(entry))
     # If rows share all these keys, some other column tells molecules apart, and equal residue
     # numbers mean nothing.
     keys = present(table, *ENTRY_COLUMNS, *COPY_COLUMNS) + residue
@@ -55,7 +58,9 @@ def find_dependence(table: pl.DataFrame, theta: np.ndarray) -> Dependence:
         return by_entry or Dependence("rows")
     copies = codes(table, entry + residue)
     weights = 1 / np.bincount(copies)[copies]
-    return replace(by_entry or Dependence("residues", copies), weights=weights)
+    return replace(
+        by_entry or Dependence("residues", copies), weights=weights, columns=(*entry, *residue)
+    )
 
 
 def blocks_of_time(

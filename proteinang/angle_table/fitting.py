@@ -6,21 +6,24 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from proteinang.angle_table.dependence import LABELS, Dependence, codes, find_dependence
+from proteinang.angle_table.dependence import LABELS, Dependence, codes, find_dependence, present
 from proteinang.angle_table.model import content_of, summary
 from proteinang.angle_table.reading import in_radians, unreliable_rows
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.mixture.model import VonMisesMixture
+from proteinang.stats.mixture.model import ROWS_AT_ONCE, VonMisesMixture
 from proteinang.stats.mixture.standard_errors import unsupported
 from proteinang.store.atomic import refuse_to_overwrite
 from proteinang.store.model_file import write_model
-from proteinang.store.numeric_columns import ROW, read_numbers, refuse
+from proteinang.store.numeric_columns import ROW, columns_note, read_numbers, read_rows, refuse
 from proteinang.store.spreadsheet import normalise
+from proteinang.store.tables import table_format, write_table
 
 
 @dataclass(frozen=True)
 class Request:
+    """The options of `proteinang fit`."""
+
     angles: str
     components: int | None
     radians: bool | None
@@ -28,6 +31,7 @@ class Request:
     clusters: str | None
     independent: bool
     seed: int
+    assignments: Path | None = None
 
 
 def angle_names(text: str) -> list[str]:
@@ -59,21 +63,50 @@ def usable_rows(path: Path, names: list[str], request: Request) -> tuple[pl.Data
     return table, notes
 
 
+def with_components(
+    path: Path, names: list[str], rows: pl.Series, model: VonMisesMixture, theta: np.ndarray
+) -> pl.DataFrame:
+    """All the table's rows. Those that were fitted get their likeliest component, from 1."""
+    parts = np.array_split(theta, 1 + len(theta) // ROWS_AT_ONCE)
+    best = [
+        (each.argmax(axis=1) + 1, each.max(axis=1)) for each in map(model.responsibilities, parts)
+    ]
+    component, probability = map(np.concatenate, zip(*best, strict=True))
+    found = pl.DataFrame({ROW: rows, "component": component, "probability": probability})
+    table = read_rows(path, names).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+    table = table.rename({name: f"{name}_input" for name in found.columns[1:]}, strict=False)
+    return table.join(found, on=ROW, how="left", maintain_order="left").drop(ROW)
+
+
 def fit_table(path: Path, output: Path, request: Request) -> list[str]:
     """Write the model, and return lines that describe it."""
     refuse_to_overwrite(output, [path])
+    if request.assignments:
+        table_format(request.assignments)
+        refuse_to_overwrite(request.assignments, [path])
+        if request.assignments.resolve() == output.resolve():
+            raise UserError(f"{output}: the model and the assignments need a file each")
     names = angle_names(request.angles)
     table, notes = usable_rows(path, names, request)
     theta = table.select(names).to_numpy(order="c")
     dependence = Dependence("rows") if request.independent else find_dependence(table, theta)
     if request.clusters:
         column = normalise(request.clusters)
-        dependence = Dependence(f"values of {column}", codes(table, [column]), dependence.weights)
+        used = dependence.columns if np.ndim(dependence.weights) else ()
+        dependence = Dependence(
+            f"values of {column}",
+            codes(table, [column]),
+            dependence.weights,
+            False,
+            (column, *used),
+        )
     weights = np.ones(len(theta)) * dependence.weights
     if request.weights:
         weights = table[normalise(request.weights)].to_numpy()
     elif weights.min() < 1:
         notes.append("The models and chains that repeat a residue share one row's weight.")
+    used = (*names, request.weights or "", *dependence.columns, *present(table, "unreliable"))
+    notes.append(columns_note(path, [name for name in used if name]))
 
     fit = VonMisesMixture.fit(theta, request.components, request.seed, weights, dependence.clusters)
     if dependence.too_short:
@@ -82,6 +115,8 @@ def fit_table(path: Path, output: Path, request: Request) -> list[str]:
     sample = {"n": len(theta), "independent_units": units, "unit": dependence.unit}
     content = {"angles": names, **content_of(fit), **sample, "mean_log_density": log_density}
     write_model(content | {"seed": request.seed, "notes": notes}, "mixture", output)
+    if request.assignments:
+        write_table(with_components(path, names, table[ROW], fit.model, theta), request.assignments)
 
     chosen = ", chosen on held-out data" if fit.held_out else ""
     return [

@@ -11,9 +11,14 @@ from proteinang.stats.mixture.fitting import MixtureFit
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.store.model_file import read_model
 
+WIDTH = 100  # characters in a line of the terminal
+
 
 def load_mixture(path: str | Path) -> VonMisesMixture:
-    """The model that `proteinang fit` wrote. It takes radians, in the order of `--angles`."""
+    """Read the `model.json` that `proteinang fit` wrote.
+
+    Returns the `VonMisesMixture`, whose angles are in radians and in the order of `--angles`.
+    """
     content = read_model(Path(path), "mixture")
     try:
         return VonMisesMixture.from_dict(content)
@@ -44,18 +49,39 @@ def with_error(value: float, error: float, decimals: int) -> str:
 
 
 def summary(fit: MixtureFit, names: list[str]) -> list[str]:
-    """A line for each component: its weight, means in degrees, and concentrations."""
+    """The components' weights, means in degrees and concentrations, as lines for a terminal.
+
+    A few angles give a line per component. More give a line per angle, with as many components
+    side by side as fit.
+    """
     model, se = fit.model, fit.se
-    columns = {"weight": (model.weights, se.weights, 3)}
-    for j, name in enumerate(names):
-        columns[f"{name} (°)"] = np.degrees(model.mu[:, j]), np.degrees(se.mu[:, j]), 1
-    for j, name in enumerate(names):
-        columns[f"kappa {name}"] = model.kappa[:, j], se.kappa[:, j], 1
-    if len(names) == 2:
-        columns["lambda"] = model.lam[:, 0, 1], se.lam[:, 0, 1], 1
-    cells = [
-        [title, *(with_error(*pair, decimals) for pair in zip(values, errors, strict=True))]
-        for title, (values, errors, decimals) in columns.items()
-    ]
-    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
-    return ["   ".join(row) for row in zip(*padded, strict=True)]
+    numbers = [str(number) for number in range(1, model.n_components + 1)]
+    weights = _cells(model.weights, se.weights, 3)
+    means = [_cells(*np.degrees([model.mu[:, j], se.mu[:, j]]), 1) for j in range(len(names))]
+    kappas = [_cells(model.kappa[:, j], se.kappa[:, j], 1) for j in range(len(names))]
+    if len(names) <= 2:
+        columns = [["component", *numbers], ["weight", *weights]]
+        columns += [[f"{name} (°)", *cells] for name, cells in zip(names, means, strict=True)]
+        columns += [[f"kappa {name}", *cells] for name, cells in zip(names, kappas, strict=True)]
+        if len(names) == 2:
+            columns.append(["lambda", *_cells(model.lam[:, 0, 1], se.lam[:, 0, 1], 1)])
+        return _side_by_side(columns)
+    panels = [[["", "weight", "", *names]]]
+    for k, number in enumerate(numbers):
+        own = [
+            [f"component {number}", weights[k], "mean (°)", *(cells[k] for cells in means)],
+            ["", "", "kappa", *(cells[k] for cells in kappas)],
+        ]
+        if len(panels[-1]) > 1 and max(map(len, _side_by_side(panels[-1] + own))) > WIDTH:
+            panels.append(panels[0][:1])
+        panels[-1] += own
+    return [line for panel in panels for line in ["", *_side_by_side(panel)]][1:]
+
+
+def _cells(values: np.ndarray, errors: np.ndarray, decimals: int) -> list[str]:
+    return [with_error(*pair, decimals) for pair in zip(values, errors, strict=True)]
+
+
+def _side_by_side(columns: list[list[str]]) -> list[str]:
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return ["   ".join(row).rstrip() for row in zip(*padded, strict=True)]

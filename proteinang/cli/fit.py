@@ -26,6 +26,12 @@ FILE = click.Path(path_type=Path, dir_okay=False)
     "for one structure its residues; for a trajectory blocks of time]",
 )
 @click.option("--independent", is_flag=True, help="Take every row as independent.")
+@click.option(
+    "--assignments",
+    type=FILE,
+    help="Also write the table's rows with each one's component and its probability "
+    "(.tsv, .csv, .parquet).",
+)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def command(table: Path, output: Path, **request: Any) -> None:
     """Fit a mixture of von Mises distributions to the angles in TABLE.

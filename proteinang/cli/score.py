@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from proteinang.cli.options import INPUT, OUTPUT, is_table, reading_options
-from proteinang.config.reading import Reading
+from proteinang.cli.options import INPUT, OUTPUT, extract_options, is_table, reading_options
 from proteinang.errors import UserError
 
 
@@ -50,7 +49,8 @@ def command(
 
     FAMILY is its results folder. Each residue gets the log density of its torsions at its position,
     and p: the share of a true member's residues that are at least as unusual. Chains of other
-    families are skipped, and a file that has only such chains is refused.
+    families are skipped. So is a file that has only such chains or cannot be read, unless no file
+    is left.
     """
     import polars as pl
 
@@ -58,19 +58,20 @@ def command(
     from proteinang.family.model import FamilyModel
     from proteinang.store.atomic import refuse_to_overwrite
     from proteinang.store.tables import write_table
+    from proteinang.structures.archives import is_archive
     from proteinang.structures.file_names import is_trajectory
 
     folder = family if family.is_dir() else family.parent
     tables = [path for path in outputs if is_table(path)]
     structures = [path for path in outputs if path not in tables]
     for path in structures:
-        if len(files) > 1 or files[0].is_dir() or is_trajectory(files[0]):
+        if len(files) > 1 or files[0].is_dir() or is_archive(files[0]) or is_trajectory(files[0]):
             raise UserError(f"{path}: B-factors can be written for one structure file at a time")
     for path in outputs:
         refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scoring.read_from(folder)])
 
     model = FamilyModel.load(family)
-    residues = scoring.read_residues(model, files, topology, Reading(**reading), _remark)
+    residues = scoring.read_residues(model, files, topology, extract_options(reading), _remark)
     scored = scoring.with_scores(model, scoring.place_residues(model, residues, _remark))
     scored = scoring.with_members_left_out(model, scored, folder, _remark)
     if given is not None:
@@ -80,7 +81,7 @@ def command(
     for caveat in scoring.caveats(model, scored):
         _remark(caveat)
 
-    table = scoring.score_table(scored)
+    table = scoring.score_table(model, scored)
     if given is not None:
         table = table.with_columns(scored.drop_nulls("kind")["divergence"])
     for path in tables:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from proteinang.config.stages import stages_before
 from proteinang.errors import UserError
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.model import Density
@@ -15,14 +16,12 @@ from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.robust.model import Modes
 from proteinang.store.model_file import read_model, write_model
 from proteinang.store.run_files import read_failure
+from proteinang.store.schemas.align import COLUMNS
 
-LEADING_STAGES = ("members", "fetch", "extract", "align", "fit")
 FILE = "model.json"
 POSITION_SCHEMA = {
-    "position": pl.Int32,
-    "resnum": pl.Int32,
-    "icode": pl.String,
-    "consensus": pl.String,
+    name: COLUMNS.schema[name]
+    for name in ("position", "resnum", "icode", "consensus", "label", "doubtful")
 }
 CHUNK = 1 << 16  # residues scored at once, which bounds the memory
 
@@ -50,6 +49,7 @@ class FamilyModel:
     tuning: Tuning
     is_calibrated: bool  # false if no unit could be held out to check p
     sampling: dict[str, Any] | None  # the reference's chain, for `sample_torsions`
+    shape: np.ndarray | None  # (positions, 4), the mean structure that places a new chain
 
     def score(
         self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray
@@ -76,12 +76,13 @@ class FamilyModel:
 
     def save(self, folder: Path) -> None:
         content = {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "tuning"},
             "positions": self.positions.to_dict(as_series=False),
             "modes": self.modes.to_dict(),
             "pooled": self.pooled.to_dict(),
             "density": self.density.to_dict(),
-            "tuning": self.tuning.to_dict(),
+            **self.tuning.to_dict(),
+            "shape": None if self.shape is None else np.ma.masked_invalid(self.shape).tolist(),
         }
         write_model(content, "family", folder / FILE)
 
@@ -91,7 +92,7 @@ class FamilyModel:
         path = Path(folder)
         if not path.is_file():
             failure, path = read_failure(path), path / FILE
-            if failure and failure["stage"] in LEADING_STAGES:
+            if failure and failure["stage"] in [*stages_before("fit"), "fit"]:
                 raise UserError(
                     f"{folder}: the last run failed at {failure['stage']} ({failure['message']}), "
                     f"so any model there is an earlier one; to use it, name {path}"
@@ -109,9 +110,10 @@ class FamilyModel:
                 VonMisesMixture.from_dict(stored["pooled"]),
                 stored["residue_kinds"],
                 Density.from_dict(stored["density"]),
-                Tuning.from_dict(stored["tuning"]),
+                Tuning.from_dict(stored),
                 stored["is_calibrated"],
                 stored["sampling"],
+                None if stored["shape"] is None else np.array(stored["shape"], float),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path} is damaged ({error!r}); run the workflow again") from None

@@ -7,19 +7,21 @@ import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.alignment.identity import strings
+from proteinang.alignment.placement import read_shape
 from proteinang.config.fit import Fit
 from proteinang.family.couplings.table import write_couplings
 from proteinang.family.density.background import Background
 from proteinang.family.density.baseline import compare_with_kernel
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.fitting import fit_density, pooled_density
-from proteinang.family.density.validation import cross_validate, with_units_to_hold_out
+from proteinang.family.density.validation import HeldOut, cross_validate, with_units_to_hold_out
 from proteinang.family.model import POSITION_SCHEMA, FamilyModel
+from proteinang.family.positions.membership import assignment_table, state_table
 from proteinang.family.positions.pooled import misfit, pooled_check, pooled_table
-from proteinang.family.positions.states import find_states
+from proteinang.family.positions.states import States, find_states
 from proteinang.family.positions.tables import position_tables
 from proteinang.family.residue_kinds import KINDS
-from proteinang.family.scoring.outliers import member_scores, scored_residues
+from proteinang.family.scoring.outliers import member_scores, scored_residues, scores_of
 from proteinang.family.summary import describe
 from proteinang.family.template import chain_template
 from proteinang.family.torsions import Torsions, family_torsions
@@ -38,8 +40,10 @@ def run(folder: Path, options: Fit) -> None:
     torsions = family_torsions(family)
     pooled, pooled_summary = _write_pooled(family, torsions, options)
     modes, mode_of = _write_positions(family, torsions, options)
-    tuning, scores = _write_held_out(family, torsions, options)
-    _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of)).save(folder)
+    held_out, tuning, scores = _validate(family, torsions, options)
+    model = _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of))
+    model.save(folder)
+    _write_outliers(family, torsions, held_out, model, options)
     summary = describe(whole, family, torsions, options, pooled_summary, scores)
     couplings = write_couplings(family)
     for key in ("notes", "methods", "references"):
@@ -75,27 +79,51 @@ def _write_positions(
             table.write(table.empty(family.angle_names), family.folder)
         return Modes.none(len(family.angle_names)), np.empty((0, 0), np.int8)
     fit = fit_modes(torsions, max_modes=options.max_modes, units=family.units)
-    for table, rows in position_tables(family, torsions, fit, find_states(family)):
-        table.write(rows, family.folder)
+    positions, modes = position_tables(family, torsions, fit)
+    schemas.POSITIONS.write(positions, family.folder)
+    schemas.MODES.write(modes, family.folder)
+
+    everyone, theta, mode = family.with_shown(), torsions.as_table(torsions.theta, np.nan), fit.mode
+    if family.shown.height:
+        beside = family.beside().angles()
+        theta, mode = np.vstack([theta, beside]), np.vstack([mode, fit.model.assign(beside).mode])
+    states = list(find_states(everyone))
+    schemas.STATES.write(state_table(family, states), family.folder)
+    assignments = assignment_table(everyone, [States.of_modes(mode, theta), *states])
+    schemas.ASSIGNMENTS.write(assignments, family.folder)
     return fit.model, fit.mode
 
 
-def _write_held_out(
+def _validate(
     family: AlignedFamily, torsions: Torsions, options: Fit
-) -> tuple[Tuning | None, dict[str, Any] | None]:
-    """Score every residue with its unit left out.
-
-    Returns what that shows about scoring new residues, and the comparison with a kernel estimate.
-    """
+) -> tuple[HeldOut | None, Tuning | None, dict[str, Any] | None]:
+    """Each residue's held-out score, the tuning that they imply, and the gain over a kernel."""
     folded = with_units_to_hold_out(family, torsions)
     held_out = cross_validate(folded, options.pooled_components, family.is_one_family)
-    scored = scored_residues(family, torsions, held_out) if held_out else schemas.OUTLIERS.empty()
-    schemas.OUTLIERS.write(scored, family.folder)
-    schemas.MEMBER_SCORES.write(member_scores(scored, options.outlier_p), family.folder)
     # With one unit only the background was validated, and it says nothing of position models.
     if not held_out or (family.is_one_family and not np.ptp(folded.cluster)):
-        return None, None
-    return held_out.tuning, compare_with_kernel(folded, held_out) if family.is_one_family else None
+        return held_out, None, None
+    scores = compare_with_kernel(folded, held_out) if family.is_one_family else None
+    return held_out, held_out.tuning, scores
+
+
+def _write_outliers(
+    family: AlignedFamily,
+    torsions: Torsions,
+    held_out: HeldOut | None,
+    model: FamilyModel,
+    options: Fit,
+) -> None:
+    """Members get their held-out scores, and structures beside a simulation the whole model's."""
+    values = np.full((len(torsions), 2), np.nan)
+    if held_out:
+        values = np.column_stack([held_out.log_density, held_out.p])
+    scores = torsions.as_table(values, np.nan)
+    if family.shown.height:
+        family, scores = family.with_shown(), np.vstack([scores, scores_of(model, family.beside())])
+    scored = scored_residues(family, scores)
+    schemas.OUTLIERS.write(scored, family.folder)
+    schemas.MEMBER_SCORES.write(member_scores(scored, options.outlier_p), family.folder)
 
 
 def _model(
@@ -125,4 +153,5 @@ def _model(
         tuning=tuning or Tuning.usual(),
         is_calibrated=tuning is not None,
         sampling=sampling,
+        shape=read_shape(family.folder) if family.is_one_family else None,
     )

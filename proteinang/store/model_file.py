@@ -8,7 +8,7 @@ from proteinang.errors import UserError
 from proteinang.store.atomic import write_json
 
 FORMAT_VERSION = 2
-Kind = Literal["family", "mixture"]
+Kind = Literal["family", "mixture", "switches"]
 
 
 def write_model(content: dict[str, Any], kind: Kind, path: Path) -> None:

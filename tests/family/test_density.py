@@ -109,7 +109,9 @@ def test_a_residue_is_scored_without_the_rest_of_its_entry():
 @pytest.mark.parametrize("angles", [2, 7])
 def test_p_of_new_members_is_uniform_at_rigid_and_flexible_positions(angles):
     family = simulate(150, entries=80, angles=angles, second=0.2, strays=0.01, spreads=(4, 20))
-    training = family_torsions(replace(family, theta=family.theta[:20], units=family.units[:20]))
+    training = family_torsions(
+        replace(family, theta=family.theta[:20], entries=family.entries[:20])
+    )
     held_out, density = cross_validate(training, None, True), fitted(training)
     new, columns = family.theta[20:].reshape(-1, angles), np.tile(np.arange(150), 60)
     terms = density.terms(new, columns, np.ones_like(columns)).with_background_factor(

@@ -50,7 +50,7 @@ def test_parameters_are_recovered_across_the_seam():
 
 def test_a_stray_is_in_no_mode_and_does_not_move_the_mode():
     family = simulate(30, entries=20)
-    clean = fitted_modes(replace(family, theta=family.theta[1:], units=family.units[1:] - 1))
+    clean = fitted_modes(replace(family, theta=family.theta[1:], entries=family.entries[1:] - 1))
     family.theta[0] += 2.5
     tables = fitted_tables(family)
     np.testing.assert_allclose(tables["modes.tsv"]["spread_phi"], clean["spread_phi"], rtol=0.03)
@@ -73,7 +73,7 @@ def test_further_chains_of_each_entry_hardly_shrink_intervals():
     one = simulate(100, entries=12)
     noise = np.random.default_rng(1).normal(0, np.radians(1), (48, 100, 2))
     four = replace(
-        one, theta=np.repeat(one.theta, 4, axis=0) + noise, units=np.repeat(one.units, 4)
+        one, theta=np.repeat(one.theta, 4, axis=0) + noise, entries=np.repeat(one.entries, 4)
     )
     narrow, wide = (fitted_modes(each)["margin_mu_phi"].median() for each in (four, one))
     assert narrow > 0.95 * wide

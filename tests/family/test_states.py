@@ -1,8 +1,7 @@
 import numpy as np
 import polars as pl
 
-from proteinang.family import suites
-from proteinang.family.positions import states
+from proteinang.family.positions import states, suites
 
 
 def names(codes, known):

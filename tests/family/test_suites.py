@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from proteinang.family import suites
+from proteinang.family.positions import suites
 
 NEAR_BORDERS = [
     ("3g", (81.5, 205.5, 158.5, 182.5, 178.5, 49.5, 77.5)),

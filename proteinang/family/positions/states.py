@@ -6,18 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.family import suites
+from proteinang.family.positions import suites
 
+# MolProbity's limits: within 30° of planar is cis or trans.
 PEPTIDE_NAMES, PEPTIDE_EDGES = ["cis", "twisted", "trans"], np.radians([30, 150])
-# Quarters of the pseudorotation wheel, named for the envelope at their heart.
+# Sectors of the pseudorotation wheel, each named after the envelope conformation within it.
 PUCKER_NAMES = ["C3'-endo", "O4'-endo", "C2'-endo", "O4'-exo"]
 PUCKER_START, PUCKER_EDGES = np.radians(-45), np.radians([54, 108, 216])
 
 
 class States(NamedTuple):
+    """One kind of state, for every residue."""
+
     kind: str
     names: list[str]
     codes: np.ndarray  # (observations, positions): an index into `names`, or −1
+
+    @classmethod
+    def of_modes(cls, mode: np.ndarray, theta: np.ndarray) -> "States":
+        """From `Modes.assign` and its angles. A residue that has some is in a mode, or `none`."""
+        names = ["none", *map(str, range(1, mode.max(initial=0) + 2))]
+        return cls("mode", names, np.where(np.isnan(theta).all(axis=2), -1, mode + 1))
 
 
 def peptide_states(omega: np.ndarray) -> np.ndarray:
@@ -32,6 +41,7 @@ def pucker_states(phase: np.ndarray) -> np.ndarray:
 
 
 def find_states(family: AlignedFamily) -> Iterator[States]:
+    """Peptide bonds for a protein; puckers and suites for RNA."""
     if family.polymer == "protein":
         yield States("peptide", PEPTIDE_NAMES, peptide_states(family.angles(["omega"])[..., 0]))
         return

@@ -1,27 +1,41 @@
-"""Held-out scores as tables: of residues, and of members."""
+"""The members' own scores as tables: of residues, and of members."""
 
 import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.family.density.validation import HeldOut
-from proteinang.family.torsions import Torsions
+from proteinang.family.model import FamilyModel
+from proteinang.family.residue_kinds import residue_kinds
 from proteinang.store.schemas.fit import OUTLIERS
 
 
-def scored_residues(family: AlignedFamily, torsions: Torsions, held_out: HeldOut) -> pl.DataFrame:
+def scores_of(model: FamilyModel, family: AlignedFamily) -> np.ndarray:
+    """Log densities and p (observations, positions, 2) of members that were not fitted."""
+    theta, members = family.angles(), family.observations["member_index"].to_numpy()
+    kinds = residue_kinds(family.sequences, model.residue_kinds)[members]
+    columns = np.broadcast_to(np.arange(theta.shape[1]), kinds.shape)
+    scores = model.score(theta.reshape(kinds.size, -1), columns.ravel(), kinds.ravel())
+    return np.stack(scores, axis=1).reshape(*kinds.shape, 2)
+
+
+def scored_residues(family: AlignedFamily, scores: np.ndarray) -> pl.DataFrame:
+    """The rows of `outliers.tsv`, from `scores` like those of `scores_of`; NaN for none."""
     residues = family.residues(list(OUTLIERS.schema)[:-2]).drop_nulls("position")
-    index = torsions.as_table(np.arange(len(torsions), dtype=np.int32), -1)
-    rows = index[residues["observation"].to_numpy(), residues["position"].to_numpy() - 1]
-    scored = residues.filter(rows >= 0).with_columns(
+    own = scores[residues["observation"].to_numpy(), residues["position"].to_numpy() - 1]
+    scored = residues.with_columns(
         pl.col("position") if family.is_one_family else pl.lit(None).alias("position"),
-        log_density=held_out.log_density[rows[rows >= 0]],
-        p=held_out.p[rows[rows >= 0]],
+        log_density=own[:, 0],
+        p=own[:, 1],
     )
-    return scored.select(*OUTLIERS.schema).sort("p", maintain_order=True)
+    return (
+        scored.filter(np.isfinite(own[:, 1]))
+        .select(*OUTLIERS.schema)
+        .sort("p", maintain_order=True)
+    )
 
 
 def member_scores(scored: pl.DataFrame, outlier_p: float) -> pl.DataFrame:
+    """The rows of `member_scores.tsv`."""
     unusual = pl.col("p") < outlier_p
     return (
         scored.group_by("member")

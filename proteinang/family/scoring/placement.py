@@ -1,6 +1,6 @@
 """New structures in a fitted family: which chains belong, and the position of each residue."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,48 +8,68 @@ import polars as pl
 from proteinang.alignment.chains import Chain, split_chains
 from proteinang.alignment.identity import letters
 from proteinang.alignment.placement import Placer
-from proteinang.config.reading import Reading
+from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.family.model import FamilyModel
 from proteinang.family.residue_kinds import residue_kinds
 from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS
-from proteinang.structures.extraction import Extraction, PathLike, list_sources
+from proteinang.structures.extraction import Extraction, PathLike, open_sources
 from proteinang.structures.files import UnusableFile
 from proteinang.structures.table import without_unreliable
 
 MOLECULE = ["source", "chain", "molecule"]
-LENGTH_RATIO = 1.5
+LENGTH_RATIO = 1.5  # allows a peptide or loop a few more or fewer residues than the family has
 
 Remark = Callable[[str], object]
-
-
-def _refuse(fault: UnusableFile) -> None:
-    raise fault
 
 
 def read_residues(
     model: FamilyModel,
     paths: PathLike | Iterable[PathLike],
     topology: PathLike | None,
-    reading: Reading,
+    options: Extract,
     remark: Remark,
+    extra: Sequence[str] = (),
 ) -> pl.DataFrame:
-    """Every polymer residue of the files, with the model's angles where they are reliable."""
-    unused = {"backbone", *ANGLES} - set(model.angle_names)
+    """Every polymer residue of the files, with `backbone`, the model's angles and any `extra`.
+
+    Unreliable angles are null. Among several files, one that cannot be used is skipped.
+    """
+    unused = {"note", *ANGLES} - {*model.angle_names, *extra}
     columns = [name for name in RESIDUE_COLUMNS if name not in unused] + ["source"]
-    extraction = Extraction(reading, columns, on_no_angles=_refuse, on_remark=remark)
-    chunks = extraction.chunks(list_sources(paths, topology, remark))
+    faults: list[UnusableFile] = []
+    with open_sources(paths, topology, remark, faults.append) as sources:
+        extraction = Extraction(options, columns, faults.append, faults.append, remark)
+        chunks = [chunk for chunk in extraction.chunks(sources) if chunk.height]
+    _skip(faults, bool(chunks), remark)
     return without_unreliable(pl.concat(chunks))
 
 
+def _skip(faults: Sequence[UserError], some_are_left: bool, remark: Remark) -> None:
+    if len(faults) == 1 and not some_are_left:
+        raise faults[0]
+    for fault in faults:
+        remark(f"skipped {fault}")
+    if not some_are_left:
+        raise UserError("none of the files can be used")
+
+
 def place_residues(model: FamilyModel, residues: pl.DataFrame, remark: Remark) -> pl.DataFrame:
-    """Add `position`, and `kind`, which is null in a chain that is not of the family."""
+    """Add `position`, and `kind`, which is null in a chain that is not of the family.
+
+    Among several files, one that has no chain of the family is skipped with a remark.
+    """
     residues = _with_layouts(residues)
     by_file: dict[str, list[Chain]] = {}
     for chain in split_chains(residues, within="layout"):
         by_file.setdefault(residues["source"][int(chain.rows[0])], []).append(chain)
-    placement = _Placement(model, remark)
-    placed = [pair for path, chains in by_file.items() for pair in placement.of_file(path, chains)]
+    placement, placed, faults = _Placement(model, residues, remark), [], []
+    for path, chains in by_file.items():
+        try:
+            placed += placement.of_file(path, chains)
+        except UserError as fault:
+            faults.append(fault)
+    _skip(faults, bool(placed), remark)
     kinds = [
         residue_kinds(letters([chain.sequence]), model.residue_kinds)[0] for chain, _ in placed
     ]
@@ -78,13 +98,12 @@ def _with_layouts(residues: pl.DataFrame) -> pl.DataFrame:
 
 
 class _Placement:
-    """Finds the columns of chains, once for each distinct sequence."""
+    """Decides which chains are of the family, and finds their columns."""
 
-    def __init__(self, model: FamilyModel, remark: Remark) -> None:
-        self.model, self.remark = model, remark
-        self.placer = Placer(list(model.sequences.values()), model.polymer)
+    def __init__(self, model: FamilyModel, residues: pl.DataFrame, remark: Remark) -> None:
+        self.model, self.residues, self.remark = model, residues, remark
+        self.placer = Placer(list(model.sequences.values()), model.polymer, shape=model.shape)
         self._belongs: dict[str, bool] = {}
-        self._columns: dict[tuple[str, bytes], np.ndarray] = {}
 
     def of_file(self, path: str, chains: list[Chain]) -> list[tuple[Chain, np.ndarray]]:
         polymer = self.model.polymer
@@ -97,14 +116,15 @@ class _Placement:
         if chosen and len(chosen) < len(chains):
             others = sorted({chain.chain for chain in chains if not self.belongs(chain.sequence)})
             self.remark(f"{path}: not of this family, and not scored: chain {', '.join(others)}")
-        return [(chain, self.columns(chain)) for chain in chosen or self.unjudged(path, chains)]
+        chosen = chosen or self.of_similar_length(path, chains)
+        return [(chain, self.placer.columns_in(chain, self.residues)) for chain in chosen]
 
     def belongs(self, sequence: str) -> bool:
         if sequence not in self._belongs:
             self._belongs[sequence] = self.placer.best_evalue(sequence) <= self.placer.evalue
         return self._belongs[sequence]
 
-    def unjudged(self, path: str, chains: list[Chain]) -> list[Chain]:
+    def of_similar_length(self, path: str, chains: list[Chain]) -> list[Chain]:
         """A family too short to recognise by sequence takes chains of about its own length."""
         longest = max(len(chain.sequence) for chain in chains)
         length = len(self.placer.profile.scores)
@@ -117,9 +137,3 @@ class _Placement:
             f"{path}: the family is too short to tell whether this belongs; scored as if so"
         )
         return [chain for chain in chains if len(chain.sequence) >= length / LENGTH_RATIO]
-
-    def columns(self, chain: Chain) -> np.ndarray:
-        key = chain.sequence, chain.slots.tobytes()
-        if key not in self._columns:
-            self._columns[key] = self.placer.columns(chain)
-        return self._columns[key]

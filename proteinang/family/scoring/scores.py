@@ -21,6 +21,7 @@ def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, 
 
 
 def with_scores(model: FamilyModel, placed: pl.DataFrame) -> pl.DataFrame:
+    """Add `log_density` and `p` to the result of `place_residues`."""
     log_density, p = model.score(*model_inputs(model, placed))
     return placed.hstack(pl.DataFrame({"log_density": log_density, "p": p}, nan_to_null=True))
 
@@ -66,12 +67,15 @@ def with_members_left_out(
     return scored.update(values, on=["source", *keys], maintain_order="left")
 
 
-def score_table(scored: pl.DataFrame) -> pl.DataFrame:
+def score_table(model: FamilyModel, scored: pl.DataFrame) -> pl.DataFrame:
     """The rows of the family's chains, and the columns that users get."""
-    return scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS)
+    table = scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS)
+    labels = model.positions.select("position", "label")
+    return table.join(labels, on="position", how="left", maintain_order="left")
 
 
 def caveats(model: FamilyModel, scored: pl.DataFrame) -> list[str]:
+    """What the user should know before trusting the scores."""
     found = []
     if not model.is_one_family:
         found.append("the members are not one family, so only their pooled mixture was used")

@@ -38,7 +38,8 @@ class ColumnMixtures(Components):
     @classmethod
     def none(cls, p: int) -> Self:
         """No components, for `p` angles."""
-        return cls.from_dict({each.name: [] for each in fields(cls)}, p)
+        names = (each.name for each in fields(cls))
+        return cls.from_dict({name: [] for name in ["position", "population", *names]}, p)
 
     def order(self) -> np.ndarray:
         """The indices that sort the rows by column, and then by falling weight."""
@@ -63,10 +64,16 @@ class ColumnMixtures(Components):
         return near.all(axis=1) & known.any(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: values.tolist() for name, values in vars(self).items()}
+        """Lists for JSON, with `position` for the column from 1. `population` is always there."""
+        stored = {name: values.tolist() for name, values in vars(self).items() if name != "column"}
+        if "population" not in stored:
+            stored["population"] = stored.pop("weights")
+        return {"position": (self.column + 1).tolist(), **stored}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any], p: int) -> Self:
+        column = np.subtract(stored["position"], 1)
+        stored = {"column": column, "weights": stored["population"]} | stored
         types = {"column": int, "observed": bool}
         shapes = {"mu": [p], "kappa": [p], "observed": [p], "lam": [p, p]}
         return cls(

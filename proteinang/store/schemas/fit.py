@@ -6,7 +6,8 @@ from proteinang.store.schemas import align, comparisons
 from proteinang.store.schemas.extract import RESIDUE_KEYS, TORSION_COLUMNS
 from proteinang.store.tables import Table, with_interval
 
-POSITION = {name: align.COLUMNS.columns[name] for name in ("position", "resnum", "icode")}
+NUMBERS = {name: align.COLUMNS.columns[name] for name in ("position", "resnum", "icode")}
+POSITION = NUMBERS | {name: align.COLUMNS.columns[name] for name in ("label", "doubtful")}
 POPULATION = {
     **with_interval("population", "Weighted share of the position's observations."),
     "se_population": (pl.Float64, "Its standard error, by a jackknife over independent units."),
@@ -37,7 +38,7 @@ POSITIONS = Table(
     {
         **align.COLUMNS.columns,
         "n": (pl.Int32, "Observations (members, models or frames) with at least one angle."),
-        "n_eff": (pl.Float64, "What they are worth as independent observations."),
+        "n_eff": (pl.Float64, "The effective number of independent observations."),
         "modes": (pl.Int32, "Number of modes."),
         "status": (pl.String, "`ok`, or why estimates or their intervals are missing."),
         "behaviour": (pl.String, "`rigid`, `flexible` or `several states`; empty if unknown."),
@@ -53,7 +54,10 @@ MODES = Table(
         **POSITION,
         "mode": (pl.Int32, "From 1, in order of falling population."),
         "n": (pl.Int32, "Observations assigned to the mode."),
-        "units": (pl.Int32, "Independent units (entries, models or blocks of time) among them."),
+        "units": (
+            pl.Int32,
+            "Independent units among them, such as entries or replicas.",
+        ),
         **POPULATION,
         **MODE_PARAMETERS,
     },
@@ -74,7 +78,7 @@ ASSIGNMENTS = Table(
     "assignments.parquet",
     "Which members are in each mode of `modes.tsv` and each state of `states.tsv`.",
     {
-        "position": POSITION["position"],
+        **NUMBERS,
         "kind": (pl.String, f"`mode`, {KIND}."),
         "state": (pl.String, "The mode's number (`none` if in no mode), or the state."),
         "member": (pl.String, "The member."),
@@ -83,7 +87,7 @@ ASSIGNMENTS = Table(
 )
 OUTLIERS = Table(
     "outliers.tsv",
-    "Every modelled residue, scored with its own entry left out; the most unusual come first.",
+    "Every residue, scored by a model fitted without its entry; the most unusual come first.",
     {"member": (pl.String, "The member."), **SCORE_COLUMNS},
 )
 MEMBER_SCORES = Table(
