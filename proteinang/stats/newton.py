@@ -1,18 +1,26 @@
-"""Newton's method for a stack of starting points, safe where the objective is not concave."""
+"""Newton's method for stacks of problems: maxima, also where not concave, and roots."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, outer
+
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray]  # value, gradient, minus the Hessian
-SHORTEST = 1e-4
+SHORTEST = 1e-4  # of a full step; a climb that gains nothing even then is at a boundary
+
+
+def uphill_step(gradient: np.ndarray, information: np.ndarray, ridge: float) -> np.ndarray:
+    """Newton's steps (..., k), with each curvature replaced by its size plus `ridge`."""
+    values, vectors = np.linalg.eigh(information)
+    along = (gradient[..., None, :] @ vectors) / (np.abs(values)[..., None, :] + ridge)
+    return (along @ vectors.mT)[..., 0, :]
 
 
 def ascent_steps(gradient: np.ndarray, information: np.ndarray) -> np.ndarray:
-    scale = 1 / np.sqrt(np.abs(np.diagonal(information, axis1=1, axis2=2)) + 1e-30)
-    values, vectors = np.linalg.eigh(information * scale[:, :, None] * scale[:, None, :])
-    along = np.einsum("bjk,bj->bk", vectors, gradient * scale) / np.maximum(np.abs(values), 1e-12)
-    return scale * np.einsum("bjk,bk->bj", vectors, along)
+    """`uphill_step` for parameters on very different scales."""
+    scale = 1 / np.sqrt(np.abs(diagonal(information)) + 1e-30)
+    return scale * uphill_step(gradient * scale, information * outer(scale, scale), 1e-12)
 
 
 def maximise(
@@ -48,3 +56,29 @@ def maximise(
         lengths[active] = np.where(better, np.minimum(3 * lengths[active], 1), lengths[active] / 4)
     best = np.argmax(values + 2 * tolerance * converged)
     return points[best], bool(converged[best])
+
+
+def find_roots(
+    step: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    starts: np.ndarray,
+    tolerance: float,
+    steps: int,
+    contraction: float = np.inf,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve B separate systems from `starts` (B, ...). Returns the points, and which are roots.
+
+    `step(points, indices)` gives the Newton steps of those systems that are still being solved,
+    and each step's relative size. A system is given up when that size does not fall below
+    `contraction` times the last.
+    """
+    points, found = starts.copy(), np.zeros(len(starts), dtype=bool)
+    active, previous = np.arange(len(points)), np.full(len(points), np.inf)
+    for _ in range(steps):
+        move, size = step(points[active], active)
+        points[active] += move
+        found[active[size < tolerance]] = True
+        going = (size >= tolerance) & (size < contraction * previous)
+        active, previous = active[going], size[going]
+        if not len(active):
+            break
+    return points, found

@@ -8,6 +8,7 @@ import numpy as np
 
 from proteinang.geometry.rotations import proper_svd
 from proteinang.stats.matrix_fisher.normalizer import moments, precisions
+from proteinang.stats.newton import find_roots
 from proteinang.stats.score_matching import solve
 
 SMALLEST_VARIANCE = 1e-11  # in square radians; less cannot be told from rounding
@@ -38,15 +39,17 @@ def mean_turns(mean_singular_values: np.ndarray) -> np.ndarray:
 
 def likeliest_singular_values(turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The s (..., 3) under which m has the mean `turns`, and the covariance of m there."""
-    turns = np.maximum(turns, SMALLEST_VARIANCE)
-    lam = 0.5 / turns - 0.5 / (2 - turns.sum(axis=-1, keepdims=True))
-    for _ in range(NEWTON_STEPS):
-        mean, covariance = moments(lam)
-        step = solve(covariance, mean - turns)
-        lam = lam + step
-        if (np.abs(step) < 1e-5 * (1 + np.abs(lam))).all():  # the error left is its square
-            break
-    return lam.sum(axis=-1, keepdims=True) / 2 - lam, covariance
+    goal = np.maximum(turns, SMALLEST_VARIANCE).reshape(-1, 3)
+    covariance = np.empty((len(goal), 3, 3))
+
+    def step(lam: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, covariance[active] = moments(lam)
+        move = solve(covariance[active], mean - goal[active])
+        return move, (np.abs(move) / (1 + np.abs(lam + move))).max(axis=1)
+
+    start = 0.5 / goal - 0.5 / (2 - goal.sum(axis=1, keepdims=True))
+    lam = find_roots(step, start, 1e-5, NEWTON_STEPS)[0].reshape(turns.shape)  # error: 1e-10
+    return lam.sum(axis=-1, keepdims=True) / 2 - lam, covariance.reshape(*turns.shape, 3)
 
 
 def maximum_likelihood(x: np.ndarray, weights: np.ndarray) -> Estimate:

@@ -17,6 +17,7 @@ from proteinang.stats.mixture.components import (
     tractable,
 )
 from proteinang.stats.mixture.observations import Rows, Sample
+from proteinang.stats.newton import uphill_step
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
@@ -95,9 +96,7 @@ def expect(
 def mean_step(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     """Newton's step for μ, turned uphill where the likelihood is not concave."""
     curvature = with_diagonal(-lam * found.cc, kappa * found.c + (lam * found.ss).sum(axis=-1))
-    values, vectors = np.linalg.eigh(curvature)
-    along = (mean_gradient(found, kappa, lam)[..., None, :] @ vectors)[..., 0, :]
-    step = (vectors @ (along / (np.abs(values) + 1e-3))[..., None])[..., 0]
+    step = uphill_step(mean_gradient(found, kappa, lam), curvature, ridge=1e-3)
     return step / np.maximum(np.abs(step).max(axis=-1, keepdims=True) / LONGEST_MEAN_STEP, 1)
 
 

@@ -9,6 +9,7 @@ from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate, log_terms
 from proteinang.stats.mixture.observations import Rows, Sample, row_keys
 from proteinang.stats.mixture.search import polish, search, search_rows
+from proteinang.stats.sandwich import Sandwich
 
 LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 FOLDS = 5
@@ -85,14 +86,10 @@ def choose(
         scores.append(np.concatenate(list(map(log_densities, tests, fits[-1]))))
         means = np.array(scores) @ shares
         best = scores[means.argmax()]
-        errors = np.array([_standard_error(score - best, shares, units) for score in scores])
+        sums = np.array([np.bincount(units, shares * (score - best)) for score in scores])
+        errors = Sandwich(diagonal=True).add(sums.T, np.bincount(units, shares)).standard_errors()
         chosen = int(np.argmax(means + errors >= means.max()))
         if len(means) - 1 >= min(means.argmax(), chosen + 1) + FRUITLESS_RUNGS:
             break
     table = list(map(HeldOut, LADDER, means.tolist(), errors.tolist()))
     return fits[chosen][0], table
-
-
-def _standard_error(values: np.ndarray, shares: np.ndarray, units: np.ndarray) -> float:
-    sums = np.bincount(units, shares * (values - values @ shares))
-    return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)))

@@ -22,6 +22,7 @@ from proteinang.stats.mixture.components import (
 from proteinang.stats.mixture.em import expect, exponentiate
 from proteinang.stats.mixture.observations import Rows, Sample
 from proteinang.stats.result import StandardErrors
+from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.uncertainty import cluster_sums, unit_blocks
 from proteinang.stats.von_mises.system import diagonal, outer, pack, unpack, with_diagonal
 
@@ -67,9 +68,8 @@ def scatter(
     turned = np.ascontiguousarray(matrix.mT).view(complex) * turn.conj()[:, None]
     turned = np.concatenate([turned.view(float), offset[..., None]], axis=-1)
     size, count = offset.shape
-    # One more column holds the units' weights.
-    total, log_density = np.zeros((size * count + 1,) * 2), np.empty(len(weights))
-    sums = np.zeros((0 if codes is None else codes.max() + 1, len(total)))
+    sandwich, log_density = Sandwich(), np.empty(len(weights))
+    sums = np.zeros((0 if codes is None else codes.max() + 1, size * count))
     for index, (terms,), held in rows.blocks(mixture, expected.log_z):
         if held.ndim == 2:
             scores = turned @ held.T
@@ -77,16 +77,16 @@ def scatter(
             scores = matrix.mT @ held[0].view(float).mT + offset[..., None]
         shares, log_density[index] = exponentiate(terms)
         scores *= (terms * (weights[index] / shares))[:, None]
-        scores = np.vstack([scores.reshape(size * count, -1), weights[index]])
+        scores = scores.reshape(size * count, -1).T
         if codes is None:
-            total += scores @ scores.T
+            sandwich.add(scores, weights[index])
         else:
-            sums[np.unique(codes[index])] += cluster_sums(scores.T, codes[index])
-    total += sums.T @ sums
-    less_weights = np.zeros(size * count)
-    less_weights[::count] = mixture.weights[0]
-    cross = np.outer(less_weights, total[-1, :-1] - less_weights * total[-1, -1] / 2)
-    return Scatter(total[:-1, :-1] - cross - cross.T, total.diagonal()[:-1:count], log_density)
+            sums[np.unique(codes[index])] += cluster_sums(scores, codes[index])
+    if codes is not None:
+        sandwich.add(sums, np.bincount(codes, weights))
+    centre = np.zeros(size * count)  # the score of the weights' sum, which is subtracted
+    centre[::count] = mixture.weights[0]
+    return Scatter(sandwich.scatter(centre), sandwich.squares.diagonal()[::count], log_density)
 
 
 def own_curvature(

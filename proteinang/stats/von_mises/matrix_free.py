@@ -6,6 +6,7 @@ Functions take sines and cosines (n, p) about the mean, both 0 for a missing ang
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.uncertainty import cluster_codes
 from proteinang.stats.von_mises import sparse
 from proteinang.stats.von_mises.conjugate_gradients import (
@@ -123,9 +124,7 @@ def coupling_errors(
     share = np.outer(square_cosines, 1 / inverse.diagonal())
     share = share / (share + share.T) / square_cosines[:, None]
 
-    squares, total = np.zeros((2, *lam.shape))
-    shares = np.bincount(units, weights) / weights.sum()
-    crossed = np.zeros_like(lam)  # Σ share × influence, to centre units of unequal weight
+    sandwich = Sandwich(diagonal=True)
     order = np.argsort(units, kind="stable")
     single = count == len(s)
     cuts = np.arange(0, count, ROWS_AT_ONCE)[1:] if single else np.cumsum(np.bincount(units))[:-1]
@@ -136,15 +135,13 @@ def coupling_errors(
         own = mass * (psi * dual + cos * inverse.diagonal())
         half = share * (residual.T @ dual)
         influence = with_diagonal(half + half.T, own.sum(axis=0))
-        total += influence
-        crossed += shares[units[rows]].mean() * influence
-        if single:
-            product = residual * dual
+        if single:  # each row is a unit, and the squares of their influences are products too
+            product, masses = residual * dual, mass[:, 0]
             half = share**2 * (np.square(residual).T @ np.square(dual))
             half += share * share.T * (product.T @ product)
-            squares += with_diagonal(half + half.T, np.square(own).sum(axis=0))
+            squares = with_diagonal(half + half.T, np.square(own).sum(axis=0))
         else:
-            squares += influence**2
-    squares = np.maximum(squares - 2 * total * crossed + total**2 * (shares @ shares), 0)
+            masses, squares = mass.sum(axis=0), influence**2
+        sandwich.add_sums(masses, influence, masses.mean() * influence, squares)
     fitted = np.vdot(inverse, sines)  # the regressions' degrees of freedom
-    return np.sqrt(squares * count / (count - 1) * len(s) / max(len(s) - fitted, 1))
+    return sandwich.standard_errors() * np.sqrt(len(s) / max(len(s) - fitted, 1))

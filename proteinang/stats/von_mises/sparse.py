@@ -3,6 +3,7 @@
 import numpy as np
 
 from proteinang.errors import UserError
+from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.score_matching import RIDGE
 from proteinang.stats.uncertainty import cluster_sums, unit_blocks
 from proteinang.stats.von_mises.system import (
@@ -73,16 +74,12 @@ class SparseSystem:
         """Sandwich errors of Λ + diag κ; 0 for a coupling that is fixed at 0."""
         from scipy.sparse import csr_array
 
-        couplings, count = csr_array(lam), units.max() + 1
-        total, squares = np.zeros((2, len(self.d)))
+        couplings, sandwich = csr_array(lam), Sandwich(diagonal=True)
         for rows in unit_blocks(units, len(self.d)):
             s, c = np.ascontiguousarray(self.s[rows]), self.c[rows]
             equations = score_equations(s, c, score(s, c, kappa, couplings), *self.free)
             sums = cluster_sums(equations * self.weights[rows, None], units[rows])
-            influence = self.factors.solve(sums.T)
-            total += influence.sum(axis=1)
-            squares += np.square(influence).sum(axis=1)
+            sandwich.add(self.factors.solve(sums.T).T)
         # Residuals are too small by the degrees of freedom of each angle's regression.
         spare = max(1 - (self.index >= 0).sum(axis=1).mean() / len(units), 0.01)
-        variance = np.maximum(squares - total**2 / count, 0) * count / (count - 1) / spare
-        return self.as_matrix(np.sqrt(variance))
+        return self.as_matrix(sandwich.standard_errors() / np.sqrt(spare))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from proteinang.stats import result
 from proteinang.stats.angles import circular_mean, missing_patterns, sin_cos, warn_if_degrees, wrap
 from proteinang.stats.result import Fit, StandardErrors, check_method, jackknife_bias, shortage
+from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.score_matching import regularised
 from proteinang.stats.uncertainty import (
     cluster_sums,
@@ -55,16 +56,16 @@ def moment_errors(theta: np.ndarray, weights: np.ndarray, units: np.ndarray) -> 
     sines, mixed = ((part.T * weights) @ s / totals for part in (s, c))
     j, k = np.triu_indices(p, 1)
     slope = 1 / np.hypot(cosines[j] * cosines[k], sines[j, k])
-    squares = np.zeros(p * (p + 3) // 2)
-    for rows in unit_blocks(units, len(squares)):
+    sandwich = Sandwich(diagonal=True)
+    for rows in unit_blocks(units, p * (p + 3) // 2):
         sin, has, scale = s[rows], seen[rows], totals.diagonal() * cosines
         mu, log_cosine = sin / scale, (c[rows] - has * cosines) / scale
         product = (sin[:, j] * sin[:, k] - has[:, j] * has[:, k] * sines[j, k]) / totals[j, k]
         product -= mixed[j, k] * mu[:, j] + mixed[k, j] * mu[:, k]
         product -= sines[j, k] * (log_cosine[:, j] + log_cosine[:, k])
         influence = np.hstack([mu, -2 * log_cosine, slope * product]) * weights[rows, None]
-        squares += np.square(cluster_sums(influence, units[rows])).sum(axis=0)
-    return np.sqrt(squares)
+        sandwich.add(cluster_sums(influence, units[rows]))
+    return sandwich.standard_errors()
 
 
 def posteriors(
@@ -137,7 +138,8 @@ def likelihood_errors(
         curved = np.einsum("ajk,bkj->ab", basis, curved)
         information += np.block([[mass.sum() * precision, mixed.T], [mixed, curved]])
     sums = cluster_sums(scores * weights[:, None], units)
-    return np.linalg.norm(np.linalg.solve(regularised(information), sums.T), axis=1)
+    influence = np.linalg.solve(regularised(information), sums.T).T
+    return Sandwich(diagonal=True).add(influence).standard_errors()
 
 
 def errors(
@@ -145,10 +147,9 @@ def errors(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     labels, p = np.unique(units), theta.shape[1]
     if not needs_jackknife(weights, units):
-        inflation = np.sqrt(len(labels) / (len(labels) - 1))
         if method == "mle":
-            return inflation * likelihood_errors(theta, weights, units, *estimate), {}
-        return inflation * moment_errors(theta, weights, units), {}
+            return likelihood_errors(theta, weights, units, *estimate), {}
+        return moment_errors(theta, weights, units), {}
     refits = np.empty((len(labels), p * (p + 3) // 2))
     for refit, label in zip(refits, labels, strict=True):
         rest = theta[units != label], weights[units != label]

@@ -6,6 +6,7 @@ wrapped normals. We start from independent angles and follow the root as Λ is t
 
 import numpy as np
 
+from proteinang.stats.newton import find_roots
 from proteinang.stats.score_matching import solve
 from proteinang.stats.von_mises.conjugate_gradients import Lyapunov, precision_matrix
 from proteinang.stats.von_mises.system import diagonal, outer, pack, parameter_index
@@ -64,21 +65,16 @@ def krylov_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def newton(cov: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Polish a stack of covariances, giving up on those whose steps do not shrink."""
-    cov, found = cov.copy(), np.zeros(len(cov), dtype=bool)
-    active, previous = np.arange(len(cov)), np.full(len(cov), np.inf)
-    for _ in range(NEWTON_STEPS):
+
+    def step(now: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if cov.shape[-1] <= DENSE_ANGLES:
-            step = dense_step(cov[active], matrix[active])
+            move = dense_step(now, matrix[active])
         else:
-            step = np.array([krylov_step(cov[i], matrix[i]) for i in active])
-        cov[active] += step
-        size = np.abs(step / scales(cov[active])).max(axis=(1, 2))
-        sound = (size < 0.9 * previous) & (diagonal(cov[active]).max(axis=1) < 100)
-        found[active[size < 1e-7]] = True
-        going = sound & (size >= 1e-7)
-        active, previous = active[going], size[going]
-        if not len(active):
-            break
+            move = np.array(list(map(krylov_step, now, matrix[active])))
+        size = np.abs(move / scales(now + move)).max(axis=(1, 2))
+        return move, np.where(diagonal(now + move).max(axis=1) < 100, size, np.inf)
+
+    cov, found = find_roots(step, cov, 1e-7, NEWTON_STEPS, contraction=0.9)
     found[found] = np.linalg.eigvalsh(cov[found] / scales(cov[found]))[:, 0] > 0
     return cov, found
 

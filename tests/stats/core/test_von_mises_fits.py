@@ -165,8 +165,20 @@ def test_missing_angles_leave_no_bias_and_still_count(method):
     found = fit(gaps, method)
     assert np.abs(scores(found, truth)).max() < 3
     assert (vector(found.se) > 0.95 * vector(fit(x, method).se)).all()
-    if method != "composite":  # which sees the first angle only given the second
-        assert found.se.mu[0] == pytest.approx(fit(x, method).se.mu[0], rel=0.1)
+    # The first angle is never missing. The SME's mean is that angle's own circular mean, and the
+    # MLE's nearly so, so their errors stay. The composite likelihood has no term for an angle
+    # alone: it fixes μ₁ through the two conditionals, which both need the second angle. So its
+    # error must grow, and the next test checks by how much.
+    growth = found.se.mu[0] / fit(x, method).se.mu[0]
+    assert growth > 1.1 if method == "composite" else growth == pytest.approx(1, abs=0.1)
+
+
+def test_the_composite_error_with_missing_angles_matches_a_jackknife():
+    x, clusters = MultivariateVonMises([3, -1], [30, 30], 27).sample(3000, 0), np.arange(3000) % 10
+    x[np.sin(x[:, 0] - 3) > 0.1, 1] = np.nan
+    refits = [wrap(fit(x[clusters != g], "composite").model.mu[0] - 3) for g in range(10)]
+    expected = np.sqrt(9 * np.var(refits))
+    assert fit(x, "composite", None, clusters).se.mu[0] == pytest.approx(expected, rel=0.2)
 
 
 def test_order_of_incomplete_rows_does_not_matter(theta):
@@ -220,9 +232,18 @@ def test_matrix_free_and_sparse_solves_equal_the_dense_one(variance, prior_weigh
         np.testing.assert_allclose(pack(*found), expected, atol=2e-5 * expected.max())
 
 
-@pytest.mark.parametrize(("variance", "excess"), [(1e-4, 1.03), (0.3, 1.2), (1, 1.3)])
+@pytest.mark.parametrize("variance", [1e-4, 0.03, 0.1, 0.3, 1])
 @pytest.mark.parametrize("clusters", [None, np.arange(4000) // 20])
-def test_matrix_free_errors_are_close_to_the_sandwich(variance, excess, clusters):
+def test_matrix_free_errors_are_close_to_the_sandwich(variance, clusters):
+    """Without a mask, W is not inverted. Each E(c_j² s_k s_l) in it is taken as E c_j² E s_k s_l.
+
+    That is exact as the variance v falls to 0, and for angles that are not coupled to j, so the
+    median error is right at any v. For neighbours, c_j² = 1 − s_j² falls when s_k² rises, and the
+    product is off by a share that is of first order in v. This bias, not sampling noise, sets the
+    bound. It errs on the safe side: measured, by 2%, 6% and 16% at v = 0.03, 0.1 and 0.3, a slope
+    of 0.55, and it levels off below 30% as the angles near uniformity.
+    """
+    excess = min(1.03 + 0.55 * variance, 1.3)
     x = chain(10, variance).sample(4000, 0)
     dense = fit(x, clusters=clusters)
     data = *sin_cos(x - dense.model.mu), np.ones(4000), dense.model.kappa, dense.model.lam
@@ -232,6 +253,7 @@ def test_matrix_free_errors_are_close_to_the_sandwich(variance, excess, clusters
     ):
         ratio = coupling_errors(*data, clusters, mask) / (dense.se.lam + np.diag(dense.se.kappa))
         assert low < ratio.min() and ratio.max() < high
+        assert np.median(ratio) == pytest.approx(1, abs=0.03)
 
 
 def test_many_angles_from_few_observations():
@@ -277,3 +299,22 @@ def test_degrees_and_transposed_samples_are_noticed(theta):
         fit(np.degrees(theta))
     with pytest.raises(UserError, match="2000 angles"):
         fit(theta.T, "mle")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_mode_does_not_fit_the_two_basins_of_8tim(shared_data, method):
+    found = fit(pl.read_csv(shared_data / "reference/angles/tim8.csv")["phi", "psi"], method)
+    assert found.status == "one mode does not fit" and np.isinf(found.se.mu).all()
+
+
+def test_a_second_mode_is_told_from_noise_strays_and_a_models_own_two_peaks():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 0.25, (400, 5))
+    x[:8] = rng.uniform(-3, 3, (8, 5))
+    assert fit(x).status == "ok"
+    x[:50, 3] += 2
+    assert fit(x).status == "one mode does not fit"
+    assert {fit(rng.vonmises(0, 1, (150, 2))).status for _ in range(30)} == {"ok"}
+    clumps = np.repeat(rng.normal(0, 0.8, 8), 100) + rng.normal(0, 0.02, 800)
+    assert fit(clumps, clusters=np.arange(800) // 100).status == "ok"
+    assert fit(MultivariateVonMises([0, 1], [50, 50], 100).sample(500, 0), "mle").status == "ok"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from proteinang.stats.result import jackknife_bias
+from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.score_matching import regularised
 from proteinang.stats.uncertainty import (
     cluster_codes,
@@ -47,7 +48,9 @@ def group_equations(totals: Totals, estimate: np.ndarray) -> np.ndarray:
 def sandwich(
     estimator: Estimator, sample: Sample, estimate: np.ndarray, information: np.ndarray
 ) -> np.ndarray:
-    # Each unit's sums of w and of w·g; the first lets us centre g afterwards, in one pass.
+    """Standard errors from the estimating functions g and minus the Jacobian of their sum."""
+
+    # Each unit's sums of w and of w·g.
     def unit_sums(part: Sample) -> np.ndarray:
         rows = np.concatenate([np.ones((1, len(part.s))), estimator.equations(part, estimate).T])
         rows[1:] -= origin[:, None]
@@ -63,15 +66,12 @@ def sandwich(
         )
         sums[np.unique(sample.units)] += unit_sums(replace(sample, totals=None))
         blocks = (block for block in [sums])
-    total, scatter = np.zeros(len(estimate) + 1), np.zeros((len(estimate) + 1,) * 2)
+    units = Sandwich()
     for block in blocks:
-        total += block.sum(axis=0)
-        scatter += block.T @ block
-    centring = np.column_stack([-total[1:] / total[0], np.eye(len(estimate))])
-    influence = np.linalg.solve(regularised(information), centring)
-    variance = ((influence @ scatter) * influence).sum(axis=1)
-    count = sample.unit_count
-    return np.sqrt(np.maximum(variance, 0) * count / (count - 1))
+        block = block[block[:, 0] > 0]  # a stream's group may be empty
+        units.add(block[:, 1:], block[:, 0])
+    inverse = np.linalg.inv(regularised(information))
+    return np.sqrt(np.vecdot(inverse @ units.covariance(), inverse).clip(0))
 
 
 def matrix_free_errors(
@@ -83,7 +83,7 @@ def matrix_free_errors(
     options = estimator.mask, estimator.prior_cov, estimator.prior_weight
     errors = coupling_errors(s, c, sample.weights, kappa, lam, units, *options)
     sums = cluster_sums(s * sample.weights[:, None], units)
-    spread = np.sqrt(np.einsum("gj,gj->j", sums, sums) * len(sums) / (len(sums) - 1))
+    spread = Sandwich(diagonal=True).add(sums).standard_errors()
     return np.append(spread / (np.abs(sample.resultant) + 1e-300), pack(errors.diagonal(), errors))
 
 
