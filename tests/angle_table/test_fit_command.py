@@ -146,3 +146,26 @@ def test_clusters_change_the_errors_and_not_the_weight_of_an_ensemble(fit):
     grouped = fit(table, "--clusters", "fold")
     assert grouped["independent_units"] == 6
     assert_allclose(grouped["kappa"], fit(DEGREES)["kappa"], rtol=1e-3)
+
+
+def test_assignments_keep_the_users_rows_and_columns(fit, tmp_path):
+    moved = pl.col("phi") + 150 * (pl.int_range(pl.len()) % 3 == 0)
+    table = DEGREES.select(Residue=pl.int_range(120), Phi=moved, psi="psi", Condition=pl.lit("apo"))
+    table = pl.concat([pl.DataFrame({"Residue": [-1]}), table], how="diagonal")
+    content = fit(table, "--components", 2, "--assignments", tmp_path / "rows.tsv")
+    rows = pl.read_csv(tmp_path / "rows.tsv", separator="\t")
+    assert rows.drop("component", "probability").equals(table)
+    assert rows["component"].to_list() == [None, *[2, 1, 1] * 40]
+    assert rows["probability"].min() > 0.99
+    assert "used: phi, psi. Not used: residue, condition." in content["notes"][-1]
+    assert "also an input" in fit(table, "--assignments", tmp_path / "angles.csv", status=2)
+
+
+def test_many_angles_are_printed_a_line_each(tmp_path):
+    rng, names = np.random.default_rng(0), [f"a{j}" for j in range(9)]
+    degrees = rng.uniform(-150, 150, (5, 9))[np.arange(300) % 5] + rng.normal(0, 8, (300, 9))
+    pl.DataFrame(degrees, schema=names).write_csv(tmp_path / "t.csv")
+    options = "--angles", ",".join(names), "--components", 5, "-o", tmp_path / "m.json"
+    lines = CliRunner().invoke(main, list(map(str, ["fit", tmp_path / "t.csv", *options]))).stdout
+    assert max(map(len, lines.splitlines())) <= 100
+    assert lines.count("component ") == 5 and lines.count(" a8  ") == 2

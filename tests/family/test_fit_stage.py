@@ -1,6 +1,7 @@
 """The fit stage on real structures."""
 
 import shutil
+import tarfile
 
 import numpy as np
 import polars as pl
@@ -8,9 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from benchmarks.aligned_families import align_family
+from proteinang.alignment.aligned import load_family
 from proteinang.config.fit import Fit
 from proteinang.family import stage
 from proteinang.family.model import FamilyModel
+from proteinang.stats import ColumnSample, circular_spread, fit_modes, fit_pooled
 from proteinang.store.schemas import fit as schemas
 from proteinang.store.summaries import read_summary
 from proteinang.structures import residue_table, without_unreliable
@@ -133,7 +136,7 @@ def test_one_structure_gets_angles_and_outliers_but_no_intervals(tmp_path, prote
     )
     assert positions["se_mu_phi"].count() == positions["kappa_phi"].count() == 0
     assert schemas.OUTLIERS.read(tmp_path).height == positions["n"].sum()
-    assert summary["held_out"] is None and "one independent unit" in summary["notes"][0]
+    assert summary["held_out"] is None and "too few structures" in summary["notes"][0]
     assert not FamilyModel.load(tmp_path).is_calibrated
 
 
@@ -152,16 +155,68 @@ def test_a_simulation_is_thinned_and_validated_by_blocks(tmp_path, example_data)
     peptide = example_data / "peptide"
     keys = {"topology": peptide / "peptide.pdb", "trajectories": [str(peptide / "run*.xtc")]}
     summary = read_summary(fit(tmp_path, Fit(max_frames=500), **keys), "fit")
-    assert summary["unit_kind"] == "block" and 400 < summary["counts"]["observations"] <= 502
+    assert 400 < summary["counts"]["observations"] <= 502
     assert summary["held_out"]["model"] > summary["held_out"]["pooled"]
     proline = schemas.POSITIONS.read(tmp_path).row(1, named=True)
     assert -80 < proline["mu_phi"] < -55 and proline["n_eff"] < 400
 
 
-def test_a_run_too_short_gets_no_intervals(tmp_path, shared_data):
+def test_only_the_slow_positions_of_a_short_run_lack_intervals(tmp_path, shared_data):
     run = shared_data / "ensembles/md/peptide10"
     fit(tmp_path, Fit(max_frames=300), topology=f"{run}.pdb.gz", trajectories=[f"{run}.xtc"])
-    positions = schemas.POSITIONS.read(tmp_path)
-    assert set(positions["status"]) == {"run too short"} and positions["modes"].max() > 1
-    assert positions.select(pl.col("^(se_.*|.*_low.*)$").count()).sum_horizontal().item() == 0
+    modes = schemas.MODES.read(tmp_path)
+    assert modes.filter(resnum=2, mode=1)["population_low"].item() > 0.5
+    leucine = modes.filter(resnum=8)  # it crosses between its two basins three times
+    np.testing.assert_allclose(leucine["mu_psi"], [-36, 139], atol=6)
+    assert leucine["population_low"].count() == 0
     assert read_summary(tmp_path, "fit")["held_out"]["folds"] == 5
+
+
+def test_the_library_gives_the_tables_numbers(tmp_path, proteases):
+    family = load_family(fit(tmp_path, structures=proteases[:8]))
+    theta, clusters = family.angles(), family.observations["fold"]
+    found = fit_modes(theta, family.weights, clusters, units=family.units)
+    table, model = schemas.MODES.read(tmp_path), found.model
+    for name, values in {
+        "population": model.population,
+        "mu_psi": np.degrees(model.mu[:, 1]),
+        "se_mu_psi": np.degrees(found.se.mu[:, 1]),
+        "spread_psi": np.degrees(circular_spread(model.kappa, model.lam)[:, 1]),
+        "lambda_phi_psi": model.lam[:, 0, 1],
+    }.items():
+        given = table[name].is_not_null().to_numpy()
+        assert given.mean() > 0.9
+        np.testing.assert_allclose(table[name].drop_nulls(), values[given], rtol=1e-5, atol=1e-5)
+    assert np.array_equal(FamilyModel.load(tmp_path).modes.assign(theta).mode, found.mode)
+    sample = ColumnSample.of(theta, family.weights, clusters)
+    pooled = fit_pooled(sample.theta, sample.weight).weights
+    np.testing.assert_allclose(schemas.POOLED.read(tmp_path)["population"], pooled, rtol=1e-5)
+
+
+def test_one_crystal_with_two_chains_is_too_few_structures(tmp_path, shared_data):
+    fit(tmp_path, structures=[shared_data / "families/lysozyme_c/1lys.pdb.gz"])
+    positions = schemas.POSITIONS.read(tmp_path).filter(n=2)
+    assert positions.height > 120 and set(positions["status"]) == {"too few structures"}
+    assert positions["behaviour"].count() == positions["population_low"].count() == 0
+
+
+def test_a_structure_beside_a_simulation_is_scored_but_not_modelled(tmp_path, example_data):
+    peptide = example_data / "peptide"
+    keys = {"topology": peptide / "peptide.pdb", "trajectories": [str(peptide / "run*.xtc")]}
+    alone = fit(tmp_path / "alone", Fit(max_frames=200), **keys)
+    both = fit(tmp_path / "both", Fit(max_frames=200), structures=[keys["topology"]], **keys)
+    assert_frame_equal(schemas.MODES.read(alone), schemas.MODES.read(both))
+    (name,) = load_family(both).shown["member"]
+    assert schemas.OUTLIERS.read(both).filter(member=name)["p"].count() >= 3
+    assert name in schemas.MEMBER_SCORES.read(both)["member"]
+    assert set(schemas.ASSIGNMENTS.read(both).filter(member=name, kind="mode")["share"]) == {1}
+
+
+def test_modes_stored_in_format_1_still_assign_their_members(shared_data, tmp_path):
+    with tarfile.open(shared_data / "stored/41d303d.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    (folder,) = tmp_path.glob("**/results/serine_proteases")
+    mode = FamilyModel.load(folder).modes.assign(load_family(folder).angles()).mode
+    stored = pl.read_csv(folder / "modes.tsv", separator="\t")
+    counts = (mode[:, stored["position"] - 1] == stored["mode"].to_numpy() - 1).sum(axis=0)
+    assert np.abs(counts - stored["n"].to_numpy()).sum() < 0.005 * stored["n"].sum()

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from benchmarks.simulated_families import SimulatedFamily, fitted_modes, fitted_tables
 from benchmarks.studies.mode_coverage import coverage
-from proteinang.family.positions.populations import Tally
 from proteinang.family.residue_kinds import KINDS, residue_kinds
 from proteinang.stats.von_mises.model import MultivariateVonMises
 
@@ -86,33 +84,6 @@ def test_an_angle_that_was_not_seen_twice_has_no_spread():
     assert rows["status"].to_list() == ["ok", "too few observations", "not observed", "ok"]
     assert rows["mu_phi"].is_null().to_list() == [True, False, True, False]
     assert rows["kappa_psi"].is_null().to_list() == [False, True, True, False]
-
-
-def test_a_share_has_the_binomial_error_and_about_wilsons_interval():
-    n, inside = 80, 20
-    tally = Tally(np.zeros(n, int), np.ones(n), np.arange(n), 1, 2)
-    found = tally.shares(np.where(np.arange(n) < inside, 0, -1), np.zeros(1, int))
-    assert found["se_population"][0] == pytest.approx(np.sqrt(0.25 * 0.75 / (n - 1)))
-    wilson = stats.binomtest(inside, n).proportion_ci(method="wilson")
-    np.testing.assert_allclose(
-        [found["population_low"][0], found["population_high"][0]], wilson, atol=0.003
-    )
-    assert 0.94 < tally.shares(np.zeros(n, int), np.zeros(1, int))["population_low"][0] < 0.96
-
-
-def test_variation_is_the_angular_deviation():
-    theta = np.random.default_rng(0).vonmises(3, 5, (500, 1))
-    found = Tally(np.zeros(500, int), np.ones(500), np.arange(500), 1, 2).variation(theta)
-    assert found["variation"][0] == pytest.approx(
-        np.degrees(np.sqrt(2 * stats.circvar(theta))), rel=0.003
-    )
-    assert found["variation_low"] < found["variation"] < found["variation_high"]
-
-
-def test_opposite_states_have_a_bounded_variation_and_an_open_interval():
-    theta = np.tile([[0.1], [3.2]], (5, 1))
-    found = Tally(np.zeros(10, int), np.ones(10), np.arange(10), 1, 2).variation(theta)
-    assert found["variation_low"] < 80 < found["variation"] == found["variation_high"] < 81.1
 
 
 def test_a_residue_before_proline_is_seen_across_gaps_but_not_across_members():

@@ -61,7 +61,7 @@ def saved(structure, path):
 
 def test_a_flipped_peptide_is_the_most_unusual_place(family, proteases, score, tmp_path):
     before, _ = score(family, proteases[0])
-    assert before.columns == list(SCORE_COLUMNS)
+    assert before.columns == [*SCORE_COLUMNS, "label"]
     assert before["position"].count() > 215 and (before["p"] < 0.01).mean() < 0.03
     structure = read_structure(proteases[0])
     first, second = (protein(structure)[number][0] for number in ("105", "106"))
@@ -97,8 +97,18 @@ def test_other_families_and_polymers_are_refused(family, proteases, example_data
         (example_data / "2n82.pdb.gz", "not of this family"),
         (loop, "of protein"),
     ]:
-        written, message = score(family, proteases[0], other, status=2)
+        written, message = score(family, other, status=2)
         assert cause in message and other.name in message and not written
+
+
+def test_one_bad_file_does_not_stop_the_others(family, proteases, example_data, score, tmp_path):
+    (tmp_path / "empty.pdb").touch()
+    (tmp_path / "damaged.cif.gz").write_bytes(proteases[0].read_bytes()[:500])
+    bad = [tmp_path / "empty.pdb", tmp_path / "damaged.cif.gz", example_data / "2n82.pdb.gz"]
+    assert "none of the files" in score(family, *bad[:2], status=2)[1]
+    rows, notes = score(family, bad[0], proteases[0], *bad[1:])
+    assert rows.equals(score(family, proteases[0])[0])
+    assert notes.count("skipped") == 3 and all(path.name in notes for path in bad)
 
 
 def test_a_short_family_takes_chains_of_its_own_length_only(fitted, example_data, score):

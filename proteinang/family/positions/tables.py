@@ -9,6 +9,7 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.positions.membership import keys_of, population_columns
 from proteinang.family.positions.states import States
 from proteinang.stats.angles import wrap
+from proteinang.stats.convergence import effective_sizes
 from proteinang.stats.linalg import outer, pairs
 from proteinang.stats.populations import Populations, populations, variation
 from proteinang.stats.result import OK, TOO_FEW, TOO_SHORT
@@ -47,7 +48,7 @@ def position_tables(
     spread = variation(theta, family.units, family.weights)
     measured = {
         "n": sample.depth,
-        "n_eff": np.nan_to_num(shares.n_eff.min(axis=1)),
+        "n_eff": effective_sizes(theta, family.units, family.weights),
         "variation": np.degrees(spread.value),
         "variation_low": np.degrees(spread.low),
         "variation_high": np.degrees(spread.high),

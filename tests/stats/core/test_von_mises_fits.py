@@ -174,10 +174,10 @@ def test_missing_angles_leave_no_bias_and_still_count(method):
 
 
 def test_the_composite_error_with_missing_angles_matches_a_jackknife():
-    x, clusters = MultivariateVonMises([3, -1], [30, 30], 27).sample(3000, 0), np.arange(3000) % 10
+    x, clusters = MultivariateVonMises([3, -1], [30, 30], 27).sample(3000, 0), np.arange(3000) % 5
     x[np.sin(x[:, 0] - 3) > 0.1, 1] = np.nan
-    refits = [wrap(fit(x[clusters != g], "composite").model.mu[0] - 3) for g in range(10)]
-    expected = np.sqrt(9 * np.var(refits))
+    refits = [wrap(fit(x[clusters != g], "composite").model.mu[0] - 3) for g in range(5)]
+    expected = np.sqrt(4 * np.var(refits))
     assert fit(x, "composite", None, clusters).se.mu[0] == pytest.approx(expected, rel=0.2)
 
 
