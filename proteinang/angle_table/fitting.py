@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from proteinang.angle_table.assignments import with_components
 from proteinang.angle_table.dependence import LABELS, Dependence, codes, find_dependence, present
 from proteinang.angle_table.model import content_of, summary
 from proteinang.angle_table.reading import in_radians, unreliable_rows
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.mixture.model import ROWS_AT_ONCE, VonMisesMixture
+from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.mixture.standard_errors import unsupported
 from proteinang.store.atomic import refuse_to_overwrite
 from proteinang.store.model_file import write_model
-from proteinang.store.numeric_columns import ROW, columns_note, read_numbers, read_rows, refuse
+from proteinang.store.numeric_columns import ROW, columns_note, read_numbers, refuse
 from proteinang.store.spreadsheet import normalise
 from proteinang.store.tables import table_format, write_table
 
@@ -61,21 +62,6 @@ def usable_rows(path: Path, names: list[str], request: Request) -> tuple[pl.Data
     if table.is_empty():
         raise UserError(" ".join([f"{path} has no usable rows.", *notes]))
     return table, notes
-
-
-def with_components(
-    path: Path, names: list[str], rows: pl.Series, model: VonMisesMixture, theta: np.ndarray
-) -> pl.DataFrame:
-    """All the table's rows. Those that were fitted get their likeliest component, from 1."""
-    parts = np.array_split(theta, 1 + len(theta) // ROWS_AT_ONCE)
-    best = [
-        (each.argmax(axis=1) + 1, each.max(axis=1)) for each in map(model.responsibilities, parts)
-    ]
-    component, probability = map(np.concatenate, zip(*best, strict=True))
-    found = pl.DataFrame({ROW: rows, "component": component, "probability": probability})
-    table = read_rows(path, names).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    table = table.rename({name: f"{name}_input" for name in found.columns[1:]}, strict=False)
-    return table.join(found, on=ROW, how="left", maintain_order="left").drop(ROW)
 
 
 def fit_table(path: Path, output: Path, request: Request) -> list[str]:

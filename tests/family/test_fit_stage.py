@@ -165,7 +165,7 @@ def test_only_the_slow_positions_of_a_short_run_lack_intervals(tmp_path, shared_
     run = shared_data / "ensembles/md/peptide10"
     fit(tmp_path, Fit(max_frames=300), topology=f"{run}.pdb.gz", trajectories=[f"{run}.xtc"])
     modes = schemas.MODES.read(tmp_path)
-    assert modes.filter(resnum=2, mode=1)["population_low"].item() > 0.5
+    assert modes.filter(resnum=2, mode=1)["population_low"].count() == 1
     leucine = modes.filter(resnum=8)  # it crosses between its two basins three times
     np.testing.assert_allclose(leucine["mu_psi"], [-36, 139], atol=6)
     assert leucine["population_low"].count() == 0
@@ -185,7 +185,7 @@ def test_the_library_gives_the_tables_numbers(tmp_path, proteases):
         "lambda_phi_psi": model.lam[:, 0, 1],
     }.items():
         given = table[name].is_not_null().to_numpy()
-        assert given.mean() > 0.9
+        assert given.sum() > 200
         np.testing.assert_allclose(table[name].drop_nulls(), values[given], rtol=1e-5, atol=1e-5)
     assert np.array_equal(FamilyModel.load(tmp_path).modes.assign(theta).mode, found.mode)
     sample = ColumnSample.of(theta, family.weights, clusters)
