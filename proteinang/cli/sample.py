@@ -7,7 +7,7 @@ import click
 from proteinang.cli.options import OUTPUT, is_table
 from proteinang.errors import UserError
 
-MOST_PDB_MODELS = 9999
+MOST_PDB_MODELS = 9999  # the MODEL record has four digits
 
 
 @click.command()

@@ -30,11 +30,13 @@ CHUNK = 1 << 16  # residues scored at once, which bounds the memory
 class FamilyModel:
     """A family's position models. `FamilyModel.load` reads them from its results.
 
-    angle_names: the p modelled torsions, in the order of every array here.
-    positions: a row per alignment column. A set that is not one family has none, and no modes.
-    modes: the rows of `modes.tsv`, in radians; `modes.assign` finds any residue's mode.
-    pooled: the mixture of all positions together, as in `pooled.tsv`.
-    density: what predicts a new residue. It keeps the strays and tails that the modes leave out.
+    Attributes
+    ----------
+    angle_names : the p modelled torsions, in the order of every array here.
+    positions : a row per alignment column. A set that is not one family has none, and no modes.
+    modes : the rows of `modes.tsv`, in radians; `modes.assign` finds any residue's mode.
+    pooled : the mixture of all positions together, as in `pooled.tsv`.
+    density : what predicts a new residue. It keeps the strays and tails that the modes leave out.
     """
 
     polymer: str
@@ -56,11 +58,15 @@ class FamilyModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """How usual n residues are at their positions.
 
-        theta: (n, p) in radians, with NaN for a missing angle, which is integrated out.
-        columns: (n,), each residue's position less 1; −1 scores it by the background alone.
-        kinds: (n,), its class, as an index into `residue_kinds`.
+        Parameters
+        ----------
+        theta : (n, p) in radians, with NaN for a missing angle, which is integrated out.
+        columns : (n,), each residue's position less 1; −1 scores it by the background alone.
+        kinds : (n,), its class, as an index into `residue_kinds`.
 
-        Returns the log densities (n,) in nats, and p (n,): the share of a true member's residues
+        Returns
+        -------
+        The log densities (n,) in nats, and p (n,): the share of a true member's residues
         that are at least as unusual. Both are NaN for a residue with no angle.
         """
         tuning = self.tuning
@@ -88,7 +94,10 @@ class FamilyModel:
 
     @classmethod
     def load(cls, folder: Path | str) -> "FamilyModel":
-        """From a family's results folder, or the path of its `model.json`."""
+        """Read the model from a family's results folder, or from the path of its `model.json`.
+
+        Files of earlier releases are read too. A missing or damaged one raises `UserError`.
+        """
         path = Path(folder)
         if not path.is_file():
             failure, path = read_failure(path), path / FILE

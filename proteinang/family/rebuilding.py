@@ -19,8 +19,8 @@ ALONG_THE_CHAIN = {
 }
 # Bond, angle and torsion for bridging an atom that the reference lacks.
 STAND_IN = Bat(*np.array([1.5, np.radians(113), np.pi]))
-MOST_ATOMS = 10_000_000
-CHUNK_RESIDUES = 50_000
+MOST_ATOMS = 10_000_000  # gemmi needs about 1 GB for so many
+CHUNK_RESIDUES = 50_000  # built at once, which bounds the memory
 
 
 def backbone_atoms(drawn: Conformations) -> np.ndarray:

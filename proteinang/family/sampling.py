@@ -13,10 +13,11 @@ from proteinang.stats.linalg import diagonal, outer, symmetric_power
 from proteinang.stats.robust.model import Modes
 from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 
-MOST_RESIDUES = 20_000_000
+MOST_RESIDUES = 20_000_000  # over all draws; the table then takes about 2 GB
+# Between neighbours; below 1, so that each keeps some noise of its own.
 STRONGEST_CORRELATION = 0.98
 INDEPENDENT_PAIRS = 0.5  # observations' worth of independence, so no pair of modes is impossible
-BALANCING_ROUNDS = 200
+BALANCING_ROUNDS = 200  # at most; a few usually bring both margins within 0.01%
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,18 @@ class Conformations:
 
 
 def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformations:
-    """Draw `n` chains. Each position keeps its modes' populations, means and covariances."""
+    """Draw chains. Each position keeps its modes' populations, means and covariances.
+
+    Parameters
+    ----------
+    model : a fitted family.
+    n : the number of chains.
+    rng : a NumPy generator or a seed.
+
+    Returns
+    -------
+    `Conformations`, whose `angles` are (n, residues, angles) in radians.
+    """
     if not model.sampling:
         raise UserError("these structures are not one family, so there is no chain to sample")
     template, modes = _modelled(model.sampling, model.modes.column), model.modes

@@ -12,7 +12,11 @@ Seed = np.random.Generator | int | None
 
 
 def wrap(angles: ArrayLike) -> np.ndarray:
-    """The same angles in (−π, π]. Those already there are returned exactly."""
+    """The same angles, of any shape and in radians, in (−π, π]. Those already there stay exact.
+
+    >>> np.degrees(wrap(np.radians([190, -180]))).round().tolist()
+    [-170.0, 180.0]
+    """
     angles = np.asarray(angles, dtype=float)
     return angles - TURN * np.ceil(angles / TURN - 0.5)
 
@@ -36,7 +40,13 @@ def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def circular_mean(theta: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The mean direction (..., p) of `theta` (..., n, p); 0 for an angle never observed."""
+    """The mean direction (..., p) of `theta` (..., n, p), with `weights` (..., n), in radians.
+
+    NaN is skipped, and an angle that was never observed gets 0.
+
+    >>> np.degrees(circular_mean(np.radians([[170], [-150]]))).round().tolist()
+    [-170.0]
+    """
     sin, cos = sin_cos(theta)
     return np.arctan2(weighted_sum(sin, weights), weighted_sum(cos, weights))
 

@@ -14,7 +14,7 @@ from proteinang.stats.angles import circular_mean, wrap
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 KEPT = 0.5  # the effective share of the population that one reweighting leaves
-MOST_BLENDS = 300
+MOST_BLENDS = 300  # a safeguard: each blend halves the effective draws, so this is 200 nats
 MEMORY = 0.2  # shaking stops when no coordinate correlates more with its past
 TAILS = 12  # degrees of freedom of the independent proposals
 

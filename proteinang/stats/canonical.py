@@ -18,8 +18,8 @@ from proteinang.stats.von_mises.bessel import MAX_KAPPA
 Model = TypeVar("Model")
 Terms = tuple[np.ndarray, np.ndarray]  # gradients (..., n, m, q) and Laplacians (..., n, m)
 
-MOST_NUMBERS = 2e8
-MOST_STATISTICS = 2000
+MOST_NUMBERS = 2e8  # in the array of gradients: 1.6 GB
+MOST_STATISTICS = 2000  # W is dense, and its inverse costs the cube of this
 NOT_IDENTIFIED = "parameters not identified"
 
 

@@ -33,7 +33,7 @@ def normal_terms(x: np.ndarray) -> Terms:
 
 
 class Normal:
-    """The normal distribution on p real variables."""
+    """The normal distribution with mean `mu` (p,) and positive definite covariance `cov` (p, p)."""
 
     def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
         self.mu = checked_vector(mu, "mu")
@@ -47,7 +47,18 @@ class Normal:
     def fit(
         x: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> Fit["Normal"]:
-        """Score matching on the complete rows of `x` (n, p)."""
+        """Score matching, which here equals maximum likelihood.
+
+        Parameters
+        ----------
+        x : (n, p). Rows with NaN are left out.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (p,) and `se.cov` (p, p).
+        """
         points, mass, units = complete_rows(x, weights, clusters)
         n, p = points.shape
         check_size(n, p * (p + 3) // 2, p)
@@ -69,10 +80,12 @@ class Normal:
         return fit_canonical(Normal, parameters, normal_terms(scaled), mass, units, None)
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
+        """The log densities (...) of points (..., p)."""
         whitened = (as_points(x, len(self.mu)) - self.mu) @ np.linalg.inv(self._root).T
         log_z = np.log(np.sqrt(TURN) * self._root.diagonal()).sum()
         return -(whitened**2).sum(axis=-1) / 2 - log_z
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        """`n` independent draws (n, p). `rng` is a NumPy generator or a seed."""
         noise = np.random.default_rng(rng).standard_normal((checked_count(n), len(self.mu)))
         return self.mu + noise @ self._root.T

@@ -50,6 +50,15 @@ class StandardErrors(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Fit(Generic[Model]):
+    """A fitted model with its uncertainty.
+
+    Attributes
+    ----------
+    model : the distribution. Its parameters are finite whatever the status.
+    se : standard errors, with the names, shapes and units of the model's parameters.
+    status : "ok", or why some or all of the errors are infinite.
+    """
+
     model: Model
     se: StandardErrors
     status: str = OK
@@ -58,7 +67,11 @@ class Fit(Generic[Model]):
     bias: dict[str, np.ndarray] = field(default_factory=dict, repr=False, kw_only=True)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper confidence limits for a parameter. Those of `mu` are not wrapped."""
+        """Lower and upper confidence limits for the parameter `name`, each with its shape.
+
+        They use Student's t. Those of `mu` are not wrapped; those of `kappa` and `cov` are
+        symmetric on an asinh scale, and corrected for bias where a jackknife measured it.
+        """
         margin, estimate = self._margin(name, level), np.asarray(getattr(self.model, name))
         if name not in ("kappa", "cov"):
             return estimate - margin, estimate + margin

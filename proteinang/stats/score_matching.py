@@ -46,7 +46,25 @@ def fit_exponential_family(
     weights: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """The SME of one sample, its sandwich covariance and the degrees of freedom of that."""
+    """The score matching estimate of π in f(x) ∝ exp(π·t(x)), for m statistics t.
+
+    Parameters
+    ----------
+    gradients : (n, m, q) each statistic's gradient at each observation, in an orthonormal frame.
+    laplacians : (n, m) its Laplace–Beltrami operator there.
+    weights : (n,), not negative; by default equal.
+    clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+    Returns
+    -------
+    π (m,), its sandwich covariance (m, m), and the degrees of freedom of that.
+
+    Examples
+    --------
+    >>> x = np.array([-2.0, 2.0])  # t = −x²/2, so π is the precision of a centred normal
+    >>> fit_exponential_family(-x[:, None, None], -np.ones((2, 1)))[0].round(6).tolist()
+    [0.25]
+    """
     weights = checked_weights(weights, len(gradients))
     w, d = system(gradients, laplacians, weights)
     natural = solve(w, d)

@@ -98,6 +98,7 @@ def _positions(family: AlignedFamily, measured: pl.DataFrame, modes: pl.DataFram
     spreads = [pl.col(f"spread_{name}") for name in family.angle_names]
     is_tight = pl.mean_horizontal(spread**2 for spread in spreads).sqrt() < RIGID_SPREAD
     is_dominated = pl.col("population") >= DOMINANT - 1e-9
+    has_errors = pl.any_horizontal(pl.col("^se_mu_.*$").is_not_null())
     table = (
         family.positions.hstack(measured)
         .join(dominant, on="position", how="left", maintain_order="left")
@@ -105,7 +106,7 @@ def _positions(family: AlignedFamily, measured: pl.DataFrame, modes: pl.DataFram
             pl.col("modes").fill_null(0),
             status=pl.when(n=0)
             .then(pl.lit(NOT_OBSERVED))
-            .when(pl.any_horizontal(pl.col("^se_mu_.*$").is_not_null()))
+            .when(has_errors & pl.col("se_population").is_not_null())
             .then(pl.lit(OK))
             .when(n=1)
             .then(pl.lit(TOO_FEW))

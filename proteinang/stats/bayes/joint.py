@@ -13,8 +13,8 @@ from proteinang.stats.bayes.mean import whole_rows
 from proteinang.stats.bayes.regions import DRAWS, angle_interval, tails
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 
-NODES = 4001
-ZOOMS = 3
+NODES = 4001  # of the grid of log κ
+ZOOMS = 3  # each narrows the grid to where the mass is, by a factor of up to 2,000
 DROP = 30.0  # nats below the peak at which the grid ends
 
 
@@ -23,6 +23,19 @@ class VonMisesConjugate:
 
     It is what `count` observations with that resultant leave of a flat prior, the default. Unless
     R < count it has no finite integral: κ is then cut off at 10⁸, and `status` says why.
+
+    Parameters
+    ----------
+    count : the number of observations that the density stands for.
+    direction : their mean direction, in radians.
+    resultant : the length of the sum of their unit vectors, from 0 to `count`.
+
+    Examples
+    --------
+    >>> posterior = VonMisesConjugate().update([0.9, 1.0, 1.1, 1.0])
+    >>> low, high = posterior.interval("mu")
+    >>> posterior.status, low < 1 < high
+    ('ok', True)
     """
 
     def __init__(self, count: float = 0, direction: float = 0, resultant: float = 0) -> None:
@@ -40,7 +53,7 @@ class VonMisesConjugate:
         return result.TOO_FEW if self.count <= 1 else result.IDENTICAL
 
     def update(self, theta: ArrayLike, weights: ArrayLike | None = None) -> "VonMisesConjugate":
-        """The posterior after these angles."""
+        """The posterior after angles (n,) in radians. `weights` (n,) count as observations."""
         if np.ndim(theta) > 1 and np.shape(theta)[-1] != 1:
             raise UserError("theta must be one angle; for several, use wishart_posterior")
         points, mass = whole_rows(theta, 1, weights)

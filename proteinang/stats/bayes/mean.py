@@ -36,11 +36,24 @@ def whole_rows(theta: ArrayLike, p: int, weights: ArrayLike | None) -> tuple[np.
 def mean_posterior(
     theta: ArrayLike, model: OnTorus, prior: OnTorus | None = None, weights: ArrayLike | None = None
 ) -> GeneralVonMises:
-    """The posterior of μ for observations `theta` (n, p) from `model`, whose own μ is ignored.
+    """The posterior of the mean μ, when the other parameters are known.
 
-    `model` and `prior` are each a von Mises, sine, cosine, full or multivariate model. The default
-    prior is uniform, and a posterior can be the next prior. For two angles the result is a
-    `FullBivariateVonMises`, even when both are sine models.
+    Parameters
+    ----------
+    theta : (n, p) in radians. A row must have all its angles, or none.
+    model : a von Mises, sine, cosine, full or multivariate model, whose own μ is ignored.
+    prior : another such model, by default uniform. A posterior can be the next prior.
+    weights : (n,), which count as numbers of observations.
+
+    Returns
+    -------
+    A `GeneralVonMises`. For two angles it is a `FullBivariateVonMises`, even from two sine models.
+
+    Examples
+    --------
+    >>> posterior = mean_posterior([1.0, 1.0, 1.0], MultivariateVonMises([0], [4]))
+    >>> posterior.mu.round(6).tolist(), posterior.kappa.round(6).tolist()
+    ([1.0], [12.0])
     """
     known = as_general(model, "model")
     p = len(known.mu)

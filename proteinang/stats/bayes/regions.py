@@ -40,11 +40,23 @@ class CredibleRegion:
     threshold: float
 
     def contains(self, points: ArrayLike) -> np.ndarray:
+        """Whether each of the points (..., p) lies in the region."""
         return self.distribution.logpdf(points) >= self.threshold
 
 
 def credible_region(posterior: Distribution, level: float = 0.95, rng: Seed = 0) -> CredibleRegion:
-    """The region of highest density, which may be in several pieces."""
+    """The region of highest density, which may be in several pieces.
+
+    Parameters
+    ----------
+    posterior : any distribution with `sample` and `logpdf`.
+    level : the probability to be covered.
+    rng : a NumPy generator or a seed, for the 20,000 draws that are used.
+
+    Returns
+    -------
+    A `CredibleRegion`.
+    """
     outside = 2 * tails(level)[0]
     heights = posterior.logpdf(posterior.sample(DRAWS, rng))
     return CredibleRegion(posterior, level, float(np.quantile(heights, outside)))
@@ -53,5 +65,16 @@ def credible_region(posterior: Distribution, level: float = 0.95, rng: Seed = 0)
 def credible_interval(
     posterior: Distribution, level: float = 0.95, rng: Seed = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Lower and upper limits for each angle of a distribution on the torus."""
+    """Lower and upper limits for each angle of a distribution on the torus.
+
+    Parameters
+    ----------
+    posterior : any distribution with `sample` and `logpdf`.
+    level : the probability to be covered.
+    rng : a NumPy generator or a seed, for the 20,000 draws that are used.
+
+    Returns
+    -------
+    Equal-tailed limits in radians, each (p,). They are not wrapped.
+    """
     return angle_interval(posterior.sample(DRAWS, rng), level)

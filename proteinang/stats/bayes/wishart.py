@@ -21,13 +21,15 @@ from proteinang.stats.von_mises.normalizer import log_normalizer
 from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.system import diagonal, keep_unimodal, pairs, with_diagonal
 
-MOST_ANGLES = 10
-FEWEST_DRAWS = 1000
+MOST_ANGLES = 10  # which give 65 parameters; with more, the draws mix too slowly
+FEWEST_DRAWS = 1000  # enough to estimate the covariance of those parameters
 INEXACT = "normaliser inexact"
 
 
 @dataclass(frozen=True)
 class PosteriorDraws:
+    """Draws of the parameters of a `MultivariateVonMises`, and "ok" or why they are doubtful."""
+
     mu: np.ndarray  # (draws, p)
     kappa: np.ndarray  # (draws, p)
     lam: np.ndarray  # (draws, p, p)
@@ -76,10 +78,20 @@ def wishart_posterior(
     n_draws: int = 2000,
     rng: Seed = 0,
 ) -> PosteriorDraws:
-    """Draws of μ, κ and Λ given `theta` (n, p), by the exact likelihood.
+    """Draw μ, κ and Λ from their joint posterior, by the exact likelihood.
 
-    Γ is Wishart with `dof` > p − 1 and the matrix `scale`, so its prior mean is their product.
-    Independently, μ has `mean_prior`, by default uniform.
+    Parameters
+    ----------
+    theta : (n, p) in radians, for up to 10 angles. A row must have all its angles, or none.
+    dof, scale : Γ = diag κ − Λ is Wishart with `dof` > p − 1 and the matrix `scale` (p, p), so its
+        prior mean is their product.
+    mean_prior : the independent prior of μ, a von Mises model; by default uniform.
+    weights : (n,), which count as numbers of observations.
+    n_draws, rng : how many draws to return, and a NumPy generator or a seed.
+
+    Returns
+    -------
+    `PosteriorDraws`.
     """
     p = checked_sample(theta)[0].shape[1]
     if p > MOST_ANGLES:

@@ -19,7 +19,7 @@ from proteinang.stats.annealing import Annealed, anneal
 from proteinang.stats.bivariate.marginal import Marginal, unit
 from proteinang.stats.von_mises.bessel import log_i0
 
-FEWEST_DRAWS = 4000
+FEWEST_DRAWS = 4000  # which give log Z to about 0.1 nats
 
 
 def rotation(angles: np.ndarray) -> np.ndarray:
@@ -40,8 +40,13 @@ def about_own_means(
 class GeneralVonMises:
     """The density ∝ exp(κ·cos(θ − μ) + ½ uᵀCu), with u = (c₁, s₁, c₂, s₂, …) about μ.
 
-    `coupling` is C: 2p × 2p, symmetric, with zero 2 × 2 blocks on its diagonal. The normaliser
-    and draws are exact for one or two angles, and by sequential Monte Carlo above.
+    The normaliser and draws are exact for one or two angles, and by sequential Monte Carlo above.
+
+    Parameters
+    ----------
+    mu : (p,) in radians.
+    kappa : (p,) the concentrations.
+    coupling : (2p, 2p), C: symmetric, with zero 2 × 2 blocks on its diagonal.
     """
 
     def __init__(self, mu: ArrayLike, kappa: ArrayLike, coupling: ArrayLike) -> None:
@@ -78,11 +83,11 @@ class GeneralVonMises:
         return self._annealed(0, np.random.default_rng(0)).log_ratio
 
     def log_normalizer(self) -> float:
-        """Above two angles its Monte Carlo error is about 0.1 nats."""
+        """log Z. Above two angles its Monte Carlo error is about 0.1 nats."""
         return self._log_z
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log density of each row. One angle of a row may be NaN, and is integrated out."""
+        """Log densities (...) of points (..., p) in radians. One NaN in a row is integrated out."""
         delta = as_points(theta, len(self.mu)) - self.mu
         value, missing = self._exponent(delta) - self._log_z, np.isnan(delta)
         if missing.any():
@@ -96,6 +101,7 @@ class GeneralVonMises:
         return value[()]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        """`n` draws (n, p) in (−π, π]. `rng` is a NumPy generator or a seed."""
         n, rng = checked_count(n), np.random.default_rng(rng)
         if len(self.mu) == 1:
             delta = rng.vonmises(np.pi * (self.kappa < 0), np.abs(self.kappa), (n, 1))

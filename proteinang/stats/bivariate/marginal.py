@@ -8,8 +8,8 @@ import numpy as np
 from proteinang.stats.angles import TURN
 from proteinang.stats.von_mises.bessel import log_i0
 
-FIRST_CELLS = 64
-SPLIT = 4
+FIRST_CELLS = 64  # a coarse grid, of which only the cells near a peak are refined
+SPLIT = 4  # parts of a refined cell; each round then cuts its error sixteenfold
 DROP = 40.0  # nats below the peak at which a cell is given up
 SLACK = 0.02  # nats by which the density may exceed both ends of a finished cell
 

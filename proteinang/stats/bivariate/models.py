@@ -25,7 +25,7 @@ from proteinang.stats.result import Fit
 from proteinang.stats.von_mises.fitting.fit import checked_amount
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
-PRIOR_NODES = 24
+PRIOR_NODES = 24  # Gauss–Hermite nodes per angle; they integrate its low harmonics almost exactly
 
 Bivariate = TypeVar("Bivariate", bound="FullBivariateVonMises")
 
@@ -102,7 +102,14 @@ class Pairs:
 
 
 class FullBivariateVonMises(GeneralVonMises):
-    """The density ∝ exp(κ₁c₁ + κ₂c₂ + (c₁, s₁) A (c₂, s₂)ᵀ) about μ, with eight parameters."""
+    """The density ∝ exp(κ₁c₁ + κ₂c₂ + (c₁, s₁) A (c₂, s₂)ᵀ) about μ, with eight parameters.
+
+    Parameters
+    ----------
+    mu : (2,) in radians.
+    kappa : (2,) the concentrations.
+    A : (2, 2) the couplings.
+    """
 
     def __init__(self, mu: ArrayLike, kappa: ArrayLike, A: ArrayLike) -> None:
         self.A = as_numbers(A, "A").copy()
@@ -122,9 +129,16 @@ class FullBivariateVonMises(GeneralVonMises):
         prior_cov: ArrayLike | None = None,
         prior_weight: float = 3.0,
     ) -> Fit[Any]:
-        """Score matching on the complete rows of `theta` (n, 2), for all eight parameters at once.
+        """Score matching, for all eight parameters at once.
 
-        The options are those of `MultivariateVonMises.fit`.
+        Parameters
+        ----------
+        theta : (n, 2) in radians. Rows with NaN are left out.
+        weights, clusters, prior_cov, prior_weight : as in `MultivariateVonMises.fit`.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (2,), `se.kappa` (2,) and `se.A` (2, 2).
         """
         pairs = Pairs(theta, weights, clusters, prior_cov, prior_weight)
 
@@ -141,6 +155,12 @@ class CosineVonMises(FullBivariateVonMises):
 
     κ₃ > 0 is a positive correlation; some authors write −κ₃. A fitted κ₁ or κ₂ can be negative,
     since μ stays at the circular mean.
+
+    Parameters
+    ----------
+    mu : (2,) in radians.
+    kappa : (2,), κ₁ and κ₂.
+    kappa3 : κ₃.
     """
 
     def __init__(self, mu: ArrayLike, kappa: ArrayLike, kappa3: float) -> None:
@@ -159,7 +179,17 @@ class CosineVonMises(FullBivariateVonMises):
         prior_cov: ArrayLike | None = None,
         prior_weight: float = 3.0,
     ) -> Fit["CosineVonMises"]:
-        """The circular mean of the complete rows of `theta` (n, 2), then score matching."""
+        """The circular mean, and then score matching for the rest.
+
+        Parameters
+        ----------
+        theta : (n, 2) in radians. Rows with NaN are left out.
+        weights, clusters, prior_cov, prior_weight : as in `MultivariateVonMises.fit`.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (2,), `se.kappa` (2,) and `se.kappa3`.
+        """
         pairs = Pairs(theta, weights, clusters, prior_cov, prior_weight)
 
         def parameters(natural: np.ndarray) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from proteinang.stats.newton import find_roots
 from proteinang.stats.score_matching import solve
 
 SMALLEST_VARIANCE = 1e-11  # in square radians; less cannot be told from rounding
-NEWTON_STEPS = 30
+NEWTON_STEPS = 30  # at most; the start is exact for concentrated data, and a few suffice
 Estimate = tuple[np.ndarray, np.ndarray, bool]
 
 

@@ -1,4 +1,4 @@
-"""The matrix Fisher distribution as users meet it."""
+"""The matrix Fisher distribution of rotations."""
 
 from typing import Literal
 
@@ -20,6 +20,17 @@ class MatrixFisher:
     """Rotations X in SO(p) with density ∝ exp(tr FᵀX), for any real p × p matrix F.
 
     Densities are relative to the Haar measure of mass 1, so F = 0 has log density 0.
+
+    Parameters
+    ----------
+    F : (p, p). Its polar factor is the mode, and its singular values are the concentrations.
+
+    Examples
+    --------
+    >>> model = MatrixFisher(20 * np.eye(3))
+    >>> fit = MatrixFisher.fit(model.sample(500, rng=0))
+    >>> fit.status, np.allclose(fit.model.mode, np.eye(3), atol=0.05)
+    ('ok', True)
     """
 
     def __init__(self, F: ArrayLike) -> None:
@@ -64,9 +75,17 @@ class MatrixFisher:
         weights: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
     ) -> "Fit[MatrixFisher]":
-        """Fit rotations (n, p, p) by score matching or, on SO(3), by maximum likelihood.
+        """Fit by score matching ("sme") or, on SO(3), by maximum likelihood ("mle").
 
-        Rotations that share a label in `clusters` count as one independent unit in `se.F`.
+        Parameters
+        ----------
+        rotations : (n, p, p) orthogonal matrices of determinant 1.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+        Returns
+        -------
+        A `Fit`, with `se.F` (p, p).
         """
         x = as_rotations(rotations)
         if x.ndim != 3:

@@ -22,8 +22,8 @@ from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 SINGLE_PRECISION_KAPPA = 3000  # below this, 32-bit exponents are good to 0.001
-LONGEST_MEAN_STEP = 0.5
-FEWEST_DISTINCT = 3
+LONGEST_MEAN_STEP = 0.5  # radians; beyond it a cosine is not nearly quadratic
+FEWEST_DISTINCT = 3  # two points lie on a line, along which the likelihood is unbounded
 PATIENCE = 6  # steps without a gain
 
 Parts = TypeVar("Parts", Components, Expected)
@@ -125,7 +125,7 @@ def maximise(
     """The M step: a Newton step for μ, then one for κ and Λ that is exact in the normal limit.
 
     It stops where the model's spread G equals the data's, which is the likelihood equation.
-    `restraint` weakens the correlations of a component's broad angles, which make it multimodal.
+    `restraint` weakens the correlations of broad angles, which can make a component multimodal.
     """
     mean = sums.centred / sums.mass[..., None]
     step = mean_step(moments(mean), now.kappa, now.lam)

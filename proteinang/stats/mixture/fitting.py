@@ -20,11 +20,11 @@ from proteinang.stats.uncertainty import JACKKNIFE_UNITS, cluster_codes, usable_
 from proteinang.stats.von_mises.fitting.diagnosis import diagnose
 from proteinang.stats.von_mises.fitting.sample import Sample as PlainSample
 
-MOST_COMPONENTS = 500
-MOST_ANGLES = 200
+MOST_COMPONENTS = 500  # the search costs about the square of their number
+MOST_ANGLES = 200  # each row expands to 2p² harmonics
 WORK = 1e8  # for two angles; see `Sample.cost`
-QUICK_WORK = 1.5e7
-QUICK_ROWS = 20_000
+QUICK_WORK = 1.5e7  # about a seventh of the usual budget
+QUICK_ROWS = 20_000  # which fix a spread to 0.5%
 NOT_IDENTIFIED = "some components not identified"
 TOO_LARGE = "too many parameters for standard errors"
 
@@ -120,9 +120,9 @@ def errors_and_bias(
     model: VonMisesMixture,
 ) -> tuple[result.StandardErrors, np.ndarray]:
     """Sandwich errors, corrected where units are few, and the bias of asinh κ there."""
-    se, holders = standard_errors(sample, theta, weights, codes, model.to_components())
+    se, effective_units = standard_errors(sample, theta, weights, codes, model.to_components())
     bias = np.zeros_like(model.kappa)
-    if len(few := np.flatnonzero(np.isfinite(se.weights) & (holders <= JACKKNIFE_UNITS))):
+    if len(few := np.flatnonzero(np.isfinite(se.weights) & (effective_units <= JACKKNIFE_UNITS))):
         shares, units = model.responsibilities(theta), cluster_codes(codes, len(theta))
         for k in few:
             factor, bias[k] = kappa_correction(theta - model.mu[k], weights * shares[:, k], units)

@@ -1,4 +1,4 @@
-"""The mixture as users meet it."""
+"""A mixture of multivariate von Mises distributions."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +20,23 @@ if TYPE_CHECKING:
 
 PARAMETERS = ("weights", "mu", "kappa", "lam")
 NEGLIGIBLE = 12.0  # nats below a row's best component
-ROWS_AT_ONCE = 1 << 14
+ROWS_AT_ONCE = 1 << 14  # which bounds the memory
 
 
 class VonMisesMixture:
-    """Σ_k weights[k] MvM(mu[k], kappa[k], lam[k]), with shapes (K,), (K, p), (K, p), (K, p, p)."""
+    """The density Σ_k weights[k] MvM(mu[k], kappa[k], lam[k]) of p angles.
+
+    Parameters
+    ----------
+    weights : (K,), summing to 1.
+    mu, kappa, lam : (K, p), (K, p) and (K, p, p); each row is as in `MultivariateVonMises`.
+
+    Examples
+    --------
+    >>> model = VonMisesMixture([0.7, 0.3], [[-1.0], [2.0]], [[30], [30]], np.zeros((2, 1, 1)))
+    >>> model.responsibilities([[0.5]]).round(2).tolist()
+    [[0.7, 0.3]]
+    """
 
     def __init__(self, weights: ArrayLike, mu: ArrayLike, kappa: ArrayLike, lam: ArrayLike) -> None:
         given = list(map(as_numbers, (weights, mu, kappa, lam), PARAMETERS))
@@ -70,6 +82,7 @@ class VonMisesMixture:
 
     @property
     def components(self) -> list["MultivariateVonMises"]:
+        """Each component as a distribution of its own."""
         from proteinang.stats.von_mises.model import MultivariateVonMises
 
         return list(map(MultivariateVonMises, self.mu, self.kappa, self.lam))
@@ -87,19 +100,34 @@ class VonMisesMixture:
         *,
         time_series: bool = False,
     ) -> "MixtureFit":
-        """Maximum likelihood for `theta` (n, p), in radians with NaN for missing angles.
+        """Fit by maximum likelihood, searching from many starts.
 
-        Without `n_components` their number is chosen on held-out data. Rows that share a label
-        in `clusters` are held out together and count once in standard errors. With
-        `time_series`, rows are frames in order and any clusters are replicas. Without `rng` the
-        seed is 0.
+        Parameters
+        ----------
+        theta : (n, p) in radians, with NaN for a missing angle.
+        n_components : by default the number is chosen on held-out data.
+        rng : a NumPy generator or a seed for the search; by default 0.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one are held out together, and count once.
+        time_series : the rows are frames in order, and any clusters are replicas.
+
+        Returns
+        -------
+        A `Fit` with the largest component first, `se` under the parameters' names, and `held_out`:
+        the score of each size that was tried.
+
+        Examples
+        --------
+        >>> theta = np.random.default_rng(0).vonmises([-1] * 140 + [2] * 60, 30)
+        >>> VonMisesMixture.fit(theta, n_components=2).model.weights.round(2).tolist()
+        [0.7, 0.3]
         """
         from proteinang.stats.mixture.fitting import fit
 
         return fit(theta, n_components, rng, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """Log densities of points (..., p). Missing angles are integrated out."""
+        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
         return self.evaluate(theta, with_shares=False)[0]
 
     def responsibilities(self, theta: ArrayLike) -> np.ndarray:
@@ -107,6 +135,7 @@ class VonMisesMixture:
         return self.evaluate(theta, with_shares=True)[1]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        """`n` independent draws (n, p) in (−π, π]. `rng` is a NumPy generator or a seed."""
         from proteinang.stats.von_mises.sampling import sample
 
         rng = np.random.default_rng(rng)

@@ -11,8 +11,8 @@ from proteinang.stats.mixture.components import Components, amplitudes, harmonic
 from proteinang.stats.mixture.incomplete import Incomplete
 
 CELLS_AT_ONCE = 1 << 17  # rows × components
-MOST_KEPT_NUMBERS = 1 << 25
-COARSEST_GRID = np.radians(30)
+MOST_KEPT_NUMBERS = 1 << 25  # 256 MB of harmonics; more are recomputed at each step
+COARSEST_GRID = np.radians(30)  # wider gaps between values are taken for states, not for rounding
 ATOM = 10  # a value this many times as frequent as its neighbours is a placeholder or a restraint
 
 

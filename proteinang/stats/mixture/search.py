@@ -10,10 +10,10 @@ from proteinang.stats.mixture.em import Climbed, climb
 from proteinang.stats.mixture.observations import Sample
 from proteinang.stats.mixture.starts import grown, pruned, scattered
 
-MOST_STARTS = 32
-HEAT = 12  # steps before the worse starts are dropped
-SEARCH_ROWS_PER_COMPONENT = 400
-FAILURES_ALLOWED = 2
+MOST_STARTS = 32  # further work is better spent on improving the best
+FIRST_STEPS = 12  # steps before the worse starts are dropped
+SEARCH_ROWS_PER_COMPONENT = 400  # which fix a spread to 4%: enough to rank starts
+FAILURES_ALLOWED = 2  # attempts in a row that gain under 0.2 nats, before giving up
 
 
 def search_rows(size: int) -> int:
@@ -21,7 +21,7 @@ def search_rows(size: int) -> int:
 
 
 def race_cost(sample: Sample, starts: int, size: int) -> float:
-    return 2 * HEAT * (sample.cost(starts * size) + (1 + (starts > 1)) * sample.cost(size))
+    return 2 * FIRST_STEPS * (sample.cost(starts * size) + (1 + (starts > 1)) * sample.cost(size))
 
 
 def starts_for(work: float, sample: Sample, size: int) -> int:
@@ -33,8 +33,10 @@ def race(sample: Sample, starts: Components) -> Climbed:
     """Climb from every start, then further from the best quarter, and so on to one."""
     tolerance = max(0.01 / sample.size, 3e-6)
     while len(starts.mu) > 1:
-        starts = climb(sample, starts, HEAT, tolerance).best(-(-len(starts.mu) // 4)).components
-    return climb(sample, starts, 2 * HEAT, tolerance)
+        starts = (
+            climb(sample, starts, FIRST_STEPS, tolerance).best(-(-len(starts.mu) // 4)).components
+        )
+    return climb(sample, starts, 2 * FIRST_STEPS, tolerance)
 
 
 def improved(sample: Sample, best: Climbed, work: float, rng: np.random.Generator) -> Climbed:
@@ -74,5 +76,5 @@ def search(
 
 def polish(sample: Sample, start: Components, work: float, nats: float, precise: bool) -> Climbed:
     """Climb on the whole sample until a step gains less than `nats` in all."""
-    steps = int(np.clip(work / sample.cost(start.mu.shape[1]), HEAT, 2000))
+    steps = int(np.clip(work / sample.cost(start.mu.shape[1]), FIRST_STEPS, 2000))
     return climb(sample, start, steps, nats / sample.size, precise)

@@ -11,12 +11,13 @@ from proteinang.stats.mixture.observations import Rows, Sample, row_keys
 from proteinang.stats.mixture.search import polish, search, search_rows
 from proteinang.stats.sandwich import Sandwich
 
+# The sizes tried, about a quarter apart, since closer ones score alike.
 LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
-FOLDS = 5
+FOLDS = 5  # each fit then sees 80% of the data
 ENOUGH_HELD_OUT = 3000  # rows, in at least ENOUGH_CLUSTERS; further folds are then skipped
-ENOUGH_CLUSTERS = 30
-MOST_ROWS = 50_000
-FRUITLESS_RUNGS = 2
+ENOUGH_CLUSTERS = 30  # from which a standard error is good to about 13%
+MOST_ROWS = 50_000  # 500 for each component of the largest size
+FRUITLESS_RUNGS = 2  # sizes past the best; one may fail by an unlucky search
 
 
 @dataclass(frozen=True)

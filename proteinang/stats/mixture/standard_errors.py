@@ -29,7 +29,7 @@ from proteinang.stats.von_mises.system import diagonal, outer, pack, unpack, wit
 MOST_PARAMETERS = 4000  # the information matrix is dense
 MOST_ROWS = 100_000  # for the curvature; every row enters the scatter
 FEWEST_UNITS = 1.5  # effective clusters behind a component
-STEP = 1e-3
+STEP = 1e-3  # of central differences, relative to each parameter's scale; the error is its square
 PRECISION = 1e-7  # of the statistics that are differenced
 
 
@@ -150,12 +150,14 @@ def standard_errors(
         part = scatter(Rows(theta[rows]), weights[rows], mixture, expected, own)
         meat, squares = meat + part.scores, squares + part.masses
     # A component that lies within one cluster has no scatter to be judged by.
-    holders = share**2 / (squares + 1e-300)
+    effective_units = share**2 / (squares + 1e-300)
     variance = ((inverse @ meat) * inverse).sum(axis=1).clip(0).reshape(size, count)
-    variance *= (holders / np.maximum(holders - 1, 0.1))[:, None]
-    se = np.where((fixed & (holders > FEWEST_UNITS))[:, None], np.sqrt(variance), np.inf)
+    variance *= (effective_units / np.maximum(effective_units - 1, 0.1))[:, None]
+    se = np.where((fixed & (effective_units > FEWEST_UNITS))[:, None], np.sqrt(variance), np.inf)
     kappa, lam = unpack(se[:, p + 1 :])
-    return StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam), holders
+    return StandardErrors(
+        weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam
+    ), effective_units
 
 
 def _invert(information: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,9 +18,9 @@ from proteinang.stats.von_mises.system import (
     wrapped_normal_system,
 )
 
-SEED_ROWS = 2000
+SEED_ROWS = 2000  # a start need only be rough
 TRIES = 4  # for each seed
-LLOYD_STEPS = 2
+LLOYD_STEPS = 2  # EM does the rest of the work better
 CANDIDATES = 8  # of each of three kinds, for a new component
 MOST_ANGLES_COUPLED = 12  # above this the SME's system is large, and Λ starts at 0
 

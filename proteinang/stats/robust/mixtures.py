@@ -48,13 +48,19 @@ def fit_column_mixtures(
     Unlike `fit_modes`, this merges nothing and keeps lone points, so several components may
     cover one basin. Each is widened by the error of its own mean.
 
-    theta: (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
+    Parameters
+    ----------
+    theta : (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
         for a missing angle.
-    weights: (observations,). Against the prior, a weight of 1 counts as one observation.
-    max_components: the most components that a column may have.
+    weights : (observations,). Against the prior, a weight of 1 counts as one observation.
+    max_components : the most components that a column may have.
 
-    Returns the components, by column and falling weight, and the points that each explains.
+    Returns
+    -------
+    The components, by column and falling weight, and the points that each explains.
 
+    Examples
+    --------
     >>> theta = np.radians([[-60, -45], [-65, -40], [-58, -47], [-120, 130]])
     >>> np.degrees(fit_column_mixtures(theta).model.mu).round().tolist()
     [[-61.0, -44.0], [-120.0, 130.0]]
@@ -110,12 +116,18 @@ def fit_pooled(
     It takes milliseconds, because it uses at most 5,000 points and makes no search. For maximum
     likelihood and standard errors, use `VonMisesMixture.fit`.
 
-    theta: (n, p) in radians, with NaN for a missing angle.
-    weights: (n,); their scale does not matter.
-    n_components: by default √n/4, from 3 to 24. Too few distinct points give fewer.
+    Parameters
+    ----------
+    theta : (n, p) in radians, with NaN for a missing angle.
+    weights : (n,); their scale does not matter.
+    n_components : by default √n/4, from 3 to 24. Too few distinct points give fewer.
 
-    Returns the mixture, with its largest component first.
+    Returns
+    -------
+    The mixture, with its largest component first.
 
+    Examples
+    --------
     >>> theta = np.random.default_rng(0).vonmises([0] * 300 + [2] * 100, 50)
     >>> fit_pooled(theta, n_components=2).weights.round(2).tolist()
     [0.75, 0.25]

@@ -23,10 +23,12 @@ LEAST_REACH, REACH_SPREADS = np.radians(45), 4
 class ColumnMixtures(Components):
     """The M von Mises components of many columns, a row each. Index it as an array of rows.
 
-    weights: (M,). A column's weights sum to under 1; the rest is for what none of them explains.
-    mu, kappa, lam: (M, p), (M, p) and (M, p, p), as in `MultivariateVonMises`.
-    column: (M,), the column of each row, from 0 and rising.
-    observed: (M, p), false for an angle that none of the component's points has.
+    Attributes
+    ----------
+    weights : (M,). A column's weights sum to under 1; the rest is for what none of them explains.
+    mu, kappa, lam : (M, p), (M, p) and (M, p, p), as in `MultivariateVonMises`.
+    column : (M,), the column of each row, from 0 and rising.
+    observed : (M, p), false for an angle that none of the component's points has.
     """
 
     column: np.ndarray
@@ -95,8 +97,10 @@ class Assignment(NamedTuple):
 class Modes(ColumnMixtures):
     """The distinct modes of each column, by falling population. See also `ColumnMixtures`.
 
-    tail: (M,), the share of each mode's weight that lies in its broad tail.
-    population: (M,), the weighted share of the column's observations that are in the mode.
+    Attributes
+    ----------
+    tail : (M,), the share of each mode's weight that lies in its broad tail.
+    population : (M,), the weighted share of the column's observations that are in the mode.
     """
 
     tail: np.ndarray
@@ -108,9 +112,15 @@ class Modes(ColumnMixtures):
         A point is in a mode if it is more likely there than anywhere else taken together, and
         within 45° or four spreads of the centre in every angle that it has.
 
-        theta: (observations, columns, p) or, for one column, (observations, p). In radians, with
+        Parameters
+        ----------
+        theta : (observations, columns, p) or, for one column, (observations, p). In radians, with
             NaN for a missing angle.
-        columns: which of the model's columns `theta` holds; by default the first, second, ….
+        columns : which of the model's columns `theta` holds; by default the first, second, ….
+
+        Returns
+        -------
+        An `Assignment`: `mode` and `distance`, each (observations, columns).
         """
         angles = as_columns(theta)
         n, count, p = angles.shape

@@ -28,13 +28,15 @@ LEAST_MEAN_WEIGHT = 0.25
 class ModesFit:
     """The result of `fit_modes`, for M modes in all.
 
-    model: the `Modes`, by column and falling population.
-    mode: (observations, columns), each observation's mode from 0, or −1; as `model.assign` gives.
-    se: standard errors of `mu` (radians), `kappa` and `log_spread`, each (M, p), and of `lam`
+    Attributes
+    ----------
+    model : the `Modes`, by column and falling population.
+    mode : (observations, columns), each observation's mode from 0, or −1; as `model.assign` gives.
+    se : standard errors of `mu` (radians), `kappa` and `log_spread`, each (M, p), and of `lam`
         (M, p, p). They are NaN unless two units, or one long enough time series, saw the angle
         in the mode.
-    dof: (M, p), the degrees of freedom of Student's t for those errors.
-    n_units: (M,), the number of units that have a point in each mode.
+    dof : (M, p), the degrees of freedom of Student's t for those errors.
+    n_units : (M,), the number of units that have a point in each mode.
     """
 
     model: Modes
@@ -58,16 +60,22 @@ def fit_modes(
     sum of their spreads, and the density dips between them. Each but the largest has 1% of the
     weight, and either two clusters or ten observations. Strays belong to no mode.
 
-    theta: (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
+    Parameters
+    ----------
+    theta : (observations, columns, p) or, for one column, (observations, p). In radians, with NaN
         for a missing angle.
-    weights: (observations,). Against the prior, a weight of 1 counts as one observation.
-    clusters: a label per observation; those that share one may be dependent.
-    max_modes: the most modes that a column may have.
-    units: what the errors take as independent, if not the clusters: for example proteins, or the
+    weights : (observations,). Against the prior, a weight of 1 counts as one observation.
+    clusters : a label per observation; those that share one may be dependent.
+    max_modes : the most modes that a column may have.
+    units : what the errors take as independent, if not the clusters: for example proteins, or the
         replicas of a time series.
 
-    Returns a `ModesFit`.
+    Returns
+    -------
+    A `ModesFit`.
 
+    Examples
+    --------
     >>> centres = np.radians([[-63, -43]] * 30 + [[-120, 130]] * 10)
     >>> fit = fit_modes(np.random.default_rng(0).vonmises(centres, 100))
     >>> fit.model.population.tolist()

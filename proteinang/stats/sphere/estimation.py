@@ -52,7 +52,11 @@ def all_terms(x: np.ndarray) -> Terms:
 def von_mises_fisher_sme(
     x: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """μ (..., q) and κ (...) of unit vectors (..., n, q). μ is the mean direction."""
+    """μ (..., q) and κ (...) of unit vectors (..., n, q). μ is the mean direction.
+
+    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
+    Arguments are not checked, and there are no standard errors.
+    """
     mu, _ = polar(weighted_sum(x, weights))
     w, d = system(*linear_terms(x, mu[..., None, :]), weights)
     return mu, solve(np.maximum(w, d[..., None] / MAX_KAPPA), d)[..., 0]
@@ -61,13 +65,21 @@ def von_mises_fisher_sme(
 def fisher_bingham_sme(
     x: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """b = κμ (..., q) and the traceless A (..., q, q) of exp(b·x + xᵀAx)."""
+    """b = κμ (..., q) and the traceless A (..., q, q) of exp(b·x + xᵀAx).
+
+    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
+    Arguments are not checked, and there are no standard errors.
+    """
     q = x.shape[-1]
     natural = solve(*system(*all_terms(x), weights))
     return natural[..., :q], np.tensordot(natural[..., q:], traceless_basis(q), 1)
 
 
 def bingham_sme(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The traceless A (..., q, q) of exp(xᵀAx)."""
+    """The traceless A (..., q, q) of exp(xᵀAx).
+
+    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
+    Arguments are not checked, and there are no standard errors.
+    """
     natural = solve(*system(*quadratic_terms(x), weights))
     return np.tensordot(natural, traceless_basis(x.shape[-1]), 1)

@@ -8,8 +8,8 @@ import numpy as np
 
 from proteinang.stats.bingham_draws import sample_bingham
 
-STEP = 0.05
-NODES = 260
+STEP = 0.05  # along the contour; the midpoint rule converges geometrically in 1/STEP
+NODES = 260  # enough to follow the contour until the integrand has vanished
 LEAN = 0.5  # any slope under 1 keeps the integrand falling at every scale
 
 

@@ -44,7 +44,9 @@ def unit_vectors(values: ArrayLike, name: str, q: int | None = None) -> np.ndarr
     return x / length
 
 
-def judged(fit: Fit[OnSphere], x: np.ndarray, weights: np.ndarray, count: int) -> Fit[OnSphere]:
+def with_status(
+    fit: Fit[OnSphere], x: np.ndarray, weights: np.ndarray, count: int
+) -> Fit[OnSphere]:
     if fit.status != result.OK:
         return fit
     log_area = np.log(2) + x.shape[1] / 2 * np.log(np.pi) - gammaln(x.shape[1] / 2)
@@ -52,7 +54,14 @@ def judged(fit: Fit[OnSphere], x: np.ndarray, weights: np.ndarray, count: int) -
 
 
 class FisherBingham:
-    """The density ∝ exp(κ μ·x + xᵀAx) of a unit vector x. Fits give A a trace of 0."""
+    """The density ∝ exp(κ μ·x + xᵀAx) of a unit vector x. Fits give A a trace of 0.
+
+    Parameters
+    ----------
+    mu : (q,) a unit vector.
+    kappa : the concentration about it, 0 or more.
+    A : (q, q) symmetric.
+    """
 
     def __init__(self, mu: ArrayLike, kappa: float, A: ArrayLike) -> None:
         self.mu = unit_vectors(checked_vector(mu, "mu"), "mu")
@@ -68,7 +77,18 @@ class FisherBingham:
     def fit(
         x: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> Fit[Any]:
-        """Score matching on unit vectors (n, q). Rows with NaN are left out."""
+        """Score matching, for all parameters at once.
+
+        Parameters
+        ----------
+        x : (n, q) unit vectors. Rows with NaN are left out.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (q,), `se.kappa` and `se.A` (q, q).
+        """
         points, mass, units = complete_rows(unit_vectors(x, "x"), weights, clusters)
         n, q = points.shape
         check_size(n, count := q * (q + 3) // 2 - 1, q)
@@ -80,7 +100,7 @@ class FisherBingham:
 
         terms, status = estimation.all_terms(points), degeneracy(points, q + 2)
         fit = fit_canonical(FisherBingham, parameters, terms, mass, units, status)
-        return judged(fit, points, mass, count)
+        return with_status(fit, points, mass, count)
 
     @cached_property
     def _principal(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,20 +108,28 @@ class FisherBingham:
         return self.kappa * self.mu @ axes, scales, axes
 
     def log_normalizer(self) -> float:
+        """The log of the integral of exp(κ μ·x + xᵀAx) over the sphere."""
         return integral.log_normalizer(*self._principal[:2])
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
+        """The log densities (...) of unit vectors (..., q)."""
         points = unit_vectors(x, "x", len(self.mu))
         exponent = ((self.kappa * self.mu + points @ self.A) * points).sum(axis=-1)
         return exponent - self.log_normalizer()
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
+        """`n` independent draws (n, q). `rng` is a NumPy generator or a seed."""
         b, scales, axes = self._principal
         return integral.sample(b, scales, checked_count(n), np.random.default_rng(rng)) @ axes.T
 
 
 class VonMisesFisher(FisherBingham):
-    """The density ∝ exp(κ μ·x)."""
+    """The density ∝ exp(κ μ·x) of a unit vector x, for a unit vector `mu` (q,) and `kappa` ≥ 0.
+
+    >>> fit = VonMisesFisher.fit(VonMisesFisher([0, 0, 1], 50).sample(500, rng=0))
+    >>> round(float(fit.model.mu[2]), 2)
+    1.0
+    """
 
     def __init__(self, mu: ArrayLike, kappa: float) -> None:
         super().__init__(mu, kappa, np.zeros((np.size(mu), np.size(mu))))
@@ -113,7 +141,18 @@ class VonMisesFisher(FisherBingham):
     def fit(
         x: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> Fit["VonMisesFisher"]:
-        """The mean direction of unit vectors (n, q), and then κ by score matching."""
+        """The mean direction, and then κ by score matching.
+
+        Parameters
+        ----------
+        x : (n, q) unit vectors. Rows with NaN are left out.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (q,) and `se.kappa`.
+        """
         points, mass, units = complete_rows(unit_vectors(x, "x"), weights, clusters)
         mu, length = estimation.polar(mass @ points)
         status = degeneracy(points, 2)
@@ -126,11 +165,11 @@ class VonMisesFisher(FisherBingham):
         if fit.status == result.OK:
             across = mass[:, None] * (points - np.outer(points @ mu, mu))
             fit.se["mu"] = direction_se(across, length, units)
-        return judged(fit, points, mass, len(mu))
+        return with_status(fit, points, mass, len(mu))
 
 
 class Bingham(FisherBingham):
-    """The density ∝ exp(xᵀAx) of an axis: x and −x are alike."""
+    """The density ∝ exp(xᵀAx) of an axis (x and −x are alike), for a symmetric `A` (q, q)."""
 
     def __init__(self, A: ArrayLike) -> None:
         super().__init__(np.eye(len(np.atleast_2d(as_numbers(A, "A"))))[0], 0, A)
@@ -142,7 +181,18 @@ class Bingham(FisherBingham):
     def fit(
         x: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> Fit["Bingham"]:
-        """Score matching on unit vectors (n, q). Rows with NaN are left out."""
+        """Score matching.
+
+        Parameters
+        ----------
+        x : (n, q) unit vectors. Rows with NaN are left out.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+
+        Returns
+        -------
+        A `Fit`, with `se.A` (q, q).
+        """
         points, mass, units = complete_rows(unit_vectors(x, "x"), weights, clusters)
         n, q = points.shape
         check_size(n, count := q * (q + 1) // 2 - 1, q)
@@ -153,4 +203,4 @@ class Bingham(FisherBingham):
 
         terms, status = estimation.quadratic_terms(points), degeneracy(points, q)
         fit = fit_canonical(Bingham, parameters, terms, mass, units, status)
-        return judged(fit, points, mass, count)
+        return with_status(fit, points, mass, count)

@@ -11,8 +11,8 @@ import numpy as np
 from proteinang.stats.von_mises.system import with_diagonal
 
 Operator = Callable[[np.ndarray], np.ndarray]
-MAX_ITERATIONS = 500
-SINGLE_CONDITION = 1e5
+MAX_ITERATIONS = 500  # a safeguard: 12 to 20 are usual
+SINGLE_CONDITION = 1e5  # up to this condition number, 32-bit numbers keep two digits
 REFRESH = 3e-4  # the fall in the residual after which it is recomputed
 
 

@@ -16,15 +16,16 @@ from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
 from proteinang.stats.von_mises.quadrature import LOG_TURN
 from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_diagonal
 
+# Of draws come from broader copies, which keeps the weights bounded in the tails.
 BROAD_SHARE = 0.05
-BROAD_PRECISION = 0.35
+BROAD_PRECISION = 0.35  # of those copies, so they are 1.7 times as wide
 MODES_BY_ANGLES = 1200  # the most modes that a proposal holds, times the number of angles
-PILOT_DRAWS = 2000
-PILOT_DRAWS_PER_MODE = 80
+PILOT_DRAWS = 2000  # fix the proposal's moments to a few per cent
+PILOT_DRAWS_PER_MODE = 80  # so that every mode is seen when there are many
 MAX_WORK = 60_000_000  # draws × angles × modes
-PILOT_ROUNDS = 3
-BATCH_DRAWS = 8192
-MAX_BATCHES = 64
+PILOT_ROUNDS = 3  # of refitting the proposal to its own weighted draws
+BATCH_DRAWS = 8192  # between checks of the error
+MAX_BATCHES = 64  # half a million draws, all of which are kept
 TARGET_ERROR = 0.003  # nats
 
 

@@ -17,8 +17,8 @@ from proteinang.stats.von_mises.conjugate_gradients import (
 from proteinang.stats.von_mises.system import score, with_diagonal, wrapped_normal_moments
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 
-TOLERANCE = 1e-6
-ROWS_AT_ONCE = 2048
+TOLERANCE = 1e-6  # of the relative residual; far below any sampling error
+ROWS_AT_ONCE = 2048  # keeps a block's work in the processor's cache
 
 
 def row_blocks(n: int, size: int = ROWS_AT_ONCE) -> list[slice]:

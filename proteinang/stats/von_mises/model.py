@@ -25,9 +25,22 @@ from proteinang.stats.von_mises.sampling import sample
 class MultivariateVonMises:
     """The density ∝ exp(κ·c + ½ sᵀΛs), with c = cos(θ − μ) and s = sin(θ − μ).
 
-    `lam` is Λ: symmetric, with zeros on its diagonal. For two angles it may be the one number
-    λ₁₂. Without it the angles are independent. One angle gives the von Mises distribution, and
-    two the sine model.
+    One angle gives the von Mises distribution, and two the sine model.
+
+    Parameters
+    ----------
+    mu : (p,) the mean directions, in radians.
+    kappa : (p,) the concentrations, 0 or more. A large κ is about 1/variance, per square radian.
+    lam : (p, p) the couplings Λ: symmetric, with zeros on the diagonal. For two angles it may be
+        the one number λ₁₂. Without it the angles are independent.
+
+    Examples
+    --------
+    >>> model = MultivariateVonMises(mu=[0, 0], kappa=[20, 15], lam=-10)
+    >>> round(model.log_normalizer(), 6)
+    34.181691
+    >>> model.sample(5, rng=0).shape
+    (5, 2)
     """
 
     def __init__(self, mu: ArrayLike, kappa: ArrayLike, lam: ArrayLike | None = None) -> None:
@@ -59,17 +72,32 @@ class MultivariateVonMises:
         band: int | None = None,
         penalty: float = 0.0,
     ) -> Fit["MultivariateVonMises"]:
-        """Fit angles (n, p) in radians, with NaN for those missing.
+        """Fit one mode, with standard errors that do not assume the model to be true.
 
-        method: "sme" (score matching), "mle", "composite", or "monte_carlo" for the MLE with an
+        Parameters
+        ----------
+        theta : (n, p) in radians, with NaN for a missing angle.
+        method : "sme" (score matching), "mle", "composite", or "monte_carlo" for the MLE with an
             importance-sampled normaliser, whose error then enters `se`.
-        weights: of the rows. Their scale matters only against a prior or penalty.
-        clusters: a label per row; rows that share one may be dependent.
-        time_series: rows are frames in order, and any clusters are replicas.
-        prior_cov, prior_weight: add this many observations from a wrapped normal with this
-            variance, variances or covariance, centred on the sample's mean.
-        band: couple each angle only to this many on either side.
-        penalty: shrink Λ by adding this many observations with independent angles.
+        weights : (n,). Their scale matters only against a prior or penalty.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+        time_series : the rows are frames in order, and any clusters are replicas.
+        prior_cov, prior_weight : add this many observations from a wrapped normal, centred on the
+            sample's mean, with this variance, variances (p,) or covariance (p, p) in rad².
+        band : couple each angle only to this many on either side.
+        penalty : shrink Λ by adding this many observations with independent angles.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (p,), `se.kappa` (p,) and `se.lam` (p, p). If the sample has several
+        modes, its status is "one mode does not fit": use `fit_modes` or `VonMisesMixture.fit`.
+
+        Examples
+        --------
+        >>> theta = MultivariateVonMises([-1.1, -0.7], [20, 15], -10).sample(5000, rng=0)
+        >>> fit = MultivariateVonMises.fit(theta)
+        >>> fit.status, fit.model.mu.round(1).tolist()
+        ('ok', [-1.1, -0.7])
         """
         from proteinang.stats.von_mises.fitting.fit import fit
 
@@ -94,12 +122,12 @@ class MultivariateVonMises:
         return draws.log_z, draws.error
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log density of each row, per radian. Angles given as NaN are integrated out."""
+        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
         points = as_points(theta, len(self.mu))
         rows = points.reshape(-1, len(self.mu))
         values = log_density(rows, self.mu, self.kappa, self.lam, self._log_z)
         return values.reshape(points.shape[:-1])[()]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
-        """Independent draws (n, p) in (−π, π]."""
+        """`n` independent draws (n, p) in (−π, π]. `rng` is a NumPy generator or a seed."""
         return sample(self.mu, self.kappa, self.lam, checked_count(n), np.random.default_rng(rng))

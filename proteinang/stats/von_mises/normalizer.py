@@ -14,7 +14,7 @@ from proteinang.stats.von_mises.system import largest_coupling
 
 TOLERANCE = 0.01  # nats, for up to seven angles; in proportion above that
 MAX_GRID = 200_000  # quadrature nodes that cost about as much as importance sampling
-MAX_REQUESTED_GRID = 20_000_000
+MAX_REQUESTED_GRID = 20_000_000  # nodes; they are held at once, in about 2 GB
 LEAST_RESULTANT = 0.01  # a uniform angle's circular spread is infinite; this caps it at 174°
 SEVERAL_MODES = "method {!r} fails for a model with several modes; use 'importance'"
 
@@ -73,7 +73,16 @@ def expected_statistics(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray,
 
 
 def circular_spread(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
-    """Each angle's circular standard deviation √(−2 log E cos), (..., p) in radians."""
+    """Each angle's circular standard deviation √(−2 log E cos) under MvM models.
+
+    Parameters
+    ----------
+    kappa, lam : (..., p) and (..., p, p), as in `MultivariateVonMises`.
+
+    Returns
+    -------
+    (..., p) in radians. In degrees, this is the `spread` of the workflow's tables.
+    """
     cosines = expected_statistics(kappa, lam)[1]
     return np.sqrt(-2 * np.log(np.maximum(cosines, LEAST_RESULTANT)))
 

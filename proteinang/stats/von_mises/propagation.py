@@ -14,10 +14,10 @@ import numpy as np
 from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
-NODES = 24
+NODES = 24  # in the window below: 0.6 standard deviations apart, at which the rule is exact
 WINDOW = 7.0  # standard deviations on each side
-MAX_ROUNDS = 80
-MODELS_AT_ONCE = 512
+MAX_ROUNDS = 80  # a model that has not settled by then is given to another method
+MODELS_AT_ONCE = 512  # which bounds the memory
 
 
 class Marginals(NamedTuple):

@@ -12,8 +12,8 @@ from proteinang.stats.von_mises.bessel import mean_square_sine
 
 LOG_TURN = np.log(2 * np.pi)
 DROP = 32.0  # nats below the peak at which a window ends
-BIVARIATE_NODES = 28
-NODES_AT_ONCE = 1 << 16
+BIVARIATE_NODES = 28  # in the window that holds the mass; they give log Z to 10⁻⁸
+NODES_AT_ONCE = 1 << 16  # keeps the work in the processor's cache
 
 
 def marginal_window(k1: np.ndarray, k2: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:

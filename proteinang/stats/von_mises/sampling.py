@@ -7,9 +7,9 @@ from proteinang.stats.von_mises.bessel import log_i0
 from proteinang.stats.von_mises.importance import PILOT_DRAWS, Target, conditional_draw
 from proteinang.stats.von_mises.quadrature import marginal_window
 
-STEPS = 256
-ANGLES_AT_ONCE = 1 << 18
-MAX_ROUNDS = 30
+STEPS = 256  # of the envelope over the marginal's window; so many that few draws are rejected
+ANGLES_AT_ONCE = 1 << 18  # which bounds the memory
+MAX_ROUNDS = 30  # which bounds the cost when the proposal is poor
 UNMIXED = 1e-3  # the share of the distribution that jumps alone may leave unreached
 
 

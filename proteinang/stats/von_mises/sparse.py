@@ -14,7 +14,7 @@ from proteinang.stats.von_mises.system import (
     wrapped_normal_moments,
 )
 
-MAX_ENTRIES = 30_000_000
+MAX_ENTRIES = 30_000_000  # of W before they are summed: about 1 GB with their indices
 
 
 class SparseSystem:

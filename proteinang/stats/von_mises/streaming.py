@@ -14,7 +14,7 @@ from proteinang.stats.von_mises.fitting.sample import Sample
 from proteinang.stats.von_mises.fitting.totals import GROUPS, Totals
 from proteinang.stats.von_mises.model import MultivariateVonMises
 
-MAX_ANGLES = 40
+MAX_ANGLES = 40  # the running sums grow as the cube of this
 
 
 class StreamingVonMises:
@@ -23,6 +23,17 @@ class StreamingVonMises:
     Complete rows are not kept; those with missing angles are. It pickles, and `merge` joins the
     streams of several processes. Standard errors come from 20 groups into which rows are dealt,
     a whole cluster to one group.
+
+    Parameters
+    ----------
+    n_angles : p, from 1 to 40.
+
+    Examples
+    --------
+    >>> theta = np.random.default_rng(0).vonmises(1, 9, (200, 2))
+    >>> streamed = StreamingVonMises(2).update(theta[:50]).update(theta[50:]).fit()
+    >>> np.allclose(streamed.model.kappa, MultivariateVonMises.fit(theta).model.kappa)
+    True
     """
 
     def __init__(self, n_angles: int) -> None:
@@ -35,7 +46,10 @@ class StreamingVonMises:
     def update(
         self, theta: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> "StreamingVonMises":
-        """Add a chunk (n, p). A cluster's label must be the same in every chunk."""
+        """Add angles (n, p) in radians, with `weights` and `clusters` (n,), and return this stream.
+
+        A cluster's label must be the same in every chunk.
+        """
         angles, mass = checked_sample(theta, weights)
         self._check_angles(angles.shape[1])
         warn_if_degrees(angles)

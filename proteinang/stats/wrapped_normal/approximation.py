@@ -21,12 +21,12 @@ from proteinang.stats.wrapped_normal.operator import SmaSystem
 
 __all__ = ["inverse_sma", "inverse_sma_parameters", "moment_covariance", "sma", "sma_parameters"]
 
-DENSE_ANGLES = 24
-TOLERANCE = 1e-9
+DENSE_ANGLES = 24  # above this, conjugate gradients cost less than forming W
+TOLERANCE = 1e-9  # of the relative residual
 
 
 def sma_parameters(cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """κ and Λ for covariances (..., p, p)."""
+    """κ (..., p) and Λ (..., p, p) of the SMA, for covariances (..., p, p) in square radians."""
     if cov.shape[-1] <= DENSE_ANGLES:
         return solve_system(*wrapped_normal_system(cov))
     kappa, lam = np.empty(cov.shape[:-1]), np.empty(cov.shape)
@@ -48,14 +48,32 @@ def _require(model: object, kind: type) -> None:
 
 
 def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
-    """The MvM closest to a wrapped normal in Hyvärinen divergence."""
+    """Mardia's score matching approximation of a wrapped normal.
+
+    Returns
+    -------
+    The `MultivariateVonMises` with the same mean that is closest in Hyvärinen divergence.
+
+    Examples
+    --------
+    >>> sma(WrappedNormal([0], [[0.6]])).kappa.round(6).tolist()
+    [2.120241]
+    """
     _require(wrapped_normal, WrappedNormal)
     kappa, lam = sma_parameters(wrapped_normal.cov)
     return MultivariateVonMises(*with_positive_kappa(wrapped_normal.mu, kappa, lam))
 
 
 def inverse_sma(von_mises: MultivariateVonMises) -> WrappedNormal:
-    """The wrapped normal whose SMA is this model. A clearly bimodal model has none."""
+    """The `WrappedNormal` whose score matching approximation is this model.
+
+    A clearly bimodal model has none, and raises `UserError`.
+
+    Examples
+    --------
+    >>> inverse_sma(MultivariateVonMises([0, 0], [10, 10], 5)).cov[0].round(6).tolist()
+    [0.13126, 0.060378]
+    """
     _require(von_mises, MultivariateVonMises)
     cov, found = inverse_sma_parameters(von_mises.kappa, von_mises.lam)
     if not found:

@@ -20,12 +20,14 @@ from proteinang.stats.wrapped_normal.approximation import sma_parameters
 from proteinang.stats.wrapped_normal.error import hyvarinen_divergence, kl_divergence
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
-MONTE_CARLO_ROUNDS = 12
-DRAWS = 60_000
+MONTE_CARLO_ROUNDS = 12  # at most; each set of draws allows a short move only
+DRAWS = 60_000  # which give each moment to about 0.003
 
 
 @dataclass(frozen=True)
 class Approximation:
+    """A von Mises model, and its Hyvärinen and Kullback–Leibler divergences from the truth."""
+
     model: MultivariateVonMises
     hyvarinen: float
     kl: float  # E log(WN/MvM) under the wrapped normal, in nats
@@ -55,6 +57,10 @@ def compare_approximations(wrapped_normal: WrappedNormal) -> dict[str, Approxima
 
     The last takes diag κ − Λ = S⁻¹. Moment matching is left out where it cannot be solved, as
     for more angles than maximum likelihood takes.
+
+    Returns
+    -------
+    An `Approximation` under each of those names.
     """
     cov = wrapped_normal.cov
     inverse = np.linalg.inv(cov)

@@ -14,7 +14,7 @@ from proteinang.stats.wrapped_normal.windings import log_density, unwrapped_mean
 
 # Below these variances, wrapping adds under 1e-6 and 1e-4 to the closed forms of the divergences.
 HYVARINEN_VARIANCE, KL_VARIANCE = 0.25, 0.5
-DRAWS = 4000
+DRAWS = 4000  # which give a divergence to a few per cent
 
 
 @cache

@@ -25,8 +25,10 @@ from proteinang.stats.wrapped_normal.model import WrappedNormal
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, moment_covariance
 from proteinang.stats.wrapped_normal.windings import Windings, chunks, windings
 
+# The moments have p²/2 errors to find, and the likelihood a sum over windings that grows
+# exponentially.
 MAX_ANGLES = {"moments": 300, "mle": 12}
-EM_ROUNDS = 300
+EM_ROUNDS = 300  # after which a fit is called not converged
 BROADEST_START = 4.0  # EM crawls down from a larger variance, through many windings
 NOT_POSITIVE_DEFINITE = "moments not positive definite"
 

@@ -13,11 +13,12 @@ from proteinang.stats.von_mises.system import diagonal, outer, pack, parameter_i
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 
-DENSE_ANGLES = 14
+DENSE_ANGLES = 14  # above this, a Krylov solve costs less than the whole Jacobian
+# In the share of Λ; if a shorter one is needed, the root is taken to have ended.
 SMALLEST_ADVANCE = 2.0**-9
-NEWTON_STEPS = 12
-DIFFERENCE = 1e-7
-ENTRIES_AT_ONCE = 1 << 17
+NEWTON_STEPS = 12  # from a good start the error squares at each, so more would not help
+DIFFERENCE = 1e-7  # relative; near the root of the rounding error, as suits a forward difference
+ENTRIES_AT_ONCE = 1 << 17  # which bounds the memory
 
 
 def univariate_variance(kappa: np.ndarray) -> np.ndarray:

@@ -19,7 +19,18 @@ from proteinang.stats.wrapped_normal.windings import log_density
 
 
 class WrappedNormal:
-    """A normal distribution with mean `mu` and covariance `cov`, each coordinate modulo 2π."""
+    """A normal distribution whose coordinates are each taken modulo 2π.
+
+    Parameters
+    ----------
+    mu : (p,) the mean, in radians.
+    cov : (p, p) the covariance before wrapping, in square radians; positive definite.
+
+    Examples
+    --------
+    >>> round(float(WrappedNormal([0], [[0.6]]).trigonometric_moment(1).real), 4)  # exp(−0.3)
+    0.7408
+    """
 
     def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
         self.mu = wrap(checked_vector(mu, "mu"))
@@ -38,13 +49,25 @@ class WrappedNormal:
         *,
         time_series: bool = False,
     ) -> Fit["WrappedNormal"]:
-        """Fit by "moments" or "mle". Other arguments are as in `MultivariateVonMises.fit`."""
+        """Fit one mode by its trigonometric "moments", or by maximum likelihood ("mle").
+
+        Parameters
+        ----------
+        theta : (n, p) in radians, with NaN for a missing angle.
+        weights : (n,), not negative; by default equal.
+        clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
+        time_series : the rows are frames in order, and any clusters are replicas.
+
+        Returns
+        -------
+        A `Fit`, with `se.mu` (p,) and `se.cov` (p, p).
+        """
         from proteinang.stats.wrapped_normal.fit import fit
 
         return fit(theta, method, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log density of each row, per radian. Angles given as NaN are integrated out."""
+        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
         points = as_points(theta, len(self.mu))
         delta = points.reshape(-1, len(self.mu)) - self.mu
         values = np.zeros(len(delta))
@@ -53,7 +76,7 @@ class WrappedNormal:
         return values.reshape(points.shape[:-1])[()]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
-        """Independent draws (n, p) in (−π, π]."""
+        """`n` independent draws (n, p) in (−π, π]. `rng` is a NumPy generator or a seed."""
         white = np.random.default_rng(rng).standard_normal((checked_count(n), len(self.mu)))
         return wrap(self.mu + white @ self._root.T)
 

@@ -14,7 +14,7 @@ from proteinang.stats.angles import TURN, wrap
 
 SLACK = 50.0  # in squared Mahalanobis distance: terms below 1e-11 of the largest are dropped
 EXHAUSTIVE_ANGLES = 12  # above this, a partial sum far behind its rivals is dropped too
-TERMS_AT_ONCE = 1 << 22
+TERMS_AT_ONCE = 1 << 22  # which bounds the memory
 MAX_TERMS = 1 << 21  # for one point
 
 

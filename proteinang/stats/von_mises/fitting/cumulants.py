@@ -12,8 +12,8 @@ from proteinang.stats.von_mises.normalizer import tolerance
 from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.system import diagonal, outer, pack, pairs, unpack
 
-STEP = 1e-3
-TRIVARIATE_NODES = 64
+STEP = 1e-3  # of finite differences, relative to each parameter's scale
+TRIVARIATE_NODES = 64  # per angle; up to this, exact quadrature is cheap enough for every step
 MAX_KAPPA = 1e10  # a Newton step beyond this is refused
 TRUSTED_SHARE = 0.3  # of the draws' effective number that reweighting must keep
 

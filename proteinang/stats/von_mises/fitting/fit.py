@@ -23,6 +23,8 @@ from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.von_mises.system import pack, with_positive_kappa
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
+# The SME holds p × p matrices; the others hold a dense Hessian of p⁴/4 entries, and the likelihoods
+# need the normaliser too.
 MAX_ANGLES = {"sme": 10_000, "mle": 20, "monte_carlo": 20, "composite": 60}
 
 

@@ -15,8 +15,9 @@ from proteinang.stats.von_mises.fitting.sme import ScoreMatching
 from proteinang.stats.von_mises.importance import conditional_draw
 
 IMPUTED_ANGLES = 20_000  # the size that copies of the incomplete rows fill
+# Of each incomplete row; a few are needed to measure the lost information.
 MIN_COPIES, MAX_COPIES = 4, 64
-MAX_ROUNDS = 250
+MAX_ROUNDS = 250  # after which a fit that still drifts is called not converged
 
 
 @dataclass(frozen=True)

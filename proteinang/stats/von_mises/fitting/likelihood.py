@@ -26,7 +26,7 @@ from proteinang.stats.von_mises.system import (
 
 Cumulants = Callable[[np.ndarray], Derivatives]
 DIFFUSE = 0.85  # below this mean resultant, the likelihood may have several maxima in μ
-MONTE_CARLO_ROUNDS = 40
+MONTE_CARLO_ROUNDS = 40  # at most; each set of draws allows a short move only
 FINAL_DRAWS = 60_000, 250_000  # the least and most; between them, 20 for each observation
 
 

@@ -19,7 +19,7 @@ from proteinang.stats.von_mises.system import (
     wrapped_normal_system,
 )
 
-DENSE_ANGLES = 20
+DENSE_ANGLES = 20  # above this W, with its p⁴/4 entries, is applied but never formed
 
 
 @dataclass(frozen=True)

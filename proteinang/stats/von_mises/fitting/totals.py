@@ -12,7 +12,7 @@ from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.system import assemble, pack
 
 GROUPS = 20  # kept apart, for standard errors
-ROWS_AT_ONCE = 1 << 14
+ROWS_AT_ONCE = 1 << 14  # which bounds the memory
 
 
 def rotation(mu: np.ndarray) -> np.ndarray:
