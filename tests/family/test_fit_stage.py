@@ -141,14 +141,17 @@ def test_one_structure_gets_angles_and_outliers_but_no_intervals(tmp_path, prote
 
 
 def test_unrelated_members_get_pooled_results_only(tmp_path, shared_data):
-    fit(
-        tmp_path,
-        structures=[shared_data / "families" / name for name in ("lysozyme_c", "myoglobin")],
-    )
+    unrelated = [
+        "1cbs.cif.gz",
+        "5pti.cif.gz",
+        "../families/lysozyme_c/1aki.*",
+        "../families/myoglobin/1a6m.*",
+    ]
+    fit(tmp_path, structures=[next((shared_data / "corpus").glob(name)) for name in unrelated])
     assert schemas.POSITIONS.read(tmp_path).is_empty() and schemas.MODES.read(tmp_path).is_empty()
     assert schemas.POOLED.read(tmp_path)["population"].sum() == pytest.approx(1, abs=1e-5)
     outliers = schemas.OUTLIERS.read(tmp_path)
-    assert outliers.height > 2000 and outliers["position"].count() == 0
+    assert outliers.height > 400 and outliers["position"].count() == 0
 
 
 def test_a_simulation_is_thinned_and_validated_by_blocks(tmp_path, example_data):
