@@ -45,7 +45,7 @@ def divergence(
         sum, and its distance their largest.
     smoothing : (n_states, n_states), with rows that sum to 1: how each state's weight is spread.
     """
-    state = state.reshape(len(state), state.shape[1], -1)
+    state, n_states = state.reshape(len(state), state.shape[1], -1), int(n_states)
     counts = [
         _slices(groups, side, state, n_states) for side in (groups.in_first, ~groups.in_first)
     ]

@@ -54,7 +54,7 @@ def populations(
     >>> [round(float(each[0, 1]), 2) for each in (found.share, found.low, found.high)]
     [0.25, 0.17, 0.36]
     """
-    n, columns = state.shape
+    (n, columns), n_states = state.shape, int(n_states)
     weights = np.ones(n) if weights is None else weights
     inside = np.empty((units.n_blocks, columns, n_states))
     for column, own in enumerate(state.T):

@@ -7,15 +7,19 @@ from scipy.special import stdtrit
 from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample
 
-ENTRIES_AT_ONCE = 1 << 16
+ENTRIES_AT_ONCE = 1 << 16  # array entries; so many stay in the processor's cache
 JACKKNIFE_UNITS = 60  # effective; with more, the sandwich is as good, and needs no refits
-MAX_REFITS = 300
-BLOCK_TIMES = 5  # autocorrelation times in a block
+MAX_REFITS = 300  # bounds the jackknife's time when a few heavy units stand among many light ones
+BLOCK_TIMES = 5  # autocorrelation times in a block, which leaves neighbours nearly independent
 MIN_BLOCKS = 5  # a run with fewer cannot even measure its own autocorrelation
 
 
 def t_quantile(dof: ArrayLike, level: float = 0.95) -> np.ndarray:
-    """The number of standard errors on each side of a confidence interval."""
+    """The number of standard errors on each side of an interval, for `dof` of any shape.
+
+    >>> round(float(t_quantile(9)), 3)
+    2.262
+    """
     if not 0 < level < 1:
         raise UserError(f"level must lie between 0 and 1, not {level}")
     return stdtrit(np.maximum(dof, 1), (1 + level) / 2)
@@ -54,7 +58,7 @@ def cluster_codes(clusters: ArrayLike | None, n: int) -> np.ndarray:
 
 
 def cluster_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """A row for each code present, in order."""
+    """Sums of `values` (n, ...) by `codes` (n,): a row for each code present, in order."""
     if (codes[1:] > codes[:-1]).all():
         return values
     order = np.argsort(codes, kind="stable")
@@ -77,7 +81,8 @@ def cluster_covariance(
 ) -> tuple[np.ndarray, int]:
     """The covariance of an estimate whose error is the sum of the rows of `influence` (n, m).
 
-    This is the jackknife, linearised. Also returns its degrees of freedom.
+    This is the sandwich estimator: the jackknife, linearised. Rows that share a label in
+    `clusters` (n,) count as one. Returns the covariance (m, m) and its degrees of freedom.
     """
     if clusters is not None:
         influence = cluster_sums(influence, cluster_codes(clusters, len(influence)))
@@ -86,7 +91,16 @@ def cluster_covariance(
         return np.diag(np.full(m, np.inf)), 0
     total = influence.sum(axis=0)
     scatter = influence.T @ influence - np.outer(total, total) / count
-    return scatter * count / (count - 1), count - 1
+    return cluster_variance(scatter, 0, count), count - 1
+
+
+def cluster_variance(squares: np.ndarray, total: ArrayLike, count: int) -> np.ndarray:
+    """The sandwich variance, for those who add up `count` clusters' influences as they go.
+
+    `squares` and `total` are the sums of the influences' squares and of the influences. Pass 0 as
+    the total if they are already centred.
+    """
+    return (squares - np.square(total) / count) * count / (count - 1)
 
 
 def autocorrelation_time(series: np.ndarray) -> np.ndarray:
