@@ -93,7 +93,7 @@ def _contents(path: Path, text: bytes, purpose: Purpose, with_sequence: bool) ->
     contents.long_names = long_names
     contents.parents = {entry.res_id.name: entry.parent_comp_id for entry in structure.mod_residues}
     contents.origin = judge_origin(structure, block, contents)
-    if contents.origin.origin != "experiment" and structure.cell.is_crystal():
+    if contents.origin.method is None:
         _rejoin(contents, np.array(structure.cell.orth.mat).T[None] if block else pdb_boxes(text))
     if with_sequence:
         segments = mmcif_segments(block) if block else pdb_segments(text)

@@ -29,7 +29,7 @@ from proteinang.structures.file_names import (
 from proteinang.structures.files import UnusableFile, containing_file, naming
 from proteinang.structures.formats.signatures import HEAD_BYTES, find_format
 from proteinang.structures.polymers.atoms import Contents
-from proteinang.structures.polymers.bonds import impossible_files
+from proteinang.structures.polymers.bonds import check_bonds
 from proteinang.structures.polymers.residues import files_without_angles, find_polymers
 from proteinang.structures.table import structure_rows
 from proteinang.structures.trajectories.chunks import trajectory_chunks
@@ -39,7 +39,7 @@ PathLike = str | os.PathLike[str]
 # Enough to spread the cost per call of NumPy and Polars, in a few tens of megabytes.
 ATOMS_PER_PASS = 150_000
 TORN_NOTE = (
-    "in some frames a molecule is split and the box cannot rejoin it, so angles across the split "
+    "a molecule is split, and no periodic box in the file rejoins it, so angles across the split "
     "are null; make molecules whole before fitting or removing the box"
 )
 
@@ -186,13 +186,16 @@ class Extraction:
             return
         sources, files = map(list, zip(*waiting, strict=True))
         polymers = find_polymers(files)
-        if impossible := dict(impossible_files(polymers)):
+        impossible, torn = check_bonds(polymers)
+        if impossible:
             for index, reason in impossible.items():
                 self.on_unreadable(sources[index].fault(reason))
             yield from self._one_pass([one for k, one in enumerate(waiting) if k not in impossible])
             return
         for index, reason in files_without_angles(polymers, len(files)):
             self.on_no_angles(sources[index].fault(reason))
+        for index in torn:
+            self.on_remark(f"{sources[index].labels['source']}: {TORN_NOTE}")
         labels = [source.labels for source in sources]
         yield structure_rows(polymers, files, self.options, self.columns, labels)
 

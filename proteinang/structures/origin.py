@@ -63,10 +63,8 @@ def judge_origin(
 
 def _has_crystal_symmetry(structure: gemmi.Structure) -> bool:
     """Simulations and viewers write P 1, which therefore says nothing."""
-    return structure.cell.is_crystal() and structure.spacegroup_hm.replace(" ", "") not in (
-        "",
-        "P1",
-    )
+    group = structure.find_spacegroup()
+    return structure.cell.is_crystal() and group is not None and group.number > 1
 
 
 def signs_of_plddt(contents: Contents) -> list[str]:

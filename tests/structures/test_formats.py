@@ -124,6 +124,13 @@ def wrapped(edge):
     return (xyz(PEPTIDE) - xyz(PEPTIDE).mean(axis=0).round()) % edge
 
 
+def test_a_split_structure_without_a_box_gives_nulls_and_a_warning(save, clean):
+    points = xyz(PEPTIDE) + np.where(np.arange(len(PEPTIDE)) < 17, 0, 40)[:, None]
+    with pytest.warns(UserWarning, match="is split"):
+        table = torsions(save(placed(PEPTIDE, points)))
+    assert table["phi"].null_count() > clean["phi"].null_count()
+
+
 def test_each_model_is_rejoined_in_its_own_box(read, clean):
     lines = []
     for edge in (30, 33, 37):

@@ -1,6 +1,5 @@
 """Whether coordinates can be those of the atoms that they are given for, by their bond lengths."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -34,8 +33,14 @@ def bonded_atoms(polymers: Polymers, bonds: list[tuple[str, str]]) -> tuple[NDAr
     return rows, np.array([ends[kind, 0, rows], ends[kind, 1, rows]])
 
 
-def impossible_files(polymers: Polymers) -> Iterator[tuple[int, str]]:
-    """The index of each file that has a model with impossible bond lengths, and the reason."""
+def check_bonds(polymers: Polymers) -> tuple[dict[int, str], list[int]]:
+    """Judge several files by the lengths of their backbones' bonds.
+
+    Returns
+    -------
+    The reason, by the file's index, for each file that has a model with impossible geometry; and
+    the indices of the files in which some bond is split, as by a periodic box.
+    """
     residues = polymers.residues
     rows, ends = bonded_atoms(polymers, BACKBONE_BONDS)
     lengths = distance(polymers.xyz, *ends)
@@ -44,10 +49,13 @@ def impossible_files(polymers: Polymers) -> Iterator[tuple[int, str]]:
     totals = (np.bincount(model, weights) for weights in (_is_wrong(lengths), lengths > TORN, None))
     bad = np.flatnonzero(_too_many(*totals))
     files, numbers = residues.file[starts][bad], residues.model[starts][bad]
+    reasons = {}
     for at in np.flatnonzero(changes(files)).tolist():
         several = (residues.file[starts] == files[at]).sum() > 1
         where = f" in model {numbers[at]}" if several else ""
-        yield int(files[at]), f"has impossible geometry{where}: {_fault(lengths[model == bad[at]])}"
+        fault = _fault(lengths[model == bad[at]])
+        reasons[int(files[at])] = f"has impossible geometry{where}: {fault}"
+    return reasons, sorted(set(residues.file[rows[lengths > TORN]].tolist()))
 
 
 def mismatch(polymers: Polymers, frames: NDArray) -> str | None:
