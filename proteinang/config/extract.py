@@ -55,10 +55,6 @@ class Extract(Section):
             raise UserError(where + fault["msg"].removeprefix("Value error, ")) from None
 
     @property
-    def reading(self) -> Self:
-        return self
-
-    @property
     def time_range(self) -> tuple[float, float]:
         """The first and last time to read, in ps; infinite where none is given."""
         return (

@@ -113,6 +113,8 @@ class Extraction:
         Called with the number of files just read, which may be a fraction.
     map_files
         Like `map`; it may parse files in other processes.
+    every_backbone
+        Fill `backbone` in every frame of a trajectory, and not only in 500 of them.
     """
 
     options: Extract = field(default_factory=Extract)
@@ -122,6 +124,7 @@ class Extraction:
     on_remark: Callable[[str], object] = _warn
     on_progress: Callable[[float], object] = float
     map_files: Callable[..., Iterable[list[Outcome]]] = map
+    every_backbone: bool = False
 
     def chunks(self, sources: Sequence[Source]) -> Iterator[pl.DataFrame]:
         """Rows in the order of `sources`. A trajectory that fails after giving rows raises."""
@@ -138,7 +141,12 @@ class Extraction:
                             "a trajectory needs a topology (--topology) to name its atoms"
                         )
                     for chunk in trajectory_chunks(
-                        source.path, source.topology, self.options, self.columns, source.labels
+                        source.path,
+                        source.topology,
+                        self.options,
+                        self.columns,
+                        source.labels,
+                        self.every_backbone,
                     ):
                         torn, started = torn or chunk.torn, True
                         self.on_progress(chunk.share)
@@ -247,15 +255,6 @@ def _folder_files(folder: Path, topology: Path | None) -> list[Path]:
     if not found:
         raise UserError(f"{folder}: the folder holds no PDB, mmCIF or other structure files")
     return list(map(Path, found))
-
-
-def list_sources(
-    paths: PathLike | Iterable[PathLike],
-    topology: PathLike | None,
-    on_remark: Callable[[str], object] = _warn,
-) -> list[Source]:
-    with open_sources(paths, topology, on_remark) as sources:
-        return sources
 
 
 def torsion_columns(angles: Iterable[str] | None) -> list[str]:

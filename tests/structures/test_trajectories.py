@@ -2,6 +2,7 @@ import warnings
 
 import MDAnalysis
 import numpy as np
+import polars as pl
 import pytest
 from MDAnalysis.lib.distances import apply_PBC, calc_dihedrals
 from MDAnalysis.lib.formats.libdcd import DCDFile
@@ -13,6 +14,7 @@ from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.store.schemas.extract import ANGLES
 from proteinang.structures import residue_table
+from proteinang.structures.extraction import Extraction, Source
 from proteinang.structures.trajectories import chunks as trajectory
 from tests.structures.samples import (
     PEPTIDE,
@@ -176,6 +178,9 @@ def test_backbones_are_kept_for_evenly_spaced_frames(record, topology, monkeypat
     table = residue_table(record("trr"), Extract(stride=2), topology).drop_nulls("backbone")
     assert table["model"].to_list() == [1] * 16 + [7] * 16
     assert table["backbone"][16].to_list()[:3] == pytest.approx(FRAMES[6, 0], abs=1e-4)
+    extraction = Extraction(columns=["model", "backbone"], every_backbone=True)
+    table = pl.concat(extraction.chunks([Source(record("trr"), "run", topology)]))
+    assert table["backbone"].to_numpy()[::16, :3] == pytest.approx(FRAMES[:, 0], abs=1e-4)
 
 
 def psf(lines):

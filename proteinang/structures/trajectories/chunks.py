@@ -49,6 +49,7 @@ def trajectory_chunks(
     options: Extract,
     columns: Sequence[str],
     labels: dict[str, str],
+    every_backbone: bool,
 ) -> Iterator[TrajectoryChunk]:
     """The rows of a trajectory's chosen frames. `labels` gives the columns that name the file."""
     topology = read_topology(topology_path)
@@ -76,7 +77,7 @@ def trajectory_chunks(
         elif not has_clock:
             frames.times[:] = np.nan
         torn = bool(too_long[plan.joined].any())
-        rows = plan.rows(frames, torn, with_backbone)
+        rows = plan.rows(frames, torn, frames.indices if every_backbone else with_backbone)
         yield TrajectoryChunk(rows, len(frames.indices) / len(wanted), torn)
 
 
