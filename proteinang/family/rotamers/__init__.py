@@ -1,0 +1,1 @@
+"""Side chains: their rotamers at each position, and a density of their χ angles."""
