@@ -20,10 +20,14 @@ KNOTS = 100  # of the calibration curve; at even steps of log rank, they are abo
 
 def fit_scale_weights(by_scale: np.ndarray, rest: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """EM for the weights a that maximise Σ weights·log(by_scale·a + rest)."""
-    weights = weights / weights.mean()
+    total = by_scale.sum(axis=1) + rest  # only ratios matter, and those fit in 32 bits
+    by_scale, rest, weights = (
+        np.ascontiguousarray(each, np.float32)
+        for each in (by_scale.T / total + 1e-20, rest / total + 1e-20, weights / weights.mean())
+    )
     found = USUAL_SCALE_WEIGHTS
     for _ in range(50):
-        counts = found * (weights / (by_scale @ found + rest) @ by_scale)
+        counts = found * (by_scale @ (weights / (found.astype(np.float32) @ by_scale + rest)))
         counts += USUAL_COUNT * USUAL_SCALE_WEIGHTS
         found = counts / counts.sum()
     return found

@@ -55,13 +55,17 @@ def find_seeds(batch: Batch, weights: np.ndarray, most: int, pool: Pool) -> Grou
     every = np.arange(len(weights))[:, None]
     # A point that lacks angles is near to more points, but says less about the group.
     merit = batch.known.mean(axis=1)[every, pool.slots] ** 4
-    free, found_rows, found = weights.copy(), [], []
+    free, rows, found_rows, found = weights.copy(), np.arange(len(weights)), [], []
+    neighbours, features = pool.neighbours, batch.features
     for _ in range(most):
-        candidates = free[every, pool.slots]
-        crowd = (pool.neighbours @ candidates[..., None])[..., 0] * merit * (candidates > 0)
-        rows = np.flatnonzero(crowd.any(axis=1))
-        seeds = batch.features[rows, :, pool.slots[rows, crowd[rows].argmax(axis=1)]]
-        near = batch.distances(seeds[..., None], batch.features[rows])[:, 0] < batch.radius
+        candidates = free[rows[:, None], pool.slots[rows]]
+        if not (is_open := candidates.any(axis=1)).all():  # most columns end after a few groups
+            rows, candidates, neighbours, features = (
+                each[is_open] for each in (rows, candidates, neighbours, features)
+            )
+        crowd = (neighbours @ candidates[..., None])[..., 0] * merit[rows] * (candidates > 0)
+        seeds = batch.features[rows, :, pool.slots[rows, crowd.argmax(axis=1)]]
+        near = batch.distances(seeds[..., None], features)[:, 0] < batch.radius
         found_rows.append(rows)
         found.append(near & (free[rows] > 0))
         free[rows] *= ~near
