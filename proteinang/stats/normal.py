@@ -14,8 +14,8 @@ from proteinang.stats.angles import (
     checked_vector,
 )
 from proteinang.stats.canonical import Terms, check_size, complete_rows, degeneracy, fit_canonical
+from proteinang.stats.linalg import parameter_index
 from proteinang.stats.result import Fit, StandardErrors
-from proteinang.stats.von_mises.system import parameter_index
 
 SINGULAR = 1e-8  # the least eigenvalue of a correlation matrix that is told from 0
 

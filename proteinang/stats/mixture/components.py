@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from proteinang.stats.linalg import pairs, parameter_index, with_diagonal
 from proteinang.stats.von_mises.normalizer import expected_statistics, tolerance
 from proteinang.stats.von_mises.propagation import propagate
-from proteinang.stats.von_mises.system import pairs, parameter_index, with_diagonal
 
 
 @dataclass(frozen=True, eq=False)

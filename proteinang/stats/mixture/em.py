@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.mixture.components import (
     Components,
     Expected,
@@ -19,7 +20,6 @@ from proteinang.stats.mixture.components import (
 from proteinang.stats.mixture.observations import Rows, Sample
 from proteinang.stats.newton import uphill_step
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
-from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 SINGLE_PRECISION_KAPPA = 3000  # below this, 32-bit exponents are good to 0.001
 LONGEST_MEAN_STEP = 0.5  # radians; beyond it a cosine is not nearly quadratic

@@ -7,8 +7,8 @@ covariance of the component's sines, and see how that differs from its own linea
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal
 from proteinang.stats.uncertainty import MAX_REFITS, cluster_sums, jackknife_se
-from proteinang.stats.von_mises.system import diagonal
 
 RIDGE = 1e-9  # keeps the moments invertible when a unit holds all the spread in some direction
 

@@ -8,16 +8,10 @@ angle is then von Mises, and all is exact. Several are treated as independent vo
 import numpy as np
 
 from proteinang.stats.angles import TURN
+from proteinang.stats.linalg import diagonal, pairs, parameter_index, with_diagonal
 from proteinang.stats.mixture.components import Components, harmonics
 from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
-from proteinang.stats.von_mises.system import (
-    diagonal,
-    exponent,
-    keep_unimodal,
-    pairs,
-    parameter_index,
-    with_diagonal,
-)
+from proteinang.stats.von_mises.system import exponent, keep_unimodal
 
 
 class Incomplete:

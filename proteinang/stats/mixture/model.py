@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import Seed, as_numbers, as_points, checked_count, wrap
+from proteinang.stats.linalg import diagonal
 from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate
 from proteinang.stats.mixture.observations import Rows
 from proteinang.stats.von_mises.density import log_density
 from proteinang.stats.von_mises.normalizer import log_normalizer
-from proteinang.stats.von_mises.system import diagonal, with_positive_kappa
+from proteinang.stats.von_mises.system import with_positive_kappa
 
 if TYPE_CHECKING:
     from proteinang.stats.mixture.fitting import MixtureFit

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.mixture.components import (
     Components,
     Expected,
@@ -24,7 +25,7 @@ from proteinang.stats.mixture.observations import Rows, Sample
 from proteinang.stats.result import StandardErrors
 from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.uncertainty import cluster_sums, unit_blocks
-from proteinang.stats.von_mises.system import diagonal, outer, pack, unpack, with_diagonal
+from proteinang.stats.von_mises.system import pack, unpack
 
 MOST_PARAMETERS = 4000  # the information matrix is dense
 MOST_ROWS = 100_000  # for the curvature; every row enters the scatter

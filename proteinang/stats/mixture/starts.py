@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from proteinang.stats.angles import sin_cos
+from proteinang.stats.linalg import with_diagonal
 from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate, log_terms
 from proteinang.stats.mixture.observations import Sample
@@ -14,7 +15,6 @@ from proteinang.stats.von_mises.system import (
     sample_d,
     sample_w,
     solve_system,
-    with_diagonal,
     wrapped_normal_system,
 )
 

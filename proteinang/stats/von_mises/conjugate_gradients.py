@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proteinang.stats.von_mises.system import with_diagonal
+from proteinang.stats.linalg import with_diagonal
 
 Operator = Callable[[np.ndarray], np.ndarray]
 MAX_ITERATIONS = 500  # a safeguard: 12 to 20 are usual

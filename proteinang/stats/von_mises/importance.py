@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from proteinang.stats.angles import rotate, sin_cos, wrap
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
 from proteinang.stats.von_mises.quadrature import LOG_TURN
-from proteinang.stats.von_mises.system import diagonal, exponent, outer, with_diagonal
+from proteinang.stats.von_mises.system import exponent
 
 # Of draws come from broader copies, which keeps the weights bounded in the tails.
 BROAD_SHARE = 0.05

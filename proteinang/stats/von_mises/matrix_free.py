@@ -6,6 +6,7 @@ Functions take sines and cosines (n, p) about the mean, both 0 for a missing ang
 import numpy as np
 from numpy.typing import ArrayLike
 
+from proteinang.stats.linalg import with_diagonal
 from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.uncertainty import cluster_codes
 from proteinang.stats.von_mises import sparse
@@ -14,7 +15,7 @@ from proteinang.stats.von_mises.conjugate_gradients import (
     conjugate_gradients,
     from_precision,
 )
-from proteinang.stats.von_mises.system import score, with_diagonal, wrapped_normal_moments
+from proteinang.stats.von_mises.system import score, wrapped_normal_moments
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 
 TOLERANCE = 1e-6  # of the relative residual; far below any sampling error

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proteinang.stats.angles import sin_cos
-from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 
 NODES = 24  # in the window below: 0.6 standard deviations apart, at which the rule is exact
 WINDOW = 7.0  # standard deviations on each side

@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from proteinang.stats.angles import TURN, sin_cos
+from proteinang.stats.linalg import diagonal
 from proteinang.stats.von_mises.conjugate_gradients import precision_matrix
 from proteinang.stats.von_mises.normalizer import log_normalizer
-from proteinang.stats.von_mises.system import diagonal, exponent, wrapped_normal_moments
+from proteinang.stats.von_mises.system import exponent, wrapped_normal_moments
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 from proteinang.stats.wrapped_normal.windings import log_density, unwrapped_mean
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from proteinang.stats import result
 from proteinang.stats.angles import circular_mean, missing_patterns, sin_cos, warn_if_degrees, wrap
+from proteinang.stats.linalg import outer, parameter_index, with_diagonal
 from proteinang.stats.result import Fit, StandardErrors, check_method, jackknife_bias, shortage
 from proteinang.stats.sandwich import Sandwich
 from proteinang.stats.score_matching import regularised
@@ -20,7 +21,7 @@ from proteinang.stats.uncertainty import (
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 from proteinang.stats.von_mises.fitting.diagnosis import diagnose
 from proteinang.stats.von_mises.fitting.sample import Sample
-from proteinang.stats.von_mises.system import outer, pack, parameter_index, with_diagonal
+from proteinang.stats.von_mises.system import pack
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, moment_covariance
 from proteinang.stats.wrapped_normal.windings import Windings, chunks, windings

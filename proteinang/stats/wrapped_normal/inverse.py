@@ -6,10 +6,11 @@ wrapped normals. We start from independent angles and follow the root as Λ is t
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, outer, parameter_index
 from proteinang.stats.newton import find_roots
 from proteinang.stats.score_matching import solve
 from proteinang.stats.von_mises.conjugate_gradients import Lyapunov, precision_matrix
-from proteinang.stats.von_mises.system import diagonal, outer, pack, parameter_index
+from proteinang.stats.von_mises.system import pack
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT
 from proteinang.stats.wrapped_normal.operator import SmaSystem
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from proteinang.stats.angles import sin_cos, weighted_sum
-from proteinang.stats.von_mises.system import outer, with_diagonal
+from proteinang.stats.linalg import outer, with_diagonal
 
 SMALLEST_RESULTANT = 1e-12  # a variance of 55: uniform to twelve digits
 

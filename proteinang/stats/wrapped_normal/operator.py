@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.von_mises.conjugate_gradients import flushed
-from proteinang.stats.von_mises.system import diagonal, outer, with_diagonal
 
 
 class SmaSystem:

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from proteinang.stats.linalg import pairs, parameter_index
 from proteinang.stats.newton import Derivatives, maximise
 from proteinang.stats.von_mises.bessel import log_i0, mean_square_sine
 from proteinang.stats.von_mises.fitting.sample import Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching
-from proteinang.stats.von_mises.system import pack, pairs, parameter_index
+from proteinang.stats.von_mises.system import pack
 
 
 class Conditionals:

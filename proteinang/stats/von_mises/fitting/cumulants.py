@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from proteinang.stats.linalg import diagonal, outer, pairs
 from proteinang.stats.newton import Derivatives
 from proteinang.stats.von_mises import quadrature
 from proteinang.stats.von_mises.importance import Target, importance_sample
 from proteinang.stats.von_mises.normalizer import tolerance
 from proteinang.stats.von_mises.propagation import propagate
-from proteinang.stats.von_mises.system import diagonal, outer, pack, pairs, unpack
+from proteinang.stats.von_mises.system import pack, unpack
 
 STEP = 1e-3  # of finite differences, relative to each parameter's scale
 TRIVARIATE_NODES = 64  # per angle; up to this, exact quadrature is cheap enough for every step

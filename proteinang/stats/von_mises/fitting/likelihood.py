@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from proteinang.stats.linalg import diagonal, parameter_index, with_diagonal
 from proteinang.stats.newton import Derivatives, maximise
 from proteinang.stats.score_matching import regularised
 from proteinang.stats.von_mises.bessel import inverse_mean_resultant
@@ -15,14 +16,7 @@ from proteinang.stats.von_mises.fitting.composite import CompositeLikelihood
 from proteinang.stats.von_mises.fitting.sample import Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching
 from proteinang.stats.von_mises.fitting.totals import rotation
-from proteinang.stats.von_mises.system import (
-    diagonal,
-    keep_unimodal,
-    pack,
-    parameter_index,
-    score,
-    with_diagonal,
-)
+from proteinang.stats.von_mises.system import keep_unimodal, pack, score
 
 Cumulants = Callable[[np.ndarray], Derivatives]
 DIFFUSE = 0.85  # below this mean resultant, the likelihood may have several maxima in μ

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from proteinang.stats.angles import wrap
+from proteinang.stats.linalg import pairs
 from proteinang.stats.score_matching import solve
 from proteinang.stats.von_mises.conjugate_gradients import precision_matrix
 from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
 from proteinang.stats.von_mises.matrix_free import apply_w, solve_many, weighted_sines
 from proteinang.stats.von_mises.system import (
     pack,
-    pairs,
     sample_d,
     sample_w,
     score,
