@@ -20,8 +20,10 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.config.extract import Extract
 from proteinang.config.fit import Fit
 from proteinang.errors import UserError
-from proteinang.family import scoring, stage
+from proteinang.family import stage
 from proteinang.family.model import FamilyModel
+from proteinang.family.scoring.placement import place_residues, read_residues
+from proteinang.family.scoring.scores import with_scores
 from proteinang.store.schemas.fit import OUTLIERS
 from proteinang.store.summaries import read_summary
 
@@ -79,10 +81,10 @@ def refitted_p(sheet: Path, scratch: Path) -> tuple[np.ndarray, int]:
         stage.run(folder, Fit())
         model = FamilyModel.load(folder)
         for path, _ in items[fold::REFITS]:
-            residues = scoring.read_residues(model, path, None, Extract(), repr)
+            residues = read_residues(model, path, None, Extract(), repr)
             try:
-                placed = scoring.place_residues(model, residues, repr)
-                found.append(scoring.with_scores(model, placed)["p"].drop_nulls().to_numpy())
+                placed = place_residues(model, residues, repr)
+                found.append(with_scores(model, placed)["p"].drop_nulls().to_numpy())
             except UserError:
                 refused += 1
     return np.concatenate(found), refused

@@ -57,14 +57,14 @@ def summary(fit: MixtureFit, names: list[str]) -> list[str]:
     model, se = fit.model, fit.se
     numbers = [str(number) for number in range(1, model.n_components + 1)]
     weights = _cells(model.weights, se.weights, 3)
-    means = [_cells(*np.degrees([model.mu[:, j], se.mu[:, j]]), 1) for j in range(len(names))]
-    kappas = [_cells(model.kappa[:, j], se.kappa[:, j], 1) for j in range(len(names))]
+    means = list(map(_cells, np.degrees(model.mu.T), np.degrees(se.mu.T)))
+    kappas = list(map(_cells, model.kappa.T, se.kappa.T))
     if len(names) <= 2:
         columns = [["component", *numbers], ["weight", *weights]]
         columns += [[f"{name} (°)", *cells] for name, cells in zip(names, means, strict=True)]
         columns += [[f"kappa {name}", *cells] for name, cells in zip(names, kappas, strict=True)]
         if len(names) == 2:
-            columns.append(["lambda", *_cells(model.lam[:, 0, 1], se.lam[:, 0, 1], 1)])
+            columns.append(["lambda", *_cells(model.lam[:, 0, 1], se.lam[:, 0, 1])])
         return _side_by_side(columns)
     panels = [[["", "weight", "", *names]]]
     for k, number in enumerate(numbers):
@@ -78,7 +78,7 @@ def summary(fit: MixtureFit, names: list[str]) -> list[str]:
     return [line for panel in panels for line in ["", *_side_by_side(panel)]][1:]
 
 
-def _cells(values: np.ndarray, errors: np.ndarray, decimals: int) -> list[str]:
+def _cells(values: np.ndarray, errors: np.ndarray, decimals: int = 1) -> list[str]:
     return [with_error(*pair, decimals) for pair in zip(values, errors, strict=True)]
 
 

@@ -54,8 +54,8 @@ def command(
     """
     import polars as pl
 
-    from proteinang.family import scoring
     from proteinang.family.model import FamilyModel
+    from proteinang.family.scoring import placement, scores
     from proteinang.store.atomic import refuse_to_overwrite
     from proteinang.store.tables import write_table
     from proteinang.structures.archives import is_archive
@@ -68,20 +68,20 @@ def command(
         if len(files) > 1 or files[0].is_dir() or is_archive(files[0]) or is_trajectory(files[0]):
             raise UserError(f"{path}: B-factors can be written for one structure file at a time")
     for path in outputs:
-        refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scoring.read_from(folder)])
+        refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scores.read_from(folder)])
 
     model = FamilyModel.load(family)
-    residues = scoring.read_residues(model, files, topology, extract_options(reading), _remark)
-    scored = scoring.with_scores(model, scoring.place_residues(model, residues, _remark))
-    scored = scoring.with_members_left_out(model, scored, folder, _remark)
+    residues = placement.read_residues(model, files, topology, extract_options(reading), _remark)
+    scored = scores.with_scores(model, placement.place_residues(model, residues, _remark))
+    scored = scores.with_members_left_out(model, scored, folder, _remark)
     if given is not None:
         from proteinang.dynamics.given import Homologue, with_scores_given
 
         scored = with_scores_given(model, scored, Homologue.load(folder, model, given), _remark)
-    for caveat in scoring.caveats(model, scored):
+    for caveat in scores.caveats(model, scored):
         _remark(caveat)
 
-    table = scoring.score_table(model, scored)
+    table = scores.score_table(model, scored)
     if given is not None:
         table = table.with_columns(scored.drop_nulls("kind")["divergence"])
     for path in tables:

@@ -16,7 +16,7 @@ from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 MOST_RESIDUES = 20_000_000  # over all draws; the table then takes about 2 GB
 # Between neighbours; below 1, so that each keeps some noise of its own.
 STRONGEST_CORRELATION = 0.98
-INDEPENDENT_PAIRS = 0.5  # observations' worth of independence, so no pair of modes is impossible
+INDEPENDENT_PAIRS = 0.5  # observations of independent modes, so no pair of modes is impossible
 BALANCING_ROUNDS = 200  # at most; a few usually bring both margins within 0.01%
 
 

@@ -15,7 +15,7 @@ from proteinang.family import stage
 from proteinang.family.model import FamilyModel
 from proteinang.stats import ColumnSample, circular_spread, fit_modes, fit_pooled
 from proteinang.store.schemas import fit as schemas
-from proteinang.store.summaries import read_summary
+from proteinang.store.summaries import read_summary, write_summary
 from proteinang.structures import residue_table, without_unreliable
 
 # Leave-one-out scores of a kernel estimate with cross-validated bandwidths, in nats per residue.
@@ -223,3 +223,14 @@ def test_modes_stored_in_format_1_still_assign_their_members(shared_data, tmp_pa
     stored = pl.read_csv(folder / "modes.tsv", separator="\t")
     counts = (mode[:, stored["position"] - 1] == stored["mode"].to_numpy() - 1).sum(axis=0)
     assert np.abs(counts - stored["n"].to_numpy()).sum() < 0.005 * stored["n"].sum()
+
+
+def test_the_modelled_angles_are_whichever_the_aligned_family_names(tmp_path, proteases):
+    align_family(tmp_path, structures=proteases[:6])
+    names = ["phi", "psi", "chi1"]
+    write_summary(read_summary(tmp_path, "align") | {"angle_names": names}, tmp_path, "align")
+    stage.run(tmp_path, Fit())
+    modes, model = schemas.MODES.read(tmp_path), FamilyModel.load(tmp_path)
+    assert model.angle_names == tuple(names) and model.modes.lam.shape[1:] == (3, 3)
+    staggered = (modes["mu_chi1"].drop_nulls() % 120 - 60).abs() < 30
+    assert len(staggered) > 150 and staggered.mean() > 0.9

@@ -37,7 +37,7 @@ def has_other_modes(
     right = np.minimum.accumulate(around[:, ::-1], axis=1)[:, ::-1]
     saddle = np.maximum(left, right)  # the valley on the easier way to the highest peak
     excess = (around - saddle) * (saddle < VALLEY * around)
-    for j in np.flatnonzero(excess.sum(axis=1) > LEAST_EXCESS):
+    for j in np.flatnonzero(excess.sum(axis=1) > LEAST_EXCESS).tolist():
         peak = excess[j].argmax()
         valley = np.argmax(around[j] == saddle[j, peak])
         dip = np.append(KERNEL[order[j, peak]] - KERNEL[order[j, valley]], 0)[bins[:, j]]
