@@ -76,9 +76,9 @@ class Results:
         return [note for stage in stages for note in self.summaries.get(stage, {}).get("notes", [])]
 
     def name_of(self, member: str, model: int) -> str:
-        """`1GVL:A`, or `run3, frame 120` for a member that has several models."""
+        """`1GVL:A`, or `frame 120 of run3` for a member that has several models."""
         noun = self.model_nouns.get(member)
-        return f"{member}, {noun} {model}" if noun else member
+        return f"{noun} {model} of {member}" if noun else member
 
     @cached_property
     def members(self) -> pl.DataFrame:

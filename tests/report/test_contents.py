@@ -22,12 +22,14 @@ def test_contours_hold_the_share_they_claim(kappa, coupling):
 
 
 def test_chance_rarely_makes_a_member_unusual():
-    def named(counts):
-        scores = pl.DataFrame({"unusual": counts, "residues": 129, "share": counts / 129})
+    def named(counts, frames=1):
+        sizes = {"residues": 129 * frames, "length": 129}
+        scores = pl.DataFrame({"unusual": counts * frames, "share": counts / 129, **sizes})
         return standing_out(scores, 0.01)["unusual"].to_list()
 
     families = np.random.default_rng(1).binomial(129, 0.01, (200, 30))
     assert np.mean([bool(named(counts)) for counts in families]) <= 0.05
+    assert np.mean([bool(named(counts, frames=100)) for counts in families]) <= 0.05
     assert named(np.array([12, 4, 1, 0])) == [12]
 
 

@@ -55,11 +55,11 @@ def _time(row: Row) -> str:
 
 
 def _run_length(group: Row) -> str:
-    data = f"{counted(group['runs'], 'run')}, {duration(group['total_ps'])} in all"
+    data = f"With {counted(group['runs'], 'run')} ({duration(group['total_ps'])} in all)"
     if group["long_enough"]:
-        return f"The data ({data}) are long enough to fix every backbone's main time scale."
+        return f"{data}, every residue's main time scale is resolved."
     return (
-        f"The data ({data}) are too short to fix the main time scale of "
+        f"{data}, the simulation is too short to fix the main time scale of "
         f"{group['lower_bounds']:,} of {counted(group['residues'], 'residue')}."
     )
 

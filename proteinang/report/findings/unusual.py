@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 from markupsafe import Markup
 from scipy.special import bdtrc
@@ -21,7 +22,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     scores, expected = results[MEMBER_SCORES], results.fit["outlier_p"]
     if scores.height > 1:
-        unusual = standing_out(scores, expected)
+        lengths = results.members.select("member", length="residues")
+        unusual = standing_out(scores.join(lengths, on="member", maintain_order="left"), expected)
         rows = unusual.head(writer.top)["member", "unusual", "residues"].rows()
         item = Markup('{} <span class="detail">{:,} of {:,}</span>')
         names = [
@@ -53,8 +55,12 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 
 def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:
-    """Members with far more unusual residues than chance would give any of so many members."""
-    tail = bdtrc(scores["unusual"].to_numpy() - 1.0, scores["residues"].cast(int), expected)
+    """Members with far more unusual residues than chance would give any of so many members.
+
+    A member's models or frames repeat each other, so they count as one chain of its `length`.
+    """
+    trials = np.minimum(scores["residues"], scores["length"]).to_numpy().astype(int)
+    tail = bdtrc(np.rint(scores["share"].to_numpy() * trials) - 1, trials, expected)
     return scores.filter(
         pl.Series(tail * scores.height < DISCOVERY_Q), pl.col("share") > UNUSUAL_MEMBER * expected
     )

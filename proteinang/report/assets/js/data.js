@@ -55,9 +55,9 @@ const groups = new Map(rowsOf("members.tsv").map((row) => [row.member, row.group
 export const groupOf = (member) => groups.get(member) ?? null;
 export const groupNames = distinct(data.observations.members.map(groupOf));
 
-/** `1GVL:A`, or `run3, frame 120` for a member that has several models. */
+/** `1GVL:A`, or `frame 120 of run3` for a member that has several models. */
 export const nameOf = (/** @type {Row} */ { member, model }) =>
-  data.modelNouns[member] ? `${member}, ${data.modelNouns[member]} ${model}` : member;
+  data.modelNouns[member] ? `${data.modelNouns[member]} ${model} of ${member}` : member;
 
 /** A caption that says how many of `total` observations are drawn, if not all of them are. */
 export const thinning = (shown, total) =>
