@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from proteinang.store.schemas.align import TORSIONS
-from proteinang.store.schemas.comparisons import CONTRASTS
+from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.fit import MODES, OUTLIERS, POSITIONS, STATES
 from proteinang.store.schemas.form import FORM
 from tests.report.browsing import go_to, traces

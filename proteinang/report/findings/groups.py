@@ -7,26 +7,61 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
-from proteinang.report.wording import degrees
-from proteinang.store.schemas.comparisons import CONTRASTS
+from proteinang.report.wording import degrees, link
+from proteinang.store.schemas.compare import CONTRASTS
+
+LEADING_COMPARISONS = 3
+MOST_RESIDUES = 6  # of each kind of difference
+PAIR = ("by", "group_1", "group_2")
 
 
 def comparisons(results: Results) -> list[Row]:
-    pairs = results[CONTRASTS].select("group_1", "group_2").unique(maintain_order=True)
-    return pairs.with_columns(label=pl.format("{} against {}", "group_1", "group_2")).to_dicts()
+    """The pairs of groups that were compared, each with a `label` for menus."""
+    pairs = results.summaries["compare"]["comparisons"]
+    names_column = len({pair["by"] for pair in pairs}) > 1
+    return [
+        pair
+        | {"label": f"{pair['by']}: " * names_column + "{group_1} against {group_2}".format(**pair)}
+        for pair in pairs
+    ]
 
 
 def findings(writer: Writer) -> Iterator[Finding]:
-    contrasts = writer.results.sure(CONTRASTS).drop_nulls("distance")
+    """The largest pair of each column leads, and so does any other that differs."""
+    columns, leading = set(), 0
     for pair in comparisons(writer.results):
-        rows = contrasts.filter(group_1=pair["group_1"], group_2=pair["group_2"])
-        rows = rows.sort("distance", descending=True, maintain_order=True)
-        if not (found := rows.filter(pl.col("q") < DISCOVERY_Q)).is_empty():
-            sentence = "<b>{}</b> and <b>{}</b> differ at {} (false discovery rate 5%)."
+        differences = list(_differences(writer, pair, only_significant=True))
+        leads = leading < LEADING_COMPARISONS and (bool(differences) or pair["by"] not in columns)
+        if differences:
+            verdict = "At a false discovery rate of 5%, they differ"
         else:
-            found = rows.head(writer.top)
-            sentence = (
-                "No difference between <b>{}</b> and <b>{}</b> was shown. The largest are at {}."
+            differences = list(_differences(writer, pair, only_significant=False))
+            verdict = (
+                "No difference was shown, which is not to say that there is none. "
+                * pair["can_be_significant"]
             )
-        links = writer.residues(found, lambda row: degrees(row["distance"]))
-        yield Finding("Groups", Markup(sentence).format(pair["group_1"], pair["group_2"], links))
+            verdict += "The largest differences, which may be chance, are" * bool(differences)
+        sentence = Markup("{} {} {}").format(
+            pair["sentence"], verdict, Markup("; ").join(differences)
+        )
+        topic = link(pair["label"], comparison=pair["label"], at="groups")
+        yield Finding(topic, sentence + "." * bool(differences), leads)
+        columns.add(pair["by"])
+        leading += leads
+
+
+def _differences(writer: Writer, pair: Row, only_significant: bool) -> Iterator[Markup]:
+    """A clause for each kind of difference. Each table comes in the order of its own merit."""
+    kinds = [
+        (CONTRASTS, "in backbone torsions", lambda row: degrees(row["distance"])),
+    ]
+    for table, kind, detail in kinds:
+        rows = writer.results.sure(table).filter(**{key: pair[key] for key in PAIR})
+        if only_significant:
+            rows = rows.filter(pl.col("q") < DISCOVERY_Q)
+        else:
+            rows = rows.head(min(writer.top, MOST_RESIDUES) // 2 + 1)
+        if rows.height:
+            yield Markup("<b>{}</b> at {}").format(
+                kind, writer.residues(rows, detail, MOST_RESIDUES)
+            )

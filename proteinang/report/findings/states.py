@@ -8,7 +8,12 @@ from markupsafe import Markup
 from proteinang.report.findings.finding import Finding, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
 from proteinang.report.wording import link, listed, measure_name, measured, percent, ranges
-from proteinang.store.schemas.switches import CONTINUOUS_MOTIONS, SWITCH_AGREEMENT, SWITCHES
+from proteinang.store.schemas.switches import (
+    CONTINUOUS_MOTIONS,
+    SWITCH_AGREEMENT,
+    SWITCH_PAIRS,
+    SWITCHES,
+)
 
 LEADING_SWITCHES = 3
 STABLE = 0.75  # Hennig's (2007) threshold on a cluster's mean Jaccard index
@@ -18,11 +23,11 @@ AGREES = 0.5  # an adjusted Rand index at which two partitions are more alike th
 def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     switches = results[SWITCHES].partition_by("switch")
-    # After the first, a switch that only sorts the sequences is no headline.
+    # After the first, a switch that only sorts the sequences, or may be misalignment, is no headline.
     leading = [
         rows
         for rank, rows in enumerate(switches[:LEADING_SWITCHES])
-        if rank == 0 or not rows["follows_sequence"][0]
+        if rank == 0 or not (rows["follows_sequence"][0] or rows["doubtful"][0])
     ]
     for rows in leading:
         name = f"Switch {rows['switch'][0]}"
@@ -66,23 +71,21 @@ def _conformers(rows: pl.DataFrame) -> str:
 def qualities(results: Results, rows: pl.DataFrame) -> str:
     """What a switch agrees with, and any reason to doubt it. `rows` are its conformers."""
     number, sentences = rows["switch"][0], []
-    agreeing = (
-        results[SWITCH_AGREEMENT]
-        .filter(pl.col("adjusted_rand") >= AGREES, pl.col("q") < DISCOVERY_Q)
-        .sort("adjusted_rand", descending=True, maintain_order=True)
-    )
-    for row in agreeing.filter(switch=number).drop_nulls("column").head(1).iter_rows(named=True):
+    agrees = (pl.col("adjusted_rand") >= AGREES) & (pl.col("q") < DISCOVERY_Q)
+    for row in results[SWITCH_AGREEMENT].filter(agrees, switch=number).head(2).to_dicts():
         how = "exactly " * (row["adjusted_rand"] == 1)
         sentences.append(
             f"Found without labels, it {how}matches “{row['column']}” ({row['matches']})."
         )
-    pairs = agreeing.drop_nulls("other_switch")["switch", "other_switch"].rows()
+    pairs = results[SWITCH_PAIRS].filter(agrees)["switch", "other_switch"].rows()
     if partners := sorted(sum(pair) - number for pair in pairs if number in pair):
         sentences.append(
             f"It goes with switch{'es' * (len(partners) > 1)} {listed(map(str, partners))}."
         )
     if rows["follows_sequence"][0]:
         sentences.append("It follows the sequence: no protein was seen in two of its conformers.")
+    if rows["doubtful"][0]:
+        sentences.append("It shows only in doubtful columns, so it may be a misalignment.")
     if weak := rows.filter(pl.col("stability") < STABLE)["conformer"].to_list():
         sentences.append(f"Resampling does not reliably find {listed(weak)} again.")
     return " ".join(sentences)

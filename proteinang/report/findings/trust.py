@@ -12,6 +12,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
     if not align["is_one_family"]:
         sentence = "The sequences are not all related, so their residues are pooled."
         yield Finding("Not one family", sentence, is_urgent=True)
+    for group in results.summaries["diffuse"].get("convergence", []):  # TRANSITION
+        yield Finding("Convergence", group["sentence"], is_urgent=True)
     data = counted(align["members"], "member")
     if nouns := sorted(set(results.model_nouns.values())):
         data += f" ({align['observations']:,} {' and '.join(noun + 's' for noun in nouns)})"

@@ -10,7 +10,7 @@ import polars.selectors as cs
 from proteinang.report.plotted import observations
 from proteinang.report.plotted.packing import packed_columns, shortened
 from proteinang.report.results import DISCOVERY_Q, STAGES_SHOWN, Results
-from proteinang.store.schemas import comparisons, diffuse, fit, labels, switches
+from proteinang.store.schemas import compare, comparisons, diffuse, fit, labels, switches
 from proteinang.store.tables import Table
 
 MOST_CELLS = 100_000  # of a table that no figure needs whole, which keeps a report under 12 MB
@@ -42,6 +42,7 @@ def _tables(results: Results) -> Iterator[tuple[str, pl.DataFrame, dict]]:
             about = {name: _help(table, name) for name in rows.columns}
             yield table.file, rows, {"about": table.about, "help": about, "stored": stored}
     for name, rows in {
+        "group means": results[compare.GROUP_MEANS],
         "members in states": observations.members_in_states(results),
         "conformers by observation": observations.conformers_by_observation(results),
         "members by switches": observations.members_by_switches(results),

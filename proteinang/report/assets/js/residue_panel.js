@@ -92,7 +92,7 @@ function rotamersOf(position) {
 }
 
 function groupsOf(position) {
-  const means = rowsAt("group_means.tsv", position).map((row) => [row.group, count(row.n), ...meansOf(row)]);
+  const means = rowsAt("group means", position).map((row) => [row.group, count(row.n), ...meansOf(row)]);
   const contrast = (file, what, size) =>
     rowsAt(file, position).map((row) => {
       const support = isDiscovery(row) ? bold(qValue(row)) : qValue(row);
