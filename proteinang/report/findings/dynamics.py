@@ -56,8 +56,8 @@ def _time(row: Row) -> str:
 
 def _run_length(group: Row) -> str:
     data = f"With {counted(group['runs'], 'run')} ({duration(group['total_ps'])} in all)"
-    if group["long_enough"]:
-        return f"{data}, every residue's main time scale is resolved."
+    if not group["lower_bounds"]:
+        return f"{data}, no backbone's main time scale is only a bound."
     return (
         f"{data}, the simulation is too short to fix the main time scale of "
         f"{group['lower_bounds']:,} of {counted(group['residues'], 'residue')}."

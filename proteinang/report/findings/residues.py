@@ -33,8 +33,8 @@ def _variation(writer: Writer) -> Iterator[Finding]:
         return
     kinds = dict(positions["behaviour"].value_counts().iter_rows())
     sentence = Markup(
-        "Of the {} seen in at least half of the data, {:,} are rigid, "
-        "{:,} flexible and {:,} have several states."
+        "Of the {} seen in at least half of the data: {:,} rigid, "
+        "{:,} flexible, {:,} with several states."
     ).format(
         counted(positions.height, "position"),
         *(kinds.get(kind, 0) for kind in ("rigid", "flexible", "several states")),

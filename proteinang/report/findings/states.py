@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 from markupsafe import Markup
 
-from proteinang.report.findings.finding import Finding, Writer
+from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
 from proteinang.report.wording import link, listed, measure_name, measured, percent, ranges
 from proteinang.store.schemas.switches import (
+    CONFORMERS,
     CONTINUOUS_MOTIONS,
     SWITCH_AGREEMENT,
     SWITCH_PAIRS,
@@ -16,6 +17,7 @@ from proteinang.store.schemas.switches import (
 )
 
 LEADING_SWITCHES = 3
+FEW_MEMBERS = 4  # of a conformer, which are then named
 STABLE = 0.75  # Hennig's (2007) threshold on a cluster's mean Jaccard index
 AGREES = 0.5  # an adjusted Rand index at which two partitions are more alike than not
 
@@ -23,7 +25,7 @@ AGREES = 0.5  # an adjusted Rand index at which two partitions are more alike th
 def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     switches = results[SWITCHES].partition_by("switch")
-    # After the first, a switch that only sorts the sequences, or may be misalignment, is no headline.
+    # After the first, a switch that only sorts sequences or may be misalignment is no headline.
     leading = [
         rows
         for rank, rows in enumerate(switches[:LEADING_SWITCHES])
@@ -32,7 +34,9 @@ def findings(writer: Writer) -> Iterator[Finding]:
     for rows in leading:
         name = f"Switch {rows['switch'][0]}"
         topic = link(name, switch=name, colour="Switch", at="states")
-        yield Finding(topic, Markup("{} {}").format(_conformers(rows), qualities(results, rows)))
+        yield Finding(
+            topic, Markup("{} {}").format(_conformers(results, rows), qualities(results, rows))
+        )
     if others := [rows for rows in switches if not any(rows is own for own in leading)]:
         following = sum(bool(rows["follows_sequence"][0]) for rows in others)
         sentence = Markup("{} under {}{}.").format(
@@ -51,21 +55,28 @@ def findings(writer: Writer) -> Iterator[Finding]:
         yield Finding("A continuous range", sentence, leads=row["motion"] == 1)
 
 
-def _conformers(rows: pl.DataFrame) -> str:
+def _conformers(results: Results, rows: pl.DataFrame) -> str:
     first = rows.row(0, named=True)
-    shares = listed(
-        f"{name} ({percent(share)})" for name, share in rows["conformer", "population"].rows()
+    parts = []
+    for row in rows.to_dicts():
+        facts = [percent(row["population"])]
+        if row["measure_mean"] is not None:
+            name = f"{measure_name(row['measure'])} " * (not parts)
+            facts.append(name + measured(row["measure_mean"], row["measure_unit"]))
+        if parts and (names := _few_members(results, row)):
+            facts.append(names)
+        parts.append(f"{row['conformer']} ({'; '.join(facts)})")
+    region = f" ({first['region']})" if first["region"] else ""
+    return Markup("Residues <b>{}</b>{} have {} conformers: {}.").format(
+        ranges(first["residues"]), region, rows.height, listed(parts)
     )
-    sentence = Markup("Residues <b>{}</b>{} have {} conformers, {}.").format(
-        ranges(first["residues"]),
-        f" ({first['region']})" if first["region"] else "",
-        rows.height,
-        shares,
-    )
-    if first["measure"] and not rows["measure_mean"].has_nulls():
-        means = listed(measured(mean, first["measure_unit"]) for mean in rows["measure_mean"])
-        sentence += Markup(" In them, {} is {}.").format(measure_name(first["measure"]), means)
-    return sentence
+
+
+def _few_members(results: Results, conformer: Row) -> str:
+    """The names of a rare conformer's structures; nothing for a common one, or for models."""
+    own = results[CONFORMERS].filter(switch=conformer["switch"], conformer=conformer["conformer"])
+    names = own["member"].unique(maintain_order=True)
+    return ", ".join(names) if len(names) <= FEW_MEMBERS and not results.model_nouns else ""
 
 
 def qualities(results: Results, rows: pl.DataFrame) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from proteinang.report.plotted.packing import evenly, packed_grid
 from proteinang.report.results import Results
 from proteinang.store.schemas.fit import ASSIGNMENTS, MEMBER_SCORES, OUTLIERS
-from proteinang.store.schemas.switches import CONFORMERS, MEMBER_MAP
+from proteinang.store.schemas.switches import CONFORMERS, MEMBER_MAP, NO_CONFORMER
 
 MOST_POINTS = 1000  # in one plot; more are slow to draw and show nothing new
 MOST_ANGLES, MOST_SCORES = 1_000_000, 200_000  # these keep a report under 12 MB
@@ -27,6 +27,9 @@ def angles(results: Results) -> dict[str, Any]:
         "angles": names,
         "members": shown.observations["member"].to_list(),
         "models": shown.observations["model"].to_list(),
+        "sequences": dict(
+            zip(family.members, map("".join, family.sequences.tolist()), strict=True)
+        ),
         "values": packed_grid(np.degrees(shown.angles(names))),
     }
 
@@ -90,5 +93,9 @@ def members_by_switches(results: Results) -> pl.DataFrame:
         )
         .pivot("switch", index="member", values="cell")
     )
-    rows = results.members.select("member", "group").join(cells, on="member", how="left")
-    return rows.sort(*cells.columns[1:], "member", nulls_last=True)
+    rows = results.members.select("member", "group").join(
+        cells, on="member", how="left", maintain_order="left"
+    )
+    # The rare conformers come first, since they are the ones that a reader looks for.
+    keys = [pl.when(pl.col(name) != NO_CONFORMER).then(name) for name in cells.columns[1:]]
+    return rows.sort(keys, descending=True, nulls_last=True, maintain_order=True)

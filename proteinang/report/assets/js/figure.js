@@ -28,7 +28,7 @@ import { choose, choosePosition, chosen, chosenPosition, onChange } from "report
  * @property {(plot: any) => void} [attach] Called once, after the first drawing.
  */
 
-const MENU_NAMES = { colour: "Colour by", angle: "Angle", comparison: "Groups", member: "Member" };
+const MENU_NAMES = { colour: "Colour by", angle: "Angle", comparison: "Groups", member: "Member", switch: "" };
 // On a touch screen a swipe must scroll the page, so plots there are zoomed by their buttons.
 export const isTouch = matchMedia("(pointer: coarse)").matches;
 
@@ -172,7 +172,7 @@ export function setUpFigure(host, figure) {
 const rangeOf = (plot) => plot.layout.xaxis.range;
 
 function menuOf(key, options) {
-  const select = element("select", { name: key, onchange: () => choose({ [key]: select.value }) });
+  const select = element("select", { ariaLabel: key, onchange: () => choose({ [key]: select.value }) });
   for (const label of options.keys()) select.append(new Option(label, label));
   const label = element("label", {}, `${MENU_NAMES[key] ?? "Show"} `, select);
   const read = () => {

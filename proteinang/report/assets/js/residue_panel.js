@@ -19,6 +19,7 @@ import { colour, GREY } from "report/plots.js";
 import { link } from "report/view.js";
 
 const MOST_UNUSUAL = 12;
+const COMMON_TYPE = 0.1; // the share of the members from which a residue type's rotamers are listed
 const STATE_NAMES = { peptide: "Peptide bond before it", pucker: "Sugar pucker", suite: "Suite ending here" };
 
 const bold = (text) => element("b", {}, text);
@@ -80,7 +81,8 @@ function statesOf(position) {
 }
 
 function rotamersOf(position) {
-  const rows = rowsAt("rotamers.tsv", position);
+  const all = rowsAt("rotamers.tsv", position);
+  const rows = all.filter((row) => row.resname_share >= COMMON_TYPE);
   const chis = ["chi1", "chi2", "chi3", "chi4"].filter((chi) => rows.some((row) => row[`mu_${chi}`] != null));
   const line = (row) => [
     row.resname,
@@ -88,7 +90,11 @@ function rotamersOf(position) {
     withInterval(row, "population", percent),
     ...chis.map((chi) => degrees(row[`mu_${chi}`])),
   ];
-  return titledTable("Rotamers", ["Residue", "Rotamer", "Share", ...chis.map(symbol)], rows.map(line));
+  return titledTable(
+    rows.length < all.length ? "Rotamers of the commoner residues" : "Rotamers",
+    ["Residue", "Rotamer", "Share", ...chis.map(symbol)],
+    rows.map(line),
+  );
 }
 
 function groupsOf(position) {
@@ -106,8 +112,8 @@ function groupsOf(position) {
     ),
     ...contrast(
       "rotamer_contrasts.tsv",
-      (row) => symbol(row.angle),
-      (row) => brief(row.distance, 2),
+      (row) => `${symbol(row.angle)} of ${row.resname}`,
+      (row) => degrees(row.distance),
     ),
     ...contrast(
       "shape_contrasts.tsv",

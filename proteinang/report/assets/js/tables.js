@@ -7,7 +7,7 @@ import { conformerColour } from "report/plots.js";
 import { holdsPositions, saveRows } from "report/save.js";
 import { residueLink } from "report/view.js";
 
-const PAGE_ROWS = 20;
+const PAGE_ROWS = 15;
 
 /** Fills a `<details data-table>` when it is first opened, or removes it if it has no rows. */
 export function setUpTable(host) {

@@ -29,7 +29,7 @@ const RADIUS = isProtein ? 0.36 : 0.9; // Å
 const LONGEST_STEP = isProtein ? 4.5 : 8;
 const MOST_THIN_LINES = 40; // more hide the conformers that they belong to
 const MOST_LABELS = 8;
-const EYE = 1.05; // the camera's distance, at which the molecule nearly fills the plot
+const EYE = 1.1; // the camera's distance at which a molecule as wide as the scene fills the plot
 
 const chains = data.molecule?.chains ?? [];
 const placeAt = data.molecule && grid(data.molecule.places);
@@ -248,10 +248,10 @@ const plainChain = () => {
 };
 
 /** Looks at the molecule from the side on which the labelled residues lie. */
-function cameraFor(labelled) {
+function cameraFor(labelled, distance) {
   const sum = [0, 1, 2].map((k) => labelled.reduce((total, { place }) => total + place[k], 0));
-  const [x, y, z] = labelled.length ? sum.map((value) => (EYE * value) / Math.hypot(...sum)) : [0, 0, EYE];
-  return { eye: { x, y, z }, up: Math.abs(y) > 0.9 * EYE ? { x: 0, y: 0, z: 1 } : { x: 0, y: 1, z: 0 } };
+  const [x, y, z] = labelled.length ? sum.map((value) => (distance * value) / Math.hypot(...sum)) : [0, 0, distance];
+  return { eye: { x, y, z }, up: Math.abs(y) > 0.9 * distance ? { x: 0, y: 0, z: 1 } : { x: 0, y: 1, z: 0 } };
 }
 
 const label = ({ position, place: [x, y, z] }, more) => ({
@@ -290,7 +290,8 @@ export const molecule = {
       return "This browser has WebGL turned off, so it cannot draw the molecule. Open view.pml in PyMOL or view.cxc in ChimeraX.";
     }
     const { labelled = [], ...drawing } = choices.colour.draw(choices[choices.colour.menu]);
-    const reach = Math.max(...drawing.residues.map(({ place }) => Math.hypot(...place))) + 8;
+    const radius = Math.max(...drawing.residues.map(({ place }) => Math.hypot(...place)));
+    const reach = 1.3 * radius + 5; // the scene cuts off what lies beyond it, such as another conformer
     const hidden = { visible: false, showspikes: false, range: [-reach, reach] };
     const scene = {
       xaxis: hidden,
@@ -298,7 +299,7 @@ export const molecule = {
       zaxis: { ...hidden },
       aspectmode: "cube",
       dragmode: "orbit",
-      camera: cameraFor(labelled),
+      camera: cameraFor(labelled, (EYE * (radius + 2)) / reach),
     };
     const uirevision = choices.colour.menu === "switch" ? choices.switch[0].switch : "chain";
     const layout = {

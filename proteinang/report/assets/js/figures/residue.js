@@ -1,6 +1,17 @@
 // The chosen residue's own angles: a dot for each member, model or frame.
 
-import { column, data, grid, groupNames, nameOf, observedAt, rowsAt, rowsOf, thinnedAngles } from "report/data.js";
+import {
+  codeOf,
+  column,
+  data,
+  grid,
+  groupNames,
+  nameOf,
+  observedAt,
+  rowsAt,
+  rowsOf,
+  thinnedAngles,
+} from "report/data.js";
 import { pooledContours } from "report/figures/trust.js";
 import { degrees, symbol } from "report/format.js";
 import { colour, GREY, hover, INK, ORANGE, PALE, PINK, plain, RED, SKY, shape, torusLayout } from "report/plots.js";
@@ -35,8 +46,8 @@ function dotsByGroup(rows, place, describe) {
 }
 
 /** Rings around the rows that `outliers.tsv` lists as unusual. */
-function unusualRings(rows, position, place) {
-  const listed = data.namesUnusual ? rowsAt("outliers.tsv", position) : [];
+function unusualRings(rows, place) {
+  const listed = data.namesUnusual ? rowsAt("outliers.tsv", rows[0]?.position) : [];
   const own = rows.filter((row) => listed.some(({ member, model }) => member === row.member && model === row.model));
   const marker = { symbol: "circle-open", size: 15, color: RED, line: { width: 1.5 } };
   const trace = {
@@ -51,12 +62,12 @@ function unusualRings(rows, position, place) {
   return { own, traces: own.length ? [trace] : [] };
 }
 
-function torusFigure(position, [x, y], behind, isScored) {
-  const rows = observedAt(position, [x, y]);
+function torusFigure(rows, angles, behind) {
+  const [x, y] = angles;
   if (!rows.length) return `No observation has both ${symbol(x)} and ${symbol(y)} here.`;
   const place = (own) => ({ x: column(own, x), y: column(own, y) });
   const dots = dotsByGroup(rows, place, (row) => `${symbol(x)} ${degrees(row[x])}, ${symbol(y)} ${degrees(row[y])}`);
-  const rings = unusualRings(isScored ? rows : [], position, place);
+  const rings = unusualRings(angles === data.angles ? rows : [], place);
   const annotations = (rings.own.length > MOST_NAMES ? [] : rings.own).map((row) => ({
     x: row[x],
     y: row[y],
@@ -102,19 +113,17 @@ export const ramachandran = {
   kind: "residue",
   exists: () => data.angles.length === 2,
   draw: (_, position) =>
-    torusFigure(
-      position,
-      data.angles,
-      [...pooledContours(PALE), ...rowsAt("modes.tsv", position).map(contoursOf)],
-      true,
-    ),
+    torusFigure(observedAt(position, data.angles), data.angles, [
+      ...pooledContours(PALE),
+      ...rowsAt("modes.tsv", position).map(contoursOf),
+    ]),
 };
 
 /** @type {Figure} */
 export const eta_theta = {
   kind: "residue",
   exists: observes("eta", "theta"),
-  draw: (_, position) => torusFigure(position, ["eta", "theta"], [], false),
+  draw: (_, position) => torusFigure(observedAt(position, ["eta", "theta"]), ["eta", "theta"], []),
 };
 
 const dial = (radialaxis, angularaxis) => ({
@@ -167,7 +176,7 @@ export const wheel = {
     const rings = { range: [-1.5, data.angles.length + 0.6], angle: 90, tickangle: 90, tickfont: { size: 14 } };
     const turns = { tickvals: [0, 60, 120, 180, 240, 300], ticktext: ["0°", "60°", "120°", "180°", "−120°", "−60°"] };
     const layout = dial({ ...rings, tickvals: data.angles.map(ringOf), ticktext: data.angles.map(symbol) }, turns);
-    return { traces: [...arcs, ...dots, ...unusualRings(rows, position, place).traces], rows, layout, caption };
+    return { traces: [...arcs, ...dots, ...unusualRings(rows, place).traces], rows, layout, caption };
   },
 };
 
@@ -226,11 +235,14 @@ export const rotamers = {
   kind: "residue",
   exists: () => rowsOf("rotamers.tsv").length > 0 && observes("chi1")(),
   draw(_, position) {
-    if (observedAt(position, ["chi1", "chi2"]).length > observedAt(position, ["chi1"]).length / 2) {
-      return torusFigure(position, ["chi1", "chi2"], [], false);
-    }
-    return observedAt(position, ["chi1"]).length
-      ? torusFigure(position, ["chi1", "psi"], [], false)
-      : "No member has a χ angle here.";
+    const types = Map.groupBy(observedAt(position, ["chi1"]), codeOf);
+    if (!types.size) return "No member has a χ angle here.";
+    // The χ angles of different residue types cannot be compared, so only the commonest is drawn.
+    const [[code, own]] = [...types].sort(([, a], [, b]) => b.length - a.length);
+    const rowsWith = (angles) => observedAt(position, angles).filter((row) => codeOf(row) === code);
+    const angles = ["chi1", rowsWith(["chi1", "chi2"]).length > own.length / 2 ? "chi2" : "psi"];
+    const drawing = torusFigure(rowsWith(angles), angles, []);
+    if (typeof drawing === "string" || types.size === 1) return drawing;
+    return { ...drawing, subjects: [code], caption: `Only the members with ${code} here are drawn. ${caption}` };
   },
 };

@@ -82,6 +82,14 @@ export const map = {
   },
 };
 
+/** Adds a turn to some angles, so that an axis does not cut through a cluster at ±180°. */
+function cutAtWidestGap(angles) {
+  const sorted = angles.toSorted((a, b) => a - b);
+  const gaps = sorted.map((angle, i) => angle - (sorted[i - 1] ?? sorted.at(-1) - 360));
+  const start = sorted[gaps.indexOf(Math.max(...gaps))];
+  return (angle) => (angle < start ? angle + 360 : angle);
+}
+
 /** @type {Figure} */
 export const measure = {
   menus: { switch: switchMenu },
@@ -89,10 +97,11 @@ export const measure = {
     const [{ switch: number, measure: name, measure_unit: unit }] = conformers;
     const rows = observations(conformers, { measure: `measure_${number}` }).filter((row) => row.measure != null);
     if (!rows.length) return "No plotted structure has this measure.";
+    const unwrapped = unit === "degrees" ? cutAtWidestGap(column(rows, "measure")) : (value) => value;
     const groups = distinct(column(rows, "group"));
     // Multiples of the golden ratio spread the dots evenly, and the same way every time.
     const across = new Map(rows.map((row, i) => [row, groups.indexOf(row.group) + 0.6 * (((i * 0.618) % 1) - 0.5)]));
-    const place = (own) => ({ x: own.map((row) => across.get(row)), y: column(own, "measure") });
+    const place = (own) => ({ x: own.map((row) => across.get(row)), y: own.map((row) => unwrapped(row.measure)) });
     const ticktext = groups.map((group) => plain(group ?? (groups.length > 1 ? "no group" : "")));
     const xaxis = axis("", {
       tickvals: [...groups.keys()],
