@@ -1,5 +1,6 @@
 """A finding, and the lists of residues that findings hold."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,11 @@ class Writer:
     def residue(self, position: int, at: str = "residue", **view: str) -> Markup:
         label = self.results.labels[position]
         return link(label, residue=label.split(" ")[0], at=at, **view)
+
+    def linked(self, sentence: str, positions: list[int]) -> Markup:
+        """A stage's sentence, with a link wherever it names one of these positions."""
+        links = {self.results.labels[each].split(" ")[0]: self.residue(each) for each in positions}
+        return Markup().join(links.get(word, word) for word in re.split(r"([\s,.]+)", sentence))
 
     def residues(
         self,

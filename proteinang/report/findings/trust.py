@@ -13,7 +13,9 @@ def findings(writer: Writer) -> Iterator[Finding]:
         sentence = "The sequences are not all related, so their residues are pooled."
         yield Finding("Not one family", sentence, is_urgent=True)
     for group in results.summaries["diffuse"].get("convergence", []):  # TRANSITION
-        yield Finding("Convergence", group["sentence"], is_urgent=True)
+        yield Finding(
+            "Convergence", writer.linked(group["sentence"], group["not_converged"]), is_urgent=True
+        )
     data = counted(align["members"], "member")
     if nouns := sorted(set(results.model_nouns.values())):
         data += f" ({align['observations']:,} {' and '.join(noun + 's' for noun in nouns)})"

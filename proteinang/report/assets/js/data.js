@@ -54,7 +54,7 @@ export const positions = Object.keys(data.labels).map(Number);
 const groups = new Map(rowsOf("members.tsv").map((row) => [row.member, row.group]));
 export const groupOf = (member) => groups.get(member) ?? null;
 /** The one-letter code of a member's residue. */
-export const codeOf = ({ member, position }) => data.observations.sequences[member][position - 1];
+export const codeOf = (/** @type {Row} */ { member, position }) => data.observations.sequences[member][position - 1];
 export const groupNames = distinct(data.observations.members.map(groupOf));
 
 /** `1GVL:A`, or `frame 120 of run3` for a member that has several models. */

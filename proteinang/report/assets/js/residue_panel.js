@@ -113,7 +113,7 @@ function groupsOf(position) {
     ...contrast(
       "rotamer_contrasts.tsv",
       (row) => `${symbol(row.angle)} of ${row.resname}`,
-      (row) => degrees(row.distance),
+      (row) => `${brief(row.distance, 2)} of 1`,
     ),
     ...contrast(
       "shape_contrasts.tsv",

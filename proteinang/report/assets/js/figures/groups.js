@@ -1,7 +1,7 @@
 // What differs between the groups: in backbone torsions, in space and in side chains.
 
 import { data, has, labelOf, rowsOf } from "report/data.js";
-import { angstroms, degrees, symbol, withInterval } from "report/format.js";
+import { angstroms, brief, degrees, symbol, withInterval } from "report/format.js";
 import { barsBySupport, onTrack, valueAxis } from "report/tracks.js";
 
 /** @typedef {import("report/figure.js").Figure} Figure */
@@ -35,7 +35,12 @@ export const shape_contrasts = contrastTrack("shape_contrasts.tsv", "difference"
   `to ${labelOf(row.partner)}: ${withInterval(row, "difference", angstroms)}`,
 ]);
 
-export const rotamer_contrasts = contrastTrack("rotamer_contrasts.tsv", "distance", "Difference (°)", (row) => [
-  `${row.resname}: ${withInterval(row, "distance", degrees)}`,
-  ...[1, 2].map((n) => `${row[`group_${n}`]}: mostly ${row[`rotamer_${n}`]}`),
-]);
+export const rotamer_contrasts = contrastTrack(
+  "rotamer_contrasts.tsv",
+  "distance",
+  "Jensen–Shannon distance",
+  (row) => [
+    `${symbol(row.angle)} of ${row.resname}: ${brief(row.distance, 2)}`,
+    ...[1, 2].map((n) => `${row[`group_${n}`]}: mostly ${row[`rotamer_${n}`]}`),
+  ],
+);
