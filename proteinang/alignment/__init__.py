@@ -1,1 +1,6 @@
-"""Which chains belong to a family, their columns and their weights."""
+"""Which chains belong to a family, which of their residues correspond, and how much each counts.
+
+`stage` runs `members`, `columns` and `units` in turn; `sequences` serves the first two. Later
+stages read the result through `aligned`, name positions with `labels`, and give new chains their
+columns with `placement`.
+"""

@@ -7,20 +7,25 @@ import polars as pl
 
 from proteinang.alignment.sequences.scoring import UNKNOWN
 
-LONGEST_MISSING_LOOP = 100
+LONGEST_MISSING_LOOP = 100  # residues; a longer jump in the numbers is taken for renumbering
 
 
 @dataclass(frozen=True)
 class Chain:
-    """One molecule of one model."""
+    """One molecule of one model, with n residues.
+
+    `rows` (n,) index the residue table. `slots` (n,) give each residue's place in the chain, from
+    0, counting residues that were not modelled. `cuts` lists the residues that are not bonded to
+    the one before.
+    """
 
     chain: str
     molecule: int
     polymer: str
-    rows: np.ndarray  # of the table
+    rows: np.ndarray
     sequence: str
-    slots: np.ndarray  # each residue's place in the chain, from 0, counting unmodelled residues
-    cuts: tuple[int, ...] = ()  # the residues that are not bonded to the one before
+    slots: np.ndarray
+    cuts: tuple[int, ...] = ()
 
     def part(self, kept: np.ndarray) -> "Chain":
         """The residues at the indices `kept`; what lies between them leaves no slots."""
@@ -40,7 +45,10 @@ class Chain:
 
 
 def split_chains(table: pl.DataFrame, within: str = "structure") -> list[Chain]:
-    """Each chain of each value of `within`, as it is in the first model that has it."""
+    """The chains of a residue table, each as it is in the first model that has it.
+
+    `within` names the column that tells structures apart.
+    """
     keys = [within, "chain", "molecule"]
     jump = pl.coalesce(pl.col("label_seq").diff(), pl.col("resnum").diff())
     is_loop = ~pl.col("linked") & jump.is_between(2, LONGEST_MISSING_LOOP)

@@ -23,9 +23,19 @@ def residue_columns(row: str) -> np.ndarray:
 
 
 def pairwise_identity(sequences: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
-    """The share of equal letters where both rows have a residue: (n, m), NaN without overlap.
+    """The share of equal letters among the columns where both rows have a residue.
 
-    `sequences` (n, length) and `others` (m, length; `sequences` by default) have "-" for gaps.
+    Parameters
+    ----------
+    sequences : (n, length) aligned letters, with "-" for gaps.
+    others : (m, length); by default `sequences`.
+
+    Returns
+    -------
+    (n, m), with NaN for two rows that share no column.
+
+    >>> pairwise_identity(letters(["ACDE-", "ACWWK"])).tolist()
+    [[1.0, 0.5], [0.5, 1.0]]
     """
     first = sequences.view(np.uint32)
     second = first if others is None else others.view(np.uint32)

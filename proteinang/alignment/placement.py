@@ -40,7 +40,7 @@ class Placer(Search):
 
     >>> chain = Chain("A", 1, "protein", np.arange(6), "IVGGWE", np.arange(6))
     >>> Placer(["IVGG-YE", "IVNGAWE"], "protein").columns(chain).tolist()
-    [0, 1, 2, 3, 4, 5]
+    [0, 1, 2, 3, 5, 6]
     """
 
     def __init__(

@@ -12,23 +12,27 @@ from proteinang.superpose.matching import UNMATCHED, Chains
 from proteinang.superpose.pose import Pairs
 from proteinang.superpose.problem import Problem
 
-# Rings and helices fit each other exactly in unrelated molecules, so a fit closer than this, times
-# the scale, earns nothing more.
+# Rings and helices fit each other exactly even in unrelated molecules. So a fit that is closer than
+# this share of `Problem.scale` adds no evidence.
 LEAST_NOISE = 0.15
 LOG_NOISE_RANGE = 8.0  # of the prior: from a thousandth of an ångström to a few
 PLACEMENTS = 8  # B's centre may lie anywhere that lets it touch A: about so many volumes
-# Molecules are not uniform points, so unrelated ones earn evidence in proportion to their size.
+# Molecules are not uniform points, so unrelated ones gain evidence in proportion to their size.
 CHANCE_EVIDENCE, CHANCE_EVIDENCE_PER_POINT = 10.0, 0.6
-HELIX_EVIDENCE = 40.0  # what a short chain earns by lying on some helix of a much longer one
-CHANCE_TM_SCORE = 0.4
+HELIX_EVIDENCE = 40.0  # what a short chain gains by lying on some helix of a much longer one
+CHANCE_TM_SCORE = 0.4  # unrelated chains score about 0.2 to 0.3, and those of one fold above 0.5
 
 
 @dataclass(frozen=True)
 class Support:
-    """What speaks for a pose. Either figure can make it convincing."""
+    """The evidence for a pose. It is convincing if either figure exceeds what chance gives.
+
+    `log_evidence` is a log Bayes factor against unrelated points, which must exceed
+    `evidence_needed`. `tm_score`, from 0 to 1, must exceed 0.4; it is None for unordered points.
+    """
 
     log_evidence: float
-    tm_score: float | None  # None for points in no order
+    tm_score: float | None
     evidence_needed: float
 
     @property
@@ -45,6 +49,7 @@ class Support:
 
 
 def evidence_needed(problem: Problem) -> float:
+    """The log Bayes factor that unrelated molecules of these sizes do not reach."""
     small, large = sorted([len(problem.a), len(problem.b)])
     helix = HELIX_EVIDENCE * (1 - small / large) if problem.linked else 0
     return CHANCE_EVIDENCE + CHANCE_EVIDENCE_PER_POINT * small + helix

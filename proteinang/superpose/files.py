@@ -24,7 +24,10 @@ LABELS = ("chain", "resnum", "icode", "resname", "atom")
 
 
 def superpose_files(text_a: str, text_b: str, folder: Path, options: Superpose) -> list[str]:
-    """Write the results, and return them as sentences."""
+    """Bring structure B onto A, and write the results into `folder`.
+
+    `text_a` and `text_b` are selections, `file[:chain[:range]]`. Returns the findings as sentences.
+    """
     a, b = read_points(text_a), read_points(text_b)
     is_pdb = b.structure.input_format == gemmi.CoorFormat.Pdb
     pdb, cif = folder / f"{MOVED}.pdb", folder / f"{MOVED}.cif"

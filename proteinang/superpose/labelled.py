@@ -13,7 +13,21 @@ CHAINS, WARM_UP, DRAWS = 40, 20, 100  # successive draws are nearly independent
 
 
 def superpose_labelled(a: ArrayLike, b: ArrayLike, rng: Seed = 0) -> Posterior:
-    """The posterior for points (n, 3) that pair off row by row. Its mode is Kabsch's fit."""
+    """Bring B onto A, when row i of one is known to go with row i of the other.
+
+    Parameters
+    ----------
+    a, b : (n, 3) points in one unit, usually Å. At least three, and not on one line.
+    rng : a seed or generator.
+
+    Returns
+    -------
+    The posterior of the rotation, translation and noise. Its estimate is Kabsch's fit.
+
+    >>> a = np.random.default_rng(0).normal(0, 10, (20, 3))
+    >>> superpose_labelled(a, a + [1, 2, 3]).translation.round(3).tolist()
+    [-1.0, -2.0, -3.0]
+    """
     a, b, rng = as_points(a, "A"), as_points(b, "B"), np.random.default_rng(rng)
     if len(a) != len(b):
         raise UserError(f"labelled points must pair off, but A has {len(a)} and B has {len(b)}")

@@ -3,7 +3,7 @@
 Given the pose, a matching's weight is the product over its pairs of κ times the normal density of
 their distance (Mardia's equation (15)). κ is not fixed: points seen in A only, in B only and in
 both arrive at three unknown Poisson rates, which makes every number of pairs equally likely.
-κ has a floor, though, or one helix laid exactly on another would outweigh a whole fold.
+κ has a lower limit. Without one, a helix laid exactly on another would outweigh a whole fold.
 """
 
 import numpy as np
@@ -13,8 +13,8 @@ from proteinang.superpose.pose import Pairs, Pose, draw_pose
 from proteinang.superpose.problem import Problem
 
 LARGEST_NOISE = 0.8  # times the scale; with more, any point would pass for its neighbours
-NEGLIGIBLE_WEIGHT = 1e-4  # the odds of a pair are at most its weight
-NEIGHBOURS = 4  # points of B that may trade partners with a given one
+NEGLIGIBLE_WEIGHT = 1e-4  # a pair's odds are at most its weight, so lighter ones are left out
+NEIGHBOURS = 4  # points of B that may swap partners with a given one; further ones rarely would
 UNMATCHED = -1
 
 
@@ -53,7 +53,10 @@ def rematch(
 
 
 class Chains:
-    """The state of several chains. Points are numbered through: chain × size + index."""
+    """Several Markov chains over the matching and the pose, one for each pose in `start`.
+
+    All chains' points lie in one array: point i of chain c has the number c × points + i.
+    """
 
     def __init__(self, problem: Problem, start: Pose, rng: np.random.Generator) -> None:
         a, b = problem.a, problem.b
@@ -79,10 +82,12 @@ class Chains:
         return indices.reshape(self.size, -1)
 
     def pairs(self) -> Pairs:
+        """The statistics of each chain's present pairs."""
         partner = self._partner.reshape(self.size, -1)
         return Pairs.of(self._all_a.take(partner, axis=0), self.b, partner != UNMATCHED)
 
     def sweep(self) -> None:
+        """Advance every chain: redraw the matching, swap neighbours' partners, redraw the pose."""
         moved = self.pose.move(self.b).reshape(-1, 3)
         in_a, in_b, weights = self._possible_pairs(moved)
         for _ in range(2):

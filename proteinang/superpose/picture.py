@@ -16,7 +16,7 @@ Links = tuple[np.ndarray, np.ndarray] | None
 def picture(
     a: Points, b: Points, linked: Links, posterior: Posterior, notes: list[str], shown: bool
 ) -> str:
-    """Unless `shown`, no pair is drawn as matched."""
+    """The SVG's text, with `notes` below the panels. Unless `shown`, no pair is drawn."""
     listed = posterior.listed & shown
     likely = posterior.pairs[posterior.likely & shown]
     clouds = [posterior.a, posterior.moved]

@@ -33,6 +33,8 @@ SCHEMA = {
 
 @dataclass(frozen=True)
 class Points:
+    """Atoms of a structure: `rows` has the names and the coordinates, in Å, of each."""
+
     text: str  # as the user named them
     path: Path
     structure: gemmi.Structure  # the whole file
@@ -40,9 +42,11 @@ class Points:
 
     @property
     def xyz(self) -> np.ndarray:
+        """(atoms, 3), in Å."""
         return self.rows.select("x", "y", "z").to_numpy(order="c")
 
     def named(self, names: list[str]) -> "Points":
+        """Only the atoms with these `names`, or all of them for ["ALL"]."""
         if names == [EVERY_ATOM]:
             return self
         wanted = pl.col("atom").is_in(names) & ~pl.col("resname").is_in(CALCIUM)
@@ -91,7 +95,11 @@ def _atom_rows(chain: str, residue: gemmi.Residue) -> list[tuple]:
 
 
 def choose_atoms(a: Points, b: Points, given: str | None) -> list[str]:
-    """Names from the user's list or else the trace atom that both have most of, if any."""
+    """The names of the atoms to superpose.
+
+    They are those `given` by the user, or else Cα or C4′, whichever both structures have more of.
+    Small molecules, which have neither, use all their atoms.
+    """
     if names := (given or "").upper().replace("*", "'").replace("′", "'").replace(",", " ").split():
         return names
     counts = {name: [side.named([name]).rows.height for side in (a, b)] for name in TRACE_ATOMS}

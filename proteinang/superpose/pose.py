@@ -22,6 +22,7 @@ ROUNDING_SQUARES = 1e-6  # Å²
 
 
 def as_points(values: ArrayLike, name: str) -> np.ndarray:
+    """`values` as finite points (n, 3) that fix a rotation; a refusal calls them `name`."""
     points = as_numbers(values, name)
     if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
         raise UserError(
@@ -41,21 +42,32 @@ class _Arrays:
 
 @dataclass
 class Pose(_Arrays):
+    """Rigid motions of B, with their noise. Any leading axes run over draws and chains.
+
+    `rotation` is (..., 3, 3) and `translation` (..., 3). `variance` (...) is that of each
+    coordinate of the difference between two matched points.
+    """
+
     rotation: np.ndarray
     translation: np.ndarray
     variance: np.ndarray
 
     def move(self, points: np.ndarray) -> np.ndarray:
+        """The `points` (n, 3) under each motion: (..., n, 3)."""
         return move(points, self.rotation, self.translation)
 
     @staticmethod
     def stack(poses: list["Pose"]) -> "Pose":
+        """The `poses` along a new first axis."""
         return Pose(*map(np.stack, zip(*(vars(pose).values() for pose in poses), strict=True)))
 
 
 @dataclass
 class Pairs(_Arrays):
-    """All that the pose depends on, for the pairs matched in each chain."""
+    """The sufficient statistics of the pairs that each chain has matched.
+
+    `count` is (chains,), the centres (chains, 3), `cross` (chains, 3, 3) and `squares` (chains,).
+    """
 
     count: np.ndarray
     centre_a: np.ndarray
@@ -82,9 +94,11 @@ class Pairs(_Arrays):
 def draw_pose(
     pairs: Pairs, last: Pose, rng: np.random.Generator, largest_variance: float = np.inf
 ) -> Pose:
-    """A Gibbs sweep: the rotation and the noise with the translation integrated out, then that.
+    """One Gibbs sweep over each chain's pose, given its matched `pairs` and its `last` pose.
 
-    A chain with under two pairs has no proper conditional law, and keeps its pose.
+    The rotation and then the noise are drawn with the translation integrated out, and the
+    translation last. The noise's variance is at most `largest_variance`. A chain with fewer than
+    two pairs has no proper conditional distribution, so it keeps its pose.
     """
     count = np.maximum(pairs.count, 2)
     rotation = sampling.sample(pairs.cross / last.variance[:, None, None], 1, rng)[:, 0]

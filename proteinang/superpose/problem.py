@@ -7,7 +7,10 @@ from scipy.spatial import cKDTree
 
 
 def occupied_volume(points: np.ndarray) -> float:
-    """That of the uniform ellipsoid with the points' covariance, thickened so as not to be flat."""
+    """The volume of the uniform ellipsoid that has the covariance of the `points` (n, 3).
+
+    It is thickened by the points' spacing, so that a flat molecule has a volume too.
+    """
     distinct = np.unique(points, axis=0)
     spacing = np.median(cKDTree(distinct).query(distinct, 2)[0][:, 1])
     variances = np.linalg.eigvalsh(np.cov(points.T)) + spacing**2 / 4
@@ -16,6 +19,8 @@ def occupied_volume(points: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Problem:
+    """The points `a` (m, 3) and `b` (n, 3), in Å, with the settings of their matching."""
+
     a: np.ndarray
     b: np.ndarray
     linked: tuple[np.ndarray, np.ndarray] | None  # whether each point follows the last in a chain
@@ -29,6 +34,7 @@ class Problem:
 
     @property
     def length(self) -> float:
+        """The geometric mean of the two numbers of points."""
         return (len(self.a) * len(self.b)) ** 0.5
 
     @property

@@ -1,4 +1,4 @@
-"""From many first guesses to the few poses worth a Markov chain."""
+"""From many first guesses at the pose to the few best, from which Markov chains start."""
 
 from collections.abc import Iterable
 
@@ -9,9 +9,10 @@ from scipy.spatial import cKDTree
 from proteinang.geometry.rotations import kabsch, move
 from proteinang.superpose.seeds import Seeds
 
-MOST_CELLS = 3e6
-SCREENED_POINTS = 24
-# Each round refits so many poses, on so many points around their seeds, so many times.
+MOST_CELLS = 3e6  # in the grid of nearest points, which then takes 12 MB
+SCREENED_POINTS = 24  # around a seed: enough to reject most wrong ones, at little cost
+# For each round: the poses kept, the points around each seed, and the refits. Fewer poses on more
+# points keep the rounds' costs within tenfold of each other.
 ROUNDS = ((1500, 32, 2), (600, 80, 3), (150, 300, 6), (30, 2000, 12))
 
 
@@ -43,9 +44,10 @@ class Nearest:
 def best_poses(
     a: np.ndarray, b: np.ndarray, seeds: Iterable[Seeds], scale: float, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Distinct rotations and translations that bring many points of B within about `scale` of A.
+    """Distinct poses that bring many points of `b` (n, 3) within about `scale` of `a` (m, 3).
 
-    Poses grow outwards from their seeds, since a small piece places far points badly.
+    Each seed is refitted on ever more of the points around it, since a small piece places far
+    points badly. Returns up to `most` rotations (k, 3, 3) and translations (k, 3), the best first.
     """
     nearest, tree = Nearest(a, scale), cKDTree(b)
     screened = []
@@ -74,7 +76,10 @@ def best_poses(
 
 
 def pose_coordinates(b: np.ndarray, rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
-    """Vectors (..., 12) as far apart as the root-mean-square distance between the moved B."""
+    """Each pose as a vector (..., 12), so that a tree can find poses that are alike.
+
+    The distance between two vectors is the RMSD between the points `b` under their two poses.
+    """
     variances, axes = np.linalg.eigh(np.cov(b.T, bias=True))
     turned = rotation @ (axes * np.sqrt(np.abs(variances)))
     centre = rotation @ b.mean(axis=0) + translation

@@ -9,12 +9,13 @@ from scipy.spatial import cKDTree
 
 from proteinang.geometry.bookstein import bookstein_axes
 
-FRAGMENT_LENGTHS = (7, 15)
-MOST_FRAGMENTS = 150  # of B, for each length
-LIKE_EACH_FRAGMENT = 40
-TRIANGLES = 80  # of B
-CORNERS_IN_A, CORNERS_IN_B = 20, 11  # a triangle joins a point to two of so many nearest ones
-LIKE_EACH_TRIANGLE = 6  # per point of A
+FRAGMENT_LENGTHS = (7, 15)  # residues: a strand or two turns of a helix, and a hairpin
+MOST_FRAGMENTS = 150  # of B, for each length; neighbouring fragments give the same poses
+LIKE_EACH_FRAGMENT = 40  # fragments of A tried for each, since one helix is much like another
+TRIANGLES = 80  # of B; only one needs a true counterpart
+# A triangle joins a point to two of its nearest. A offers more, as it may hold points that B lacks.
+CORNERS_IN_A, CORNERS_IN_B = 20, 11
+LIKE_EACH_TRIANGLE = 6  # triangles tried per point of A, since chance likenesses grow with A
 
 
 class Seeds(NamedTuple):
@@ -28,6 +29,7 @@ class Seeds(NamedTuple):
 def _lay(
     centre: int, axes_b: np.ndarray, piece_b: np.ndarray, axes_a: np.ndarray, pieces_a: np.ndarray
 ) -> Seeds:
+    """The poses that turn a piece of B's axes and centre into those of each piece of A."""
     rotation = axes_a @ axes_b.T
     return Seeds(centre, rotation, pieces_a.mean(axis=1) - rotation @ piece_b.mean(axis=0))
 
@@ -50,7 +52,11 @@ def _spread_over(n: int, most: int) -> np.ndarray:
 def from_fragments(
     a: np.ndarray, b: np.ndarray, linked_a: np.ndarray, linked_b: np.ndarray
 ) -> Iterator[Seeds]:
-    """Match stretches of chain by their Bookstein coordinates."""
+    """Poses that lay stretches of B's chain on stretches of A's with like Bookstein coordinates.
+
+    `a` and `b` are (m, 3) and (n, 3). `linked_a` and `linked_b` say whether each point is bonded
+    to the one before.
+    """
     for length in FRAGMENT_LENGTHS:
         rows_a, axes_a, forms_a = _fragments(a, linked_a, length)
         rows_b, axes_b, forms_b = _fragments(b, linked_b, length)
@@ -72,7 +78,7 @@ def _sides(triangles: np.ndarray) -> np.ndarray:
 
 
 def from_triangles(a: np.ndarray, b: np.ndarray, rng: np.random.Generator) -> Iterator[Seeds]:
-    """Match triangles by their sides, for points in no order."""
+    """Poses that lay triangles of `b` (n, 3) on triangles of `a` (m, 3) with like sides."""
     rows_a = _triangles(a, CORNERS_IN_A, permutations).reshape(-1, 3)
     sides_a = _sides(a[rows_a]).T.astype(np.float32, order="C")
     rows_b = _triangles(b, CORNERS_IN_B, combinations).reshape(-1, 3)

@@ -8,11 +8,12 @@ from proteinang.superpose.evidence import CHANCE_TM_SCORE
 from proteinang.superpose.posterior import Posterior
 from proteinang.superpose.unlabelled import Match
 
-CLOSE = 3.0  # Å
-FEW = 30  # residues
+CLOSE = 3.0  # Å; less than the step between two Cα atoms
+FEW = 30  # residues; a shorter trace is little more than a helix, which fits anywhere
 
 
 def of_match(match: Match) -> dict[str, Any]:
+    """The verdict on an unlabelled match, and the figures behind it."""
     support = match.support
     return {
         "convincing": support.convincing,
@@ -30,7 +31,7 @@ def _interval(draws: np.ndarray) -> dict[str, float]:
 
 
 def of_posterior(posterior: Posterior, shown: bool) -> dict[str, Any]:
-    """Unless `shown`, estimates that presume a true match are null."""
+    """The estimates and diagnostics. Unless `shown`, those that presume a true match are None."""
     distances = posterior.distances[posterior.likely]
     estimates = {
         "likely_pairs": len(distances),
@@ -57,6 +58,7 @@ def of_posterior(posterior: Posterior, shown: bool) -> dict[str, Any]:
 
 
 def sentences(figures: dict[str, Any]) -> list[str]:
+    """The `figures` of `summary.json` in words, the verdict first."""
     notes = [] if figures["labelled"] else [_verdict(figures)]
     if figures["likely_pairs"] is None:
         notes.append("No pairs are listed, and the moved structure is only the best attempt.")

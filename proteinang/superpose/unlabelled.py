@@ -20,20 +20,28 @@ from proteinang.superpose.posterior import Posterior, mean_pose
 from proteinang.superpose.problem import Problem, occupied_volume
 from proteinang.superpose.search import best_poses, pose_coordinates
 
-MOST_POINTS = 10_000
+MOST_POINTS = 10_000  # time and memory grow with the points; this is about a ribosome's trace
+# Short trial chains rank the best poses of the search. From so near, 20 sweeps settle the pairs.
 PILOTS, PILOT_SWEEPS, PILOT_DRAWS = 8, 20, 5
-WARM_UP, ROUND = 100, 300  # sweeps
-ENOUGH_EFFECTIVE_SAMPLES = 200
-RIVAL_SHARE = 0.9
+WARM_UP, ROUND = (
+    100,
+    300,
+)  # sweeps; convergence is checked after each round, since checks are costly
+ENOUGH_EFFECTIVE_SAMPLES = 200  # twice what counts as converged, for steadier 95% limits
+RIVAL_SHARE = 0.9  # of the best support; trial chains are too short to tell closer ones apart
 
 
 @dataclass(frozen=True)
 class Match:
-    """The posterior around the best pose, and how far that pose can be believed."""
+    """The result of `superpose_unlabelled`.
+
+    `posterior` describes the best pose, and `support` says whether it is more than chance. `rivals`
+    counts other poses that are supported nearly as well, as under a symmetry.
+    """
 
     posterior: Posterior
     support: Support
-    rivals: int  # other poses that are supported nearly as well, as under a symmetry
+    rivals: int
 
 
 def superpose_unlabelled(
@@ -46,11 +54,28 @@ def superpose_unlabelled(
     volume: float | None = None,
     rng: Seed = 0,
 ) -> Match:
-    """Match points (m, 3) and (n, 3) and bring the second onto the first.
+    """Find which points of A and B correspond, and bring B onto A.
 
-    For polymers, `linked` says of each point of A and of B whether it follows the one before in a
-    chain. That guides the start and the verdict, but is no part of the model. Each chain runs until
-    they agree, or for `most_draws`.
+    Parameters
+    ----------
+    a, b : (m, 3) and (n, 3) points in Å, at most 10,000 each.
+    linked : for polymers, booleans (m,) and (n,): whether each point is bonded to the one before.
+        They guide the start and the verdict, and are no part of the model.
+    chains : the number of Markov chains.
+    most_draws : each chain runs until the chains agree, or for this many draws.
+    overlap : the least share of the smaller set, between 0 and 1, that the prior expects to match.
+    volume : the space that the points are spread over, in Å³; by default the larger set's.
+    rng : a seed or generator.
+
+    Returns
+    -------
+    The posterior around the best pose, and the support for it. Check `support.convincing` first:
+    any two sets have some best pose.
+
+    >>> a = np.random.default_rng(0).normal(0, 10, (30, 3))
+    >>> match = superpose_unlabelled(a, a[::-1] + 5, most_draws=20)
+    >>> match.support.convincing, match.posterior.pairs[match.posterior.likely][0].tolist()
+    (True, [0, 29])
     """
     a, b, rng = as_points(a, "A"), as_points(b, "B"), np.random.default_rng(rng)
     if (size := max(len(a), len(b))) > MOST_POINTS:
@@ -92,7 +117,7 @@ def _starts(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[np.nda
 def _try_out(
     problem: Problem, rotation: np.ndarray, translation: np.ndarray, rng: np.random.Generator
 ) -> list[tuple[Pose, Support]]:
-    """Run a short chain from each pose."""
+    """Run a short trial chain from each pose; give where it ended, and its mean support."""
     variance = np.full(len(rotation), (problem.scale / 4) ** 2)
     pilots, figures = Chains(problem, Pose(rotation, translation, variance), rng), []
     for sweep in range(PILOT_SWEEPS + PILOT_DRAWS):
@@ -110,7 +135,7 @@ def _try_out(
 
 
 def _scattered(problem: Problem, pose: Pose, chains: int, rng: np.random.Generator) -> Pose:
-    """Starts that lie far further apart than the posterior's draws, so that R̂ means something."""
+    """Starting poses much further apart than the posterior's draws, as R̂ requires."""
     centre, step = problem.b.mean(axis=0), np.sqrt(pose.variance) / 3
     stiffness = problem.b.var(axis=0).sum() / (2 * step**2)
     rotation = sampling.sample(stiffness * pose.rotation, chains, rng)
@@ -120,6 +145,7 @@ def _scattered(problem: Problem, pose: Pose, chains: int, rng: np.random.Generat
 
 
 def _sample(run: Chains, most_draws: int) -> Posterior:
+    """Sweep in rounds until the chains have converged, counting how often each pair is matched."""
     poses: list[Pose] = []
     counts, tally, n = [], Counter[int](), len(run.b)
     with tqdm(total=WARM_UP + most_draws, unit="sweep", disable=None, leave=False) as progress:
@@ -150,6 +176,7 @@ def _sample(run: Chains, most_draws: int) -> Posterior:
 
 
 def _count_rivals(problem: Problem, pilots: list[tuple[Pose, Support]]) -> int:
+    """How many other distinct poses are nearly as well supported as the first of `pilots`."""
     distinct: list[np.ndarray] = []
     for pose, found in pilots:
         if found.convincing and found.strength >= RIVAL_SHARE * pilots[0][1].strength:

@@ -1,4 +1,5 @@
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.aligned_families import align_family
 from proteinang.alignment.chains import split_chains
+from proteinang.alignment.columns.supplied import read_alignment
 from proteinang.alignment.identity import letters, pairwise_identity, residue_columns, strings
-from proteinang.alignment.placement import Placer
+from proteinang.alignment.placement import Placer, read_shape
 from proteinang.alignment.sequences.profile import Profile
 from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.alignment.weights import member_weights
@@ -129,6 +131,35 @@ def test_a_held_out_member_is_placed_as_the_alignment_had_it(computed, proteases
         agreement.append(np.mean(columns == residue_columns(rows[index])))
         assert (Placer(rows, "protein").place(chain) == residue_columns(rows[index])).all()
     assert np.mean(agreement) > 0.85
+
+
+def test_a_new_chain_is_placed_by_its_shape_too(computed, proteases):
+    rows, agreement = strings(computed.sequences), []
+    for index in range(0, len(rows), 3):
+        table, others = residue_table(proteases[index]), rows[:index] + rows[index + 1 :]
+        (chain,) = split_chains(table)
+        placers = (Placer(others, "protein", shape=s) for s in (None, read_shape(computed.folder)))
+        wanted = residue_columns(rows[index])
+        agreement.append([np.mean(own.columns_in(chain, table) == wanted) for own in placers])
+    by_sequence, by_shape = np.mean(agreement, axis=0)
+    assert by_shape > 0.96 > by_sequence
+
+
+def test_a_new_construct_gets_the_columns_of_its_protein_whatever_its_shape(computed, proteases):
+    rows, table = strings(computed.sequences), residue_table(proteases[0])
+    kept = np.r_[3:100, 108:220]
+    chain = split_chains(table)[0].part(kept)
+    chain = replace(chain, sequence=f"{chain.sequence[:50]}W{chain.sequence[51:]}")
+    slid = np.roll(table["backbone"].to_numpy()[kept, 3:6], 2, axis=0)
+    found = Placer(rows, "protein", shape=read_shape(computed.folder)).columns(chain, slid)
+    np.testing.assert_array_equal(found, residue_columns(rows[0])[kept])
+
+
+def test_an_a3m_may_end_in_nul(shared_data, tmp_path):
+    path = shared_data / "reported/trailing_nul.a3m"
+    assert b"\0" in path.read_bytes()
+    (clean := tmp_path / "clean.a3m").write_bytes(path.read_bytes().replace(b"\0", b""))
+    assert read_alignment(path) == read_alignment(clean)
 
 
 def test_a_stranger_is_not_placed(computed, example_data):

@@ -51,9 +51,19 @@ class Alignment:
 def align_chains(
     chains: list[Chain], places: np.ndarray, options: Align, given: list[np.ndarray] | None = None
 ) -> Alignment:
-    """Align related chains of one polymer, or judge the columns that are `given` for them.
+    """Align related chains of one polymer.
 
-    `places` (rows, 3) holds the central atom, in Å, of each row that the chains refer to.
+    Parameters
+    ----------
+    chains : without their tags and fusion partners.
+    places : (rows, 3), the Cα or C4′ atom, in Å, of each row that the chains refer to.
+    options : of the align stage.
+    given : each chain's columns from the user's alignment, which are then only rated.
+
+    >>> texts = "IVGGYTCGANTVPYQVSLNS", "GGYTCGANTVPYQVSLNS"
+    >>> chains = [Chain("A", 1, "protein", np.arange(len(s)), s, np.arange(len(s))) for s in texts]
+    >>> align_chains(chains, np.zeros((20, 3)), Align()).columns[1][:3].tolist()
+    [2, 3, 4]
     """
     polymer, lengths = chains[0].polymer, {len(chain.sequence) for chain in chains}
     # Short cuts of one length were made to correspond, and their letters could not say otherwise.

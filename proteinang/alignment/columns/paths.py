@@ -22,7 +22,7 @@ class GapCosts:
 
     `opening` (L + 1,) belongs to the boundaries between columns. An insertion pays it whole, and
     a deletion pays half at each end. `skipping` (L,) is paid for each deleted column, and
-    `extension` for each inserted residue after the first.
+    `extension` for each inserted residue. Jumps are priced in `usual_opening`s.
     """
 
     opening: np.ndarray
@@ -71,7 +71,7 @@ def _forward(
         totals[: len(own), chain] = own
         shares[: len(own), chain, 0] = np.where(broken, AT_BREAK, 1)
     start, end = costs.deletion_ends()
-    opening = costs.opening[1:].astype(np.float32)
+    opening = (costs.opening[1:] + costs.extension).astype(np.float32)
     inserting, before_domain, jumped = np.full((3, *shape), NEVER, np.float32)
     for i in range(length - 1):
         row, share = totals[i], shares[i + 1]
@@ -85,7 +85,9 @@ def _forward(
         if i >= DOMAIN:
             np.maximum(before_domain, totals[i - DOMAIN], out=before_domain)
             if i % 8 == 0:  # a domain's least length need not be exact, and this line is slow
-                jumped = np.maximum.accumulate(before_domain, axis=1) - JUMP * costs.usual_opening
+                jumped[:] = (
+                    np.maximum.accumulate(before_domain, axis=1) - JUMP * costs.usual_opening
+                )
                 np.maximum(jumped, -END_JUMP * costs.usual_opening, out=jumped)
     return [totals[: len(own), chain] for chain, own in enumerate(scores)]
 
@@ -121,7 +123,9 @@ def _trace_back(
             return columns
         deleting, k = best_of(totals[i - 1, : j - 1] - shares[i] * (start[: j - 1] + end[j - 1]))
         inserting, h = best_of(
-            totals[: i - 1, j - 1] - shares[1:i] * costs.opening[j] + inserted[1:i]
+            totals[: i - 1, j - 1]
+            - shares[1:i] * (costs.opening[j] + costs.extension)
+            + inserted[1:i]
         )
         options = [(deleting, i - 1, k), (inserting - inserted[i - 1], h, j - 1)]
         if i > DOMAIN and max(options)[0] < totals[i, j] - scores[i, j] - 0.01:

@@ -17,8 +17,8 @@ SAME_PROTEIN = 0.9  # the identity from which two chains are constructs of one p
 CLOSE = 0.8  # the identity from which relatives without a gap between them are merged as well
 WORD = {"protein": 5, "RNA": 10}  # letters; unrelated chains share hardly any word this long
 SHARED_WORDS = {"protein": 0.25, "RNA": 0.1}  # a little under CLOSE ** WORD
-# A loop that differs in length and also in more letters than this, within FLANK residues of the
-# gap, has evolved, as an antibody's have. It was not engineered, and the family must align it.
+# A loop that differs in length and also in more letters than this (or a second gap), within
+# FLANK residues of the gap, has evolved as an antibody's have, and the family must align it.
 MOST_CHANGES, FLANK = 2, 6
 CHUNK = 500  # sequences compared with all others at a time, to bound the memory
 
@@ -117,11 +117,13 @@ def match_construct(chain: Protein, protein: Protein, scoring: Scoring) -> np.nd
     shorter = min(np.sum(each.codes < unknown) for each in (chain, protein))
     if 2 * len(own) <= shorter or differs.mean() > 1 - CLOSE:
         return None
-    for gap in np.flatnonzero(np.diff(found[own] - own)):
+    gaps = np.flatnonzero(np.diff(found[own] - own))
+    for gap in gaps:
         is_broken = chain.breaks[own[gap] + 1 : own[gap + 1] + 1].any()
         is_broken |= protein.breaks[found[own[gap]] + 1 : found[own[gap + 1]] + 1].any()
         changes = differs[max(gap + 1 - FLANK, 0) : gap + 1 + FLANK].sum()
-        if not is_broken and (changes > MOST_CHANGES or differs.mean() > 1 - SAME_PROTEIN):
+        is_clean = changes <= MOST_CHANGES and np.sum(np.abs(gaps - gap) <= FLANK) == 1
+        if not (is_broken or (is_clean and differs.mean() <= 1 - SAME_PROTEIN)):
             return None
     return found
 

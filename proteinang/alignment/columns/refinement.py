@@ -19,8 +19,8 @@ COMMON = 0.15  # the share of proteins from which a column attracts residues
 MOST_COMPARED = 100  # proteins in a template; more would hardly change its averages
 LEAST_BATCHES = 8  # a batch is left out of its template, which should keep most of the family
 BATCH_CELLS = 4e6  # residues × columns scored at a time, which bounds the memory
-CHEAP_CELLS = 2e7  # Σ length² of the proteins, up to which more rounds are worth their small gain
-ROUNDS = 2
+ROUNDS = 3  # at most; later ones change next to nothing
+ROUND_CELLS = 1.5e7  # Σ length² over all rounds; a large family's first round nearly suffices
 
 
 class LeaveOut:
@@ -86,8 +86,8 @@ def refined_columns(
     proteins: list[Protein], columns: list[np.ndarray], polymer: str
 ) -> list[np.ndarray]:
     """Better `columns` for the residues of two or more proteins, none of them −1."""
-    is_cheap = sum(len(own) ** 2 for own in columns) <= CHEAP_CELLS
-    for _ in range(ROUNDS if is_cheap else 1):
+    cells = sum(len(own) ** 2 for own in columns)
+    for _ in range(int(np.clip(ROUND_CELLS / cells, 1, ROUNDS))):
         columns = settled(columns, LeaveOut(proteins, columns, polymer).realigned())
     return columns
 

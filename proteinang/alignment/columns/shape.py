@@ -12,6 +12,7 @@ from proteinang.geometry.rotations import kabsch, move
 STRETCH = 16  # columns that move as one: about a helix or a hairpin
 DOMAIN_COLUMNS = 60  # a small domain, and too many columns for one misplaced helix to lead the fit
 FIT_SCALE = 4.0  # Å²; a residue this far from its column, squared, counts half in a fit
+START = 0.2  # the surroundings' weight in a stretch's first fit; less lets a wrong stretch stay
 REFITS = 1  # more gain nothing, since each round of the alignment fits afresh
 
 
@@ -62,7 +63,9 @@ def laid_on(
     distances = np.linalg.norm(shape[middles, None, :3] - shape[known, :3], axis=-1)
     around = known[np.argsort(distances, axis=1, kind="stable")[:, :DOMAIN_COLUMNS]]
     grid = np.array([by_column(*own, width, np.nan) for own in zip(traces, columns, strict=True)])
-    motions = zip(*_fit(shape, grid, around), *_fit(shape, grid, known), strict=True)
+    # Starting from the stretch itself finds the part of its surroundings that moves with it.
+    start = np.where(np.abs(around - middles[:, None]) <= STRETCH * 0.75, 1, START)
+    motions = zip(*_fit(shape, grid, around, start), *_fit(shape, grid, known, 1), strict=True)
     moved = []
     for trace, own, (turns, shifts, *whole) in zip(traces, columns, motions, strict=True):
         stretch = np.maximum.accumulate(np.maximum(own, own[np.argmax(own >= 0)])) // STRETCH
@@ -71,12 +74,17 @@ def laid_on(
     return moved
 
 
-def _fit(shape: np.ndarray, grid: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each chain's motion for each set of `columns` (..., k), led by the steady ones that fit."""
+def _fit(
+    shape: np.ndarray, grid: np.ndarray, columns: np.ndarray, start: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each chain's motion for each set of `columns` (..., k), led by the steady ones that fit.
+
+    The first fit multiplies the columns' weights by `start`.
+    """
     present = np.isfinite(grid[..., 0])[:, columns]
     fixed, moving = shape[columns, :3], np.nan_to_num(grid)[:, columns]
     weights = present / (FIT_SCALE + shape[columns, 3]) + 1e-12
-    rotation, translation = kabsch(fixed, moving, weights)
+    rotation, translation = kabsch(fixed, moving, weights * start)
     for _ in range(REFITS):
         off = move(moving, rotation, translation) - fixed
         refit = weights / (FIT_SCALE + np.einsum("...d,...d", off, off)) ** 2

@@ -21,7 +21,7 @@ FORMATS = {
     "stockholm": r"^# STOCKHOLM",
     "clustal": r"^(CLUSTAL|MUSCLE|PROBCONS|MSAPROBS|Kalign|Biopython)\b",
 }
-MOST_CHARACTERS = 40_000_000
+MOST_CHARACTERS = 40_000_000  # a few seconds to read; larger files hold whole databases
 SAME_MOLECULE = 0.9  # a row may be the wild type of a mutant, but not a homologue
 TELLING = 12  # fewer residues could match a part of a row by chance
 

@@ -79,7 +79,7 @@ class Template:
         columns /= REWARD[self.polymer] * np.maximum(self.occupancy, 1e-9)
         residues = np.dstack([own, np.ones_like(length), length])
         inverse = residues.astype(np.float32) @ columns.astype(np.float32)
-        scores += np.reciprocal(np.minimum(*inverse, out=inverse[0]), out=inverse[0])
+        scores += np.reciprocal(np.minimum(inverse[0], inverse[1], out=inverse[0]), out=inverse[0])
         scores[motifs, held[motifs]] = (
             self.letters[codes[motifs], held[motifs]] + REWARD[self.polymer]
         )

@@ -20,7 +20,11 @@ NO_CHAIN = Chain("", 0, "", np.empty(0, int), "", np.empty(0, int))
 
 @dataclass(eq=False)
 class Member:
-    """A chain or range under consideration; `reason` says why it is excluded, once it is."""
+    """A chain or range under consideration.
+
+    `reason` says why it is excluded, once it is, and `remark` holds a caveat if it is kept.
+    `supplied_row` is its row in the user's alignment.
+    """
 
     candidate: Candidate
     chain: Chain = NO_CHAIN
@@ -159,6 +163,7 @@ def name_members(members: list[Member]) -> None:
 
 
 def refuse_name_clashes(members: list[Member]) -> None:
+    """Raise a UserError if two members have one name."""
     first: dict[str, Member] = {}
     for member in members:
         if (other := first.setdefault(member.name, member)) is not member:

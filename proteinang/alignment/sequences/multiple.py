@@ -9,7 +9,10 @@ ACCURATE_CELLS = 4e6  # Σ length² that the accurate mode aligns in about a sec
 
 
 def multiple_alignment(sequences: Sequence[str], polymer: str, mode: str) -> list[str]:
-    """The aligned rows, which depend neither on the sequences' order nor on their repeats."""
+    """The aligned rows of `sequences`, which depend neither on their order nor on their repeats.
+
+    `polymer` is "protein" or "RNA", and `mode` is "auto", "accurate" or "fast".
+    """
     sequences = [scoring_for(polymer).standard(sequence) for sequence in sequences]
     distinct = sorted(set(sequences))
     if len(distinct) == 1:

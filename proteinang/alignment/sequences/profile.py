@@ -55,6 +55,7 @@ class Profile:
 
     @classmethod
     def of_sequence(cls, sequence: str, scoring: Scoring) -> "Profile":
+        """The profile that scores as the substitution matrix does against one sequence."""
         table = np.vstack([scoring.matrix, np.full(len(scoring.alphabet), -1)])
         return cls(table, scoring, scoring.encode(sequence))
 

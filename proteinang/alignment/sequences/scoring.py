@@ -59,6 +59,7 @@ class Scoring:
 
 @cache
 def scoring_for(polymer: str) -> Scoring:
+    """BLAST's usual scores: BLOSUM62 with gaps of 11 + k, or +5 and −4 with gaps of 10 + 6k."""
     unknown = UNKNOWN[polymer]
     if polymer != "protein":
         return Scoring("ACGU", unknown, 9 * np.eye(4) - 4, 16, 6, 0.1915, 0.163, 0.068, 2, 6, 40)

@@ -1,4 +1,4 @@
-"""Whether a new sequence belongs to an aligned family, and in which columns."""
+"""Whether a sequence is related to an aligned family, and its columns by sequence alone."""
 
 from collections.abc import Sequence
 from functools import cache, cached_property
@@ -11,13 +11,17 @@ from proteinang.alignment.sequences.profile import Profile, column_scores
 from proteinang.alignment.sequences.scoring import scoring_for
 
 WELL_FILLED = 0.5  # the occupancy from which a column is part of the family's profile
-MOST_COMPARED = 40
-EVALUE = 0.01
+MOST_COMPARED = 40  # members; the nearest by shared words is always among them
+EVALUE = 0.01  # so one unrelated chain in a hundred would pass
 DECISIVE = 0.01  # times the threshold: an E-value that leaves no doubt
 
 
 class Search:
-    """Compares sequences with a family's profile and with its members."""
+    """Compares sequences with a family's profile and with its members.
+
+    `aligned` holds the members' rows, equally long, with "-" for gaps. A sequence is of the family
+    if its E-value is at most `evalue`.
+    """
 
     def __init__(self, aligned: Sequence[str], polymer: str, evalue: float = EVALUE) -> None:
         self.scoring, self.evalue = scoring_for(polymer), evalue
@@ -30,14 +34,18 @@ class Search:
         self._member = cache(lambda i: Profile.of_sequence(self.sequences[i], self.scoring))
 
     def best_evalue(self, sequence: str, most_compared: int = MOST_COMPARED) -> float:
-        """The E-value against the profile or, if that is not decisive, the best-matching member."""
+        """The E-value of `sequence` against the family.
+
+        If the profile leaves doubt, up to `most_compared` members are tried one by one, and the
+        best counts.
+        """
         best = self.profile.log_evalue(sequence)
         if best > np.log(self.evalue * DECISIVE):
             others = evenly_spaced(len(self.rows), most_compared - 1)
             pairs = [
                 self._member(i).log_evalue(sequence) for i in {self.nearest(sequence), *others}
             ]
-            best = min(best, min(pairs) + np.log(len(self.rows)))  # chance had that many tries
+            best = min(best, min(pairs) + np.log(len(self.rows)))  # each member was another try
         return float(np.exp(best))
 
     def columns_by_sequence(self, chain: Chain) -> np.ndarray:
@@ -50,7 +58,7 @@ class Search:
         index = self.nearest(sequence)
         own = self.codes[index] >= 0
         _, identity = match_residues(chain, self.sequences[index])
-        # A close relative knows the rare insertions; for a distant one the profile knows better.
+        # The closer the nearest member, the more its letters count, rare insertions included.
         scores = self._scores.copy()
         scores[own] += identity * (self._member(index).scores - scores[own])
         used = np.flatnonzero(self.well_filled | (own & (identity >= WELL_FILLED)))

@@ -1,0 +1,53 @@
+"""The dynamic programming, against Biopython's aligner."""
+
+import numpy as np
+import pytest
+from Bio.Align import PairwiseAligner
+
+from proteinang.alignment.columns.paths import DOMAIN, GapCosts, best_paths, best_through
+
+OPEN, EXTEND = 5.0, 1.0
+
+
+def costs(width):
+    return GapCosts(np.full(width + 1, OPEN), np.full(width, EXTEND), EXTEND, OPEN)
+
+
+def unbroken(scores):
+    return [np.zeros(len(own), bool) for own in scores]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_paths_are_those_of_gotohs_algorithm(seed):
+    rng, width = np.random.default_rng(seed), 30
+    lengths = rng.integers(15, DOMAIN, 3)
+    # No score is so low that an insertion beside a deletion pays; only Biopython allows that.
+    scores = [(rng.exponential(3, (n, width)) - 2).astype(np.float32) for n in lengths]
+    found = best_paths(scores, unbroken(scores), costs(width))
+    through = best_through(scores, unbroken(scores), costs(width))
+    for own, columns, best in zip(scores, found, through, strict=True):
+        matrix = np.zeros((DOMAIN, DOMAIN))
+        matrix[: len(own), :width] = own
+        aligner = PairwiseAligner(
+            substitution_matrix=matrix,
+            open_gap_score=-OPEN - EXTEND,
+            extend_gap_score=-EXTEND,
+            end_gap_score=0,
+        )
+        expected = aligner.align(*(np.arange(size, dtype=np.int32) for size in own.shape))[0]
+        np.testing.assert_array_equal(columns, expected.indices[1][expected.inverse_indices[0]])
+        on_path = best[columns >= 0, columns[columns >= 0]]
+        np.testing.assert_allclose([*on_path, best.max()], expected.score, rtol=1e-5)
+
+
+def test_a_domain_is_jumped_together_with_the_loop_that_it_replaces():
+    expected = np.array([*range(20), *[-1] * 100, *range(30, 50)])
+    scores = [np.where(expected[:, None] == np.arange(50), 5, -0.5).astype(np.float32)]
+    np.testing.assert_array_equal(best_paths(scores, unbroken(scores), costs(50))[0], expected)
+
+
+def test_a_gap_goes_where_the_chain_is_broken():
+    scores = [np.zeros((10, 13), np.float32)]
+    scores[0][0, 0] = scores[0][9, 12] = 20
+    (found,) = best_paths(scores, [np.arange(10) == 4], costs(13))
+    assert found.tolist() == [0, 1, 2, 3, 7, 8, 9, 10, 11, 12]
