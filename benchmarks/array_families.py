@@ -41,7 +41,6 @@ def array_family(
         polymer="protein",
         angle_names=("phi", "psi"),
         is_one_family=True,
-        unit_kind=level,
         unit_level=level,
         units_sentence=describe_units(table, level),
         observations=table,

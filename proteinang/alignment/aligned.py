@@ -51,7 +51,6 @@ class AlignedFamily:
     polymer: str
     angle_names: tuple[str, ...]
     is_one_family: bool
-    unit_kind: str
     unit_level: str
     units_sentence: str
     observations: pl.DataFrame
@@ -181,8 +180,7 @@ def load_family(folder: Path) -> AlignedFamily:
         summary["polymer"],
         tuple(summary.get("angle_names", MODELLED_ANGLES[summary["polymer"]])),
         summary["is_one_family"],
-        summary["unit_kind"],
-        summary.get("unit_level", summary["unit_kind"]),
+        summary.get("unit_level") or summary["unit_kind"],
         summary.get("units_sentence", ""),
         table.filter("modelled"),
         table.filter(~pl.col("modelled")),

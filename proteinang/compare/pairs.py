@@ -116,18 +116,21 @@ def ranked(table: pl.DataFrame, size: str) -> pl.DataFrame:
     """Order a table of contrasts, and add `size_rank`, which counts from 1 within each pair.
 
     Within each `by`, significant rows come first, the best supported leading. The others follow by
-    `size`. Either way, `doubtful` columns of the alignment come after sure ones.
+    `size`. Rows come late in either order if their column is `doubtful`, or if under half of a
+    group's units have it, by `units_1` and `units_2`: those differ widely by chance.
     """
+    pair, units = ["by", "group_1", "group_2"], pl.col("^units_[12]$")
+    is_rare = pl.any_horizontal(False, 2 * units < units.max().over(pair))
     is_significant = (pl.col("q") < SIGNIFICANT).fill_null(False)
-    rank = pl.col(size).rank("ordinal", descending=True).over("by", "group_1", "group_2")
-    order = pl.col("by").replace_strict(
-        names := table["by"].unique(maintain_order=True), range(len(names))
-    )
-    return table.with_columns(size_rank=rank).sort(
-        order,
-        ~is_significant,
-        "doubtful",
-        pl.when(is_significant).then("q"),
-        -pl.col(size),
-        maintain_order=True,
+    columns = table["by"].unique(maintain_order=True)
+    return (
+        table.sort(pl.col("doubtful") | is_rare, -pl.col(size), maintain_order=True)
+        .with_columns(size_rank=pl.int_range(1, pl.len() + 1).over(pair))
+        .sort(
+            pl.col("by").replace_strict(columns, range(len(columns))),
+            ~is_significant,
+            is_significant & pl.col("doubtful"),
+            pl.when(is_significant).then("q"),
+            maintain_order=True,
+        )
     )

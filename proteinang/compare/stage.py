@@ -67,7 +67,7 @@ def run(folder: Path, options: Compare) -> None:
 
 
 def _pairs(family: AlignedFamily, columns: list[str]) -> tuple[list[Pair], list[str]]:
-    labels, pairs, notes = family.labels(), [], []
+    labels, pairs, notes = family.labels(), list[Pair](), list[str]()
     for by in dict.fromkeys(map(normalise, columns)):
         if by not in labels:
             raise UserError(

@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample
+from proteinang.stats.sandwich import Sandwich
 
 ENTRIES_AT_ONCE = 1 << 16  # array entries; so many stay in the processor's cache
 JACKKNIFE_UNITS = 60  # effective; with more, the sandwich is as good, and needs no refits
@@ -86,21 +87,8 @@ def cluster_covariance(
     """
     if clusters is not None:
         influence = cluster_sums(influence, cluster_codes(clusters, len(influence)))
-    count, m = influence.shape
-    if count < 2:
-        return np.diag(np.full(m, np.inf)), 0
-    total = influence.sum(axis=0)
-    scatter = influence.T @ influence - np.outer(total, total) / count
-    return cluster_variance(scatter, 0, count), count - 1
-
-
-def cluster_variance(squares: np.ndarray, total: ArrayLike, count: int) -> np.ndarray:
-    """The sandwich variance, for those who add up `count` clusters' influences as they go.
-
-    `squares` and `total` are the sums of the influences' squares and of the influences. Pass 0 as
-    the total if they are already centred.
-    """
-    return (squares - np.square(total) / count) * count / (count - 1)
+    sandwich = Sandwich().add(influence)
+    return sandwich.covariance(), max(sandwich.count - 1, 0)
 
 
 def autocorrelation_time(series: np.ndarray) -> np.ndarray:

@@ -148,7 +148,7 @@ def test_models_stand_in_for_entries_and_repeats_count_once(align, stranger, tmp
     structure.renumber_models()
     structure.write_pdb(str(tmp_path / "longer.pdb"))
     family = align(structures=[f"{tmp_path / 'longer.pdb'}:A"])
-    assert (family.polymer, family.unit_kind) == ("RNA", "model")
+    assert (family.polymer, family.unit_level) == ("RNA", "model")
     assert family.observations["unit"].to_list() == list(range(models))
     assert family.observations["weight"].sum() == pytest.approx(models)
     expected = torsions(stranger).filter(chain="A").select(family.angle_names).to_numpy()
@@ -163,7 +163,7 @@ def test_frames_fall_into_blocks_within_replicas(align, example_data, monkeypatc
     )
     family = align(topology=topology, trajectories=[f"{run}:A:3-4" for run in runs])
     observations = family.observations
-    assert family.unit_kind == "block"
+    assert family.unit_level == "block"
     assert observations.group_by("unit").agg(pl.n_unique("structure"))["structure"].max() == 1
     assert observations["unit"].n_unique() <= observations["weight"].sum() < observations.height / 5
     expected = torsions(runs, topology).filter(pl.col("resnum").is_between(3, 4))["phi", "psi"]

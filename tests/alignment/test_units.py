@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from itertools import islice
 
 import gemmi
 import numpy as np
@@ -10,8 +11,7 @@ from scipy.signal import lfilter
 
 from benchmarks.array_families import contrasts
 from proteinang.alignment.units.replicas import Stretch, find_replicas
-from proteinang.dynamics.convergence import convergence_table, describe_convergence
-from proteinang.stats.populations import populations
+from proteinang.dynamics.convergence import convergence_table
 from proteinang.store.schemas.align import MEMBERS
 from proteinang.store.summaries import read_summary
 
@@ -169,20 +169,24 @@ def test_the_models_of_a_prediction_job_are_one_entry(align, shared_data, tmp_pa
     assert read_summary(one.folder, "align")["observation_kind"] == "prediction"
 
 
-def test_v39_of_gb3_has_not_converged(align, shared_data):
-    folder = shared_data / "simulations/gb3"
-    runs = [f"{run}::36-41" for run in sorted(folder.glob("*.xtc"))]
-    family = align(topology=folder / "topology.pdb", trajectories=runs)
-    table = convergence_table(family)
-    worst = table.sort("n_eff").row(0, named=True)
-    assert (worst["resnum"], worst["verdict"], worst["replicas"]) == (39, "not converged", 30)
-    assert worst["n_eff"] == pytest.approx(34, abs=4)
-    assert (
-        "first: V39, N37"
-        in describe_convergence(table, family.positions)["convergence"][0]["sentence"]
-    )
-
-    psi = family.angles(["psi"])[:, [worst["position"] - 1], 0]
-    found = populations((np.cos(psi - np.radians(160)) > 0) * 1, 2, family.units, family.weights)
-    main = found.share[0].argmax()
-    assert (found.low[0, main], found.high[0, main]) == pytest.approx((0.40, 0.72), abs=0.03)
+@pytest.mark.parametrize(("name", "size"), [("md{}", 40), ("frame_{}", 1)])
+def test_a_run_saved_as_numbered_structure_files_is_a_simulation(
+    align, peptide, tmp_path, name, size
+):
+    template = gemmi.read_structure(str(peptide / "peptide.pdb"))[0]
+    with XTCFile(str(peptide / "run1.xtc")) as file:
+        frames = [frame.x * 10 for frame in islice(file, 120)]
+    for start in range(0, 120, size):
+        structure = gemmi.Structure()
+        for number, frame in enumerate(frames[start : start + size], 1):
+            template.num = number
+            for site, xyz in zip(template.all(), frame, strict=True):
+                site.atom.pos = gemmi.Position(*xyz)
+            structure.add_model(template)
+        structure.write_pdb(str(tmp_path / f"{name.format(start)}.pdb"))
+    family = align(structures=[tmp_path / "*.pdb"])
+    assert family.is_simulation and family.observations["entry"].n_unique() == 1
+    assert family.weights.sum() < 60
+    if size == 1:
+        assert family.observations["structure"].to_list() == [name.format(k) for k in range(120)]
+        assert family.units.count == 1

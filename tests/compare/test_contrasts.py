@@ -145,3 +145,24 @@ def test_labels_that_follow_the_protein_find_nothing_in_kinases(tmp_path, shared
         first = np.isin(protein, chosen)
         findings.append((family.comparison(first, ~first).groups.test(points).q < 0.05).any())
     assert family.units.count == 9 and np.mean(findings) <= 0.05
+
+
+def test_a_column_that_most_members_lack_does_not_lead_the_ranking():
+    theta = np.random.default_rng(0).normal(0, 0.1, (6, 5, 2))
+    theta[:3, 1] += 1
+    theta[:3, 4] += 3
+    theta[[0, 1, 3, 4], 4] = np.nan
+    table = compared(theta, "aaabbb")
+    assert table["position"][[0, -1]].to_list() == [2, 5]
+    assert table["size_rank"].to_list() == [1, 2, 3, 4, 5]
+
+
+def test_two_simulations_of_a_receptor_are_compared_by_their_runs(tmp_path, shared_data):
+    folder = shared_data / "simulations/opioid_receptor"
+    simulations = {
+        name: {"topology": folder / f"{name}.pdb", "trajectories": [str(folder / f"{name}.xtc")]}
+        for name in ("apo", "bu72")
+    }
+    table, summary = run_stage(tmp_path, simulations=simulations)
+    assert summary["comparisons"][0]["sentence"].startswith("'apo' (3 replicas) was compared")
+    assert table["distance_low"][0] > 90

@@ -14,7 +14,7 @@ COMPARED = ["phi", "psi", "omega", "chi1"]
 COMPARED += ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
 SCREEN = 16  # torsions that are compared before all of them are
 WINDOW = 8  # torsions in a row; different experiments hardly ever agree in so many
-MOST_WINDOWS = 40
+MOST_WINDOWS = 20  # a copy is found if it keeps about a tenth of the chain
 # Trimming can change a few torsions, through the choice among alternate locations.
 AGREEING = 0.9
 

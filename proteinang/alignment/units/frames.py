@@ -19,7 +19,6 @@ SLOW_QUANTILE = 0.9  # the very slowest torsion would leave most runs with a sin
 class Frames(NamedTuple):
     observations: pl.DataFrame
     slow_frames: float  # a slow torsion's autocorrelation time
-    repeats: dict[str, list[str]]  # for each file, the others that hold some of its frames
     notes: list[str]
 
 
@@ -29,42 +28,23 @@ def arrange_frames(
     """Give observations of `frames` a `replica`, `frame`, `track` and `weight`, in order of time.
 
     The weights sum to the effective size of a typical torsion. Simulations count alike, and
-    within one each frame counts for the time that it stands for.
+    within one each frame counts for the time that it stands for. A member with no frame of its own
+    is excluded.
     """
     files = _files(folder, frames, members, angles)
     runs = find_replicas(files)
-    replicas, names = [], pl.Series([run[0].file for run in runs])
-    number = pl.int_range(1, pl.len() + 1).over("name")
-    unique = pl.when(number > 1).then(pl.format("{}#{}", "name", number)).otherwise("name")
-    for name, run in zip(
-        pl.DataFrame({"name": names}).select(unique).to_series(), runs, strict=True
-    ):
-        times = np.concatenate([stretch.times for stretch in run])
-        columns = {
-            "structure": pl.Series([each.file for each in run]).gather(
-                np.repeat(range(len(run)), list(map(len, run)))
-            ),
-            "model": np.concatenate([stretch.models for stretch in run]),
-            "time_ps": pl.Series(times, nan_to_null=True),
-            "frame": np.arange(len(times), dtype=np.int32),
-        }
-        step = np.median(np.diff(times)) if len(times) > 1 else np.nan
-        replicas.append(
-            pl.DataFrame(columns).with_columns(
-                replica=pl.lit(name), order=len(replicas), step=pl.lit(step).fill_nan(None)
-            )
-        )
+    replicas = _replica_table(runs)
     chain = pl.col("member_index").rank("dense").over("structure")
     step = pl.when((pl.col("step") > 0).fill_null(False).all().over("entry")).then("step")
     kept = (
         frames.drop("time_ps")
-        .join(pl.concat(replicas), on=["structure", "model"])
+        .join(replicas, on=["structure", "model"])
         .with_columns(track=pl.struct("order", chain).rank("dense") - 1)
         .with_columns(weight=step.otherwise(1) / pl.len().over("order", "frame"))
         .sort("track", "frame")
     )
 
-    count = sum(replica.height for replica in replicas)
+    count = replicas.height
     typical, slow = _autocorrelation_times(runs)
     share = pl.col("weight") / pl.sum("weight").over("entry") / pl.n_unique("entry")
     kept = kept.with_columns(weight=share * max(count / typical, len(runs)))
@@ -77,7 +57,30 @@ def arrange_frames(
         )
     if repeated := sum(map(len, files)) - count:
         notes.append(f"Frames that another file holds too are counted once: {repeated:,}.")
-    return Frames(kept, slow, {file.file: file.repeats for file in files}, notes)
+    holders, used = {file.file: file.repeats for file in files}, set(kept["member_index"].unique())
+    for index in set(frames["member_index"].unique()) - used:
+        holder = next(iter(holders[members[index].candidate.structure]), "another file")
+        members[index].exclude(f"its frames are also in {holder}")
+    return Frames(kept, slow, notes)
+
+
+def _replica_table(runs: list[list[Stretch]]) -> pl.DataFrame:
+    """A row per frame that is kept. `order` numbers the replicas, and `step` is their spacing."""
+    stretches = [(order, stretch) for order, run in enumerate(runs) for stretch in run]
+    owner = np.repeat(range(len(stretches)), [len(stretch) for _, stretch in stretches])
+    files = pl.DataFrame({"structure": [stretch.file for _, stretch in stretches]})
+    table = files.with_columns(order=pl.Series([order for order, _ in stretches]))[owner]
+    # Several runs that were saved in one file are told apart as run, run#2, …
+    name, number = pl.col("replica"), pl.col("order").rank("dense").over("replica")
+    return table.with_columns(
+        model=np.concatenate([stretch.models for _, stretch in stretches]),
+        time_ps=pl.Series(np.concatenate([each.times for _, each in stretches])).fill_nan(None),
+        frame=pl.int_range(pl.len()).over("order"),
+        replica=pl.first("structure").over("order"),
+    ).with_columns(
+        step=pl.col("time_ps").diff().median().over("order"),
+        replica=pl.when(number > 1).then(pl.format("{}#{}", name, number)).otherwise(name),
+    )
 
 
 def _files(
@@ -99,15 +102,14 @@ def _files(
     theta = np.full((leading.height, len(chosen), len(angles)), np.nan, np.float32)
     columns = np.searchsorted(chosen, sampled["position"])
     theta[sampled["row"].to_numpy(), columns] = np.radians(sampled.select(angles).to_numpy())
-    theta = theta.reshape(len(theta), -1)
-    theta = np.nan_to_num(theta[:, np.isfinite(theta).any(axis=0)])
+    known = np.nan_to_num(theta[:, np.isfinite(theta).any(axis=0)])
 
     files, start = [], 0
     for own in leading.partition_by("member_index"):
         member, rows = members[own["member_index"][0]], slice(start, start + own.height)
         system, listed = (own["entry"][0], member.sequence), member.candidate
         models, times = own["model"].to_numpy(), own["time_ps"].to_numpy()
-        files.append(Stretch(listed.structure, system, listed.replica, models, times, theta[rows]))
+        files.append(Stretch(listed.structure, system, listed.replica, models, times, known[rows]))
         start = rows.stop
     return files
 

@@ -59,7 +59,7 @@ def interval_units(observations: pl.DataFrame) -> Units:
     """The units of intervals. In a simulation they are the replicas, however few."""
     if observations["replica"].null_count():
         return Units.of(observations["unit"].to_numpy())
-    return Units.of(*_arrays(observations, "replica", "frame"), is_series=True)
+    return _units(observations, "replica", "frame", is_series=True)
 
 
 def describe_units(observations: pl.DataFrame, kind: str) -> str:
@@ -126,14 +126,14 @@ def compare_groups(observations: pl.DataFrame, first: np.ndarray, second: np.nda
     experiment = "replica" if is_series else "entry"
     scope = "a difference holds for these proteins only" if table["protein"].n_unique() > 1 else ""
     if min(proteins) > 1:
-        kind, units = "protein", Units.of(*_arrays(table, "protein", experiment))
+        kind, units = "protein", _units(table, "protein", experiment)
         scope = "a difference must hold across proteins"
     elif is_series:
         kind, units = "replica", interval_units(table)
     elif table["entry"].n_unique() > 1 or table["conformation"].n_unique() == 1:
-        kind, units = "entry", Units.of(*_arrays(table, "entry"))
+        kind, units = "entry", _units(table, "entry", "entry")
     else:
-        kind, units = "model", Units.of(*_arrays(table, "conformation"))
+        kind, units = "model", _units(table, "conformation", "conformation")
         scope = "a difference holds within this one ensemble only"
     groups = TwoGroups(in_first, units, table["weight"].to_numpy())
     return Comparison(rows, groups, kind, scope or "a difference holds for this one protein")
@@ -143,8 +143,9 @@ def _numbered(name: str) -> pl.Expr:
     return (pl.col(name).rank("dense") - 1).cast(pl.Int32)
 
 
-def _arrays(table: pl.DataFrame, *names: str) -> list[np.ndarray]:
-    return [column.to_numpy() for column in table.select(map(_numbered, names))]
+def _units(table: pl.DataFrame, unit: str, part: str, is_series: bool = False) -> Units:
+    numbers = table.select(unit=_numbered(unit), part=_numbered(part)).cast(pl.Int64)
+    return Units(numbers["unit"].to_numpy(), numbers["part"].to_numpy(), is_series)
 
 
 def _time_blocks(observations: pl.DataFrame, slow_frames: float) -> pl.Series:

@@ -20,10 +20,9 @@ from proteinang.alignment.weights import member_weights
 from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.observations import OBSERVATIONS
 
-# A file with more models holds frames, unless it says that they are measured or predicted.
+# More models than this are frames, unless their file says that they are measured or predicted.
 LARGEST_ENSEMBLE = 100
-# A file from a simulation program with fewer models holds chosen poses, not a run.
-SHORTEST_RUN = 20
+SNAPSHOT = r"(?i)(frame|snap|snapshot)[\W_]?$"
 
 
 @dataclass(frozen=True)
@@ -54,64 +53,60 @@ def write_observations(
     `columns` holds each member's alignment column per residue (−1 for none), and `sequences`
     (members, positions) their aligned letters.
     """
-    repeated = write_residues(folder, members, columns, catalog)
-    notes = [f"Models that repeat another of the same member are left out: {repeated}."]
-    notes = notes if repeated else []
-    angles = MODELLED_ANGLES[members[0].polymer]
+    notes, angles = [], MODELLED_ANGLES[members[0].polymer]
+    if repeated := write_residues(folder, members, columns, catalog):
+        notes.append(f"Models that repeat another of the same member are left out: {repeated}.")
     table = _list_observations(folder, members, catalog)
     table = _with_entries(folder, table, members, catalog, sequences.shape[1])
     table = table.with_columns(protein=protein_numbers(sequences)[table["member_index"]])
     entries = table.unique("member_index", maintain_order=True)["entry"]
     if merged := len({member.entry for member in members}) - entries.n_unique():
         notes.append(
-            f"Files that are models, chains or copies of another file's entry count with it: "
-            f"{merged:,}. The sheet's `entry` column can say otherwise."
+            "Files that hold models, chains or copies of another file's entry count as that entry: "
+            f"{merged:,}. To decide it yourself, give the sheet an `entry` column."
         )
-    weights = member_weights(sequences, entries.rank("dense").to_numpy() - 1, redundancy)
 
-    frames, others = (
-        table.filter(pl.col("kind").eq("frame") == wanted) for wanted in (True, False)
-    )
+    frames, structures = table.filter(kind="frame"), table.filter(pl.col("kind") != "frame")
     if frames.height:
-        modelled, slow_frames, repeats, more = arrange_frames(folder, frames, members, angles)
-        notes += more
-        for member in set(members) - {members[i] for i in modelled["member_index"].unique()}:
-            if holders := repeats.get(member.candidate.structure):
-                member.exclude(f"its frames are also in {holders[0]}")
-        shown = others.with_columns(weight=0.0)
-        if shown.height:
-            notes.append(
-                f"Structures listed beside the simulation ({shown['entry'].n_unique():,}) are "
-                "shown and scored, and take no part in its models."
-            )
+        modelled, slow_frames, more = arrange_frames(folder, frames, members, angles)
+        shown, notes = structures, notes + more
     else:
-        modelled, slow_frames, shown = _with_weights(others, weights), 1.0, others.clear()
-    modelled, unit_kind = with_units(modelled, slow_frames)
+        weights = member_weights(sequences, entries.rank("dense").to_numpy() - 1, redundancy)
+        modelled, slow_frames, shown = _with_weights(structures, weights), 1.0, structures.clear()
+    if shown.height:
+        notes.append(
+            f"Structures listed beside the simulation ({shown['entry'].n_unique():,}) are shown "
+            "and scored, and take no part in its models."
+        )
+    modelled, level = with_units(modelled, slow_frames)
     beside = pl.col("entry").rank("dense") + modelled["unit"].max()
-    shown = shown.with_columns(unit=beside, fold=beside, modelled=False)
+    shown = shown.with_columns(unit=beside, fold=beside, weight=0.0, modelled=False)
     table = pl.concat([modelled.with_columns(modelled=True), shown], how="diagonal_relaxed")
     OBSERVATIONS.write(table.select(list(OBSERVATIONS.schema)), folder)
 
-    sentence, kinds = describe_units(modelled, unit_kind), modelled["kind"].unique()
-    summary = {
-        "angle_names": angles,
-        "entries": entries.n_unique(),
-        "proteins": modelled["protein"].n_unique(),
-        "replicas": modelled["replica"].drop_nulls().n_unique(),
-        "observations": modelled.height,
-        "shown": shown.height,
-        "observation_kind": kinds[0] if len(kinds) == 1 else "structure",
-        "unit_kind": {"protein": "entry", "replica": "block"}.get(unit_kind, unit_kind),
-        "unit_level": unit_kind,
-        "units": modelled["unit"].n_unique(),
-        "units_sentence": sentence,
-        "n_eff": round(float(modelled["weight"].sum()), 6),
-    }
+    summary = {"angle_names": angles, "entries": entries.n_unique(), "shown": shown.height}
+    summary |= _counts(modelled, level)
+    sentence = describe_units(modelled, level)
+    notes += [sentence] if level == "model" else []
     used = table.group_by("member").agg(pl.first("entry"), pl.sum("weight"), models=pl.len())
     names = pl.DataFrame({"member": [member.name for member in members]})
     used = names.join(used, on="member", how="left", maintain_order="left")
-    notes += [sentence] if unit_kind == "model" else []
-    return Observed(used["weight"].fill_null(0).to_numpy() + 1e-6, used, summary, notes, [sentence])
+    # A column that only a shown structure has still needs a consensus.
+    weights = used["weight"].fill_null(0).clip(1e-6).to_numpy()
+    return Observed(weights, used, summary | {"units_sentence": sentence}, notes, [sentence])
+
+
+def _counts(modelled: pl.DataFrame, level: str) -> dict[str, Any]:
+    kinds = modelled["kind"].unique()
+    return {
+        "proteins": modelled["protein"].n_unique(),
+        "replicas": modelled["replica"].drop_nulls().n_unique(),
+        "observations": modelled.height,
+        "observation_kind": kinds[0] if len(kinds) == 1 else "structure",
+        "unit_level": level,
+        "units": modelled["unit"].n_unique(),
+        "n_eff": round(float(modelled["weight"].sum()), 6),
+    }
 
 
 def _list_observations(folder: Path, members: list[Member], catalog: pl.DataFrame) -> pl.DataFrame:
@@ -122,9 +117,14 @@ def _list_observations(folder: Path, members: list[Member], catalog: pl.DataFram
         orient="row",
     ).with_columns(is_run=pl.Series([bool(member.candidate.topology) for member in members]))
     files = catalog.select("origin", "method", "pdb_id")[[m.chain.rows[0] for m in members]]
-    models, origin = pl.len().over("member_index"), pl.col("origin")
-    is_long = pl.when(origin == "simulation").then(models >= SHORTEST_RUN)
-    is_long = is_long.otherwise((origin == "unknown") & (models > LARGEST_ENSEMBLE))
+    # A run may be saved as several numbered files of models, or as a file per frame.
+    stem, origin = pl.col("structure").str.replace(r"\d+$", ""), pl.col("origin")
+    in_series = (pl.len().over("member_index") > 1) | stem.str.contains(SNAPSHOT)
+    models = pl.struct("structure", "model").n_unique().over(stem, "rows")
+    is_long = in_series & (
+        pl.max_horizontal(models, pl.len().over("member_index")) > LARGEST_ENSEMBLE
+    )
+    is_long &= origin.is_in(["simulation", "unknown"])
     kind = (
         pl.when(pl.col("is_run") | is_long)
         .then(pl.lit("frame"))

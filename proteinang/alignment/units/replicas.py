@@ -16,7 +16,7 @@ from proteinang.stats.angles import TURN, wrap
 SAME_FRAME = np.radians(2.5)
 # A small molecule's frames must agree more closely, so that two in one basin do so this rarely.
 CHANCE, BASIN_WIDTH = 1e-10, np.radians(15)
-FEWEST_FRAMES = 10  # a clock that restarts more often than this is no clock
+FEWEST_FRAMES = 4  # a clock that restarts more often than this is no clock
 # A run restarted from a checkpoint repeats a little of its time with other frames.
 MOST_OVERLAP = 0.25
 # Files without a running clock are joined if chance would match their ends this rarely.
@@ -130,11 +130,11 @@ def _join_by_clock(runs: list[list[Stretch]]) -> list[list[Stretch]]:
     for before, run in enumerate(runs):
         gap, step = start - run[-1].times[-1], np.fmax(steps[before], steps)
         follows = (gap <= 1.5 * step) & (-gap <= MOST_OVERLAP * np.minimum(length, length[before]))
-        for after in np.flatnonzero(follows & (start > start[before])):
+        for after in np.flatnonzero(follows & (start > start[before])).tolist():
             last, first = run[-1], runs[after][0]
             names = _natural_order(last.file), _natural_order(first.file)
             unlike = sum(a != b for a, b in zip(*names, strict=False))
-            links.append((unlike, _apart(last.angles[-1], first.angles[0]), before, int(after)))
+            links.append((unlike, _apart(last.angles[-1], first.angles[0]), before, after))
     following: dict[int, int] = {}
     preceded = set()
     for *_, before, after in sorted(links):
@@ -171,13 +171,15 @@ def _join_by_motion(runs: list[list[Stretch]]) -> list[list[Stretch]]:
         steps = (_apart(run[0].angles[1:], run[0].angles[:-1]).max(initial=0) for run in own)
         longest_step = max(steps) if is_series else -1
 
-        joined.append(own[0])
+        is_part = PART_MARK.search(stem)
+        joined.append(list(own[0]))
         for (before, after), run in zip(junctions, own[1:], strict=True):
             last, first = before.angles[-1], after.angles[0]
-            if PART_MARK.search(stem) or _same(last, first) or _apart(last, first) <= longest_step:
-                joined[-1] = joined[-1] + run
+            is_snapshot = len(before) == len(after) == 1
+            if is_part or is_snapshot or _same(last, first) or _apart(last, first) <= longest_step:
+                joined[-1] += run
             else:
-                joined.append(run)
+                joined.append(list(run))
     return joined
 
 

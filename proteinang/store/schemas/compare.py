@@ -29,7 +29,11 @@ CONTRASTS = Table(
         **BY,
         "distance_low": (pl.Float64, "Lower end of the distance's 95% interval."),
         "distance_high": (pl.Float64, "Upper end of that interval."),
-        "size_rank": (pl.Int32, "1 for the largest distance between these two groups, and so on."),
+        "size_rank": (
+            pl.Int32,
+            "1 for the largest distance between these two groups, and so on. Doubtful columns, and "
+            "those that most of a group lacks, come last.",
+        ),
         **with_interval(
             "js_distance",
             "Jensen–Shannon distance between the groups' distributions of the torsion where it is "
