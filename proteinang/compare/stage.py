@@ -8,10 +8,12 @@ import polars as pl
 from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.compare.backbone import backbone_contrasts, group_means
 from proteinang.compare.pairs import Pair, find_pairs
+from proteinang.compare.rotamers import rotamer_contrasts
 from proteinang.config.compare import Compare
 from proteinang.errors import UserError
 from proteinang.stats.discovery import SIGNIFICANT
 from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS
+from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 from proteinang.store.spreadsheet import listed, normalise
 from proteinang.store.summaries import write_summary
 from proteinang.store.tables import Table
@@ -21,6 +23,7 @@ MOST_RESIDUES = 5_000_000  # frames × positions; this bounds the memory at abou
 # Each table, and the function that gives its rows if there is at least one pair of groups.
 ANALYSES: list[tuple[Table, Callable[[AlignedFamily, list[Pair]], pl.DataFrame]]] = [
     (CONTRASTS, backbone_contrasts),
+    (ROTAMER_CONTRASTS, rotamer_contrasts),
     (GROUP_MEANS, group_means),
 ]
 TESTS = {

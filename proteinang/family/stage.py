@@ -21,6 +21,7 @@ from proteinang.family.positions.pooled import misfit, pooled_check, pooled_tabl
 from proteinang.family.positions.states import States, find_states
 from proteinang.family.positions.tables import position_tables
 from proteinang.family.residue_kinds import KINDS
+from proteinang.family.rotamers.stage import write_rotamers
 from proteinang.family.scoring.outliers import member_scores, scored_residues, scores_of
 from proteinang.family.summary import describe
 from proteinang.family.template import chain_template
@@ -45,9 +46,9 @@ def run(folder: Path, options: Fit) -> None:
     model.save(folder)
     _write_outliers(family, torsions, held_out, model, options)
     summary = describe(whole, family, torsions, options, pooled_summary, scores)
-    couplings = write_couplings(family)
+    couplings, rotamers = write_couplings(family), write_rotamers(family)
     for key in ("notes", "methods", "references"):
-        summary[key] += couplings.pop(key)
+        summary[key] += rotamers[key] + couplings.pop(key)
     write_summary(couplings | summary, folder, "fit")
 
 

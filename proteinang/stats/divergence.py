@@ -26,6 +26,8 @@ class Divergence(NamedTuple):
 
     distance: Interval
     entropy: Interval
+    observed: np.ndarray  # the distance without its correction, which one unit a side has too
+    variable: np.ndarray  # which of a feature's k variables the distance is of
 
 
 def divergence(
@@ -79,7 +81,8 @@ def divergence(
         # A few entries that do not overlap show no error, but one more might well overlap.
         margin[0] = np.maximum(margin[0], value[0] / min(groups.sizes))
     ends = np.stack([value, value - margin, value + margin], axis=1)
-    return Divergence(Interval(*np.sqrt(np.clip(ends[0], 0, 1))), Interval(*ends[1]))
+    distance, observed = (np.sqrt(np.clip(each, 0, 1)) for each in (ends[0], plain[0]))
+    return Divergence(Interval(*distance), Interval(*ends[1]), observed, worst)
 
 
 def _slices(groups: TwoGroups, side: np.ndarray, state: np.ndarray, n_states: int) -> np.ndarray:

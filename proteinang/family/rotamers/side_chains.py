@@ -43,16 +43,15 @@ class Rotamers:
         """0 at a rotamer's centre and 1 on its border, by the worst angle."""
         return self._found[1]
 
+    def named(self, residue: np.ndarray, rotamer: np.ndarray) -> pl.Series:
+        """The names of some rotamers (m,) of the types (m,)."""
+        names = [self.names(each) for each in range(len(RESNAMES))]
+        first = np.cumsum([0, *map(len, names)])
+        return pl.Series([name for own in names for name in own])[first[residue] + rotamer]
+
     def names(self, residue: int) -> list[str]:
         """The rotamers of one type, such as `mt`."""
         return self.wells.names(residue, self.folded.shape[-1])
-
-    def support(self, weights: np.ndarray) -> np.ndarray:
-        """(positions, types): the weight of the side chains whose χ1 was observed."""
-        row, column = np.nonzero(np.isfinite(self.folded[..., 0]))
-        cells = column * len(RESNAMES) + self.residue[row, column]
-        size = self.residue.shape[1] * len(RESNAMES)
-        return np.bincount(cells, weights[row], size).reshape(-1, len(RESNAMES))
 
     def of_one_type(self, types: np.ndarray) -> "Rotamers":
         """Only the residues of one type (positions,) at each position; the others are missing."""
@@ -67,14 +66,15 @@ class Locations:
 
     observation, column: (N,), whose each is.
     share: (N,), its part of the residue's occupancy.
+    is_main: (N,), false for a second location.
     side_chains: their types and angles, with N in place of (observations, positions).
     """
 
     observation: np.ndarray
     column: np.ndarray
     share: np.ndarray
+    is_main: np.ndarray
     side_chains: Rotamers
-    n_residues: int  # the rows before this are each residue's main location
 
     @property
     def site(self) -> np.ndarray:
@@ -96,30 +96,35 @@ def find_rotamers(family: AlignedFamily, depth: int = len(CHI)) -> Rotamers:
 
 
 def find_locations(family: AlignedFamily) -> Locations:
-    """The side chains whose χ1 was observed, with the second locations that have real occupancy."""
+    """The side chains whose χ1 was observed, and then their `second_locations`."""
     main = find_rotamers(family)
+    second = second_locations(family, main)
     share = np.isfinite(main.folded[..., 0]).astype(float)
     cells = np.nonzero(share)
-    second = _second_locations(family)
-    others = second["observation"].to_numpy(), second["position"].to_numpy() - 1
-    folded = main.wells.fold(main.residue[others], np.radians(second[SECOND_CHI].to_numpy()))
-    usable = np.isfinite(folded[:, 0]) & (share[others] > 0)
-    others = others[0][usable], others[1][usable]
-    occupancy = second["alt_occupancy"].to_numpy()[usable]
-    share[others] -= occupancy
-    observation, column = np.hstack([cells, others])
-    folded = np.vstack([main.folded[cells], folded[usable]])
-    side_chains = Rotamers(main.wells, main.residue[observation, column], folded)
-    shares = np.append(share[cells], occupancy)
-    return Locations(observation, column, shares, side_chains, len(cells[0]))
+    share[second.observation, second.column] -= second.share
+    observation, column = np.hstack([cells, (second.observation, second.column)])
+    folded = np.vstack([main.folded[cells], second.side_chains.folded])
+    return Locations(
+        observation,
+        column,
+        np.append(share[cells], second.share),
+        np.arange(len(column)) < len(cells[0]),
+        Rotamers(main.wells, main.residue[observation, column], folded),
+    )
 
 
-def _second_locations(family: AlignedFamily) -> pl.DataFrame:
+def second_locations(family: AlignedFamily, main: Rotamers) -> Locations:
+    """The second alternate locations of the side chains `main` that have real occupancy."""
     names = [*SECOND_CHI, "alt_occupancy"]
     stored = pl.scan_parquet(family.folder / TORSIONS.file, glob=False).collect_schema()
+    table = np.empty((0, 2 + len(names)))
     # Frames have no alternate locations, and the first release did not keep them.
-    if family.is_simulation or names[0] not in stored:
-        keys = dict.fromkeys(["observation", "position"], pl.Int32)
-        return pl.DataFrame(schema=keys | dict.fromkeys(names, pl.Float64))
-    rows = family.residues(names).drop_nulls("position")
-    return rows.filter(pl.col("alt_occupancy") >= LEAST_OCCUPANCY)
+    if names[0] in stored and not family.is_simulation:
+        rows = family.residues(names).drop("member").drop_nulls(["position", names[0]])
+        table = rows.filter(pl.col("alt_occupancy") >= LEAST_OCCUPANCY).to_numpy()
+    observation, column = (table[:, :2] - [0, 1]).astype(int).T
+    seen = np.isfinite(main.folded[observation, column, 0])
+    observation, column, table = observation[seen], column[seen], table[seen]
+    residue = main.residue[observation, column]
+    chains = Rotamers(main.wells, residue, main.wells.fold(residue, np.radians(table[:, 2:-1])))
+    return Locations(observation, column, table[:, -1], np.zeros(len(table), bool), chains)

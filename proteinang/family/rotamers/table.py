@@ -8,7 +8,7 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import GAP
 from proteinang.alignment.labels import with_residue_numbers
 from proteinang.family.rotamers.side_chains import Locations
-from proteinang.family.rotamers.wells import CHI, RESNAMES, WELLS, residue_types
+from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES, residue_types
 from proteinang.stats.populations import populations_from_sums
 from proteinang.stats.robust.distinct import LEAST_POPULATION
 from proteinang.stats.robust.estimator import Prior
@@ -16,7 +16,6 @@ from proteinang.stats.robust.groups import fit_groups, packed_groups
 from proteinang.stats.robust.modes import LEAST_MEAN_WEIGHT, PRIOR_COUNT
 from proteinang.store.schemas.rotamers import ROTAMERS
 
-MOST_ROTAMERS = WELLS ** len(CHI)
 USUAL_SPREAD = np.radians(10)  # of a χ angle within one rotamer at one position
 FEWEST_FOR_KAPPA = PRIOR_COUNT + 1  # with fewer side chains, κ would be mostly the prior's
 CELLS_AT_ONCE = 1 << 20  # blocks × rotamers
@@ -35,17 +34,13 @@ def rotamer_table(family: AlignedFamily, locations: Locations) -> pl.DataFrame:
     site, rotamer = np.divmod(keys, MOST_ROTAMERS)
     column, residue = np.divmod(site, len(RESNAMES))
 
-    names = [chains.names(each) for each in range(len(RESNAMES))]
-    first_name = np.cumsum([0, *map(len, names)])
     # As for modes, frames say more about a rotamer's shape than their effective number does.
     mass = weight * max(LEAST_MEAN_WEIGHT / weight.mean(), 1)
     table = pl.DataFrame(
         {
             "position": column + 1,
             "resname": pl.Series(RESNAMES)[residue],
-            "rotamer": pl.Series([name for own in names for name in own])[
-                first_name[residue] + rotamer
-            ],
+            "rotamer": chains.named(residue, rotamer),
             **_populations(family, site, row, observation, weight),
             **_shapes(chains.folded[whole], row, mass, chains.wells.symmetry[residue]),
             "n": _distinct(row, observation),

@@ -13,6 +13,7 @@ from proteinang.stats.angles import TURN
 
 CHI = ("chi1", "chi2", "chi3", "chi4")
 WELLS = 3
+MOST_ROTAMERS = WELLS ** len(CHI)
 NO_TYPE = -1
 
 

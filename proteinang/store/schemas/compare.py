@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 from proteinang.store.tables import Table, with_interval
 
 POSITION = {
@@ -59,4 +60,4 @@ GROUP_MEANS = Table(
     },
 )
 
-TABLES = [CONTRASTS, GROUP_MEANS]
+TABLES = [CONTRASTS, ROTAMER_CONTRASTS, GROUP_MEANS]

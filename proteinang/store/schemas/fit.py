@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from proteinang.store.schemas import align, comparisons
+from proteinang.store.schemas import align, comparisons, rotamers
 from proteinang.store.schemas.extract import RESIDUE_KEYS, TORSION_COLUMNS
 from proteinang.store.tables import Table, with_interval
 
@@ -125,4 +125,4 @@ POOLED_CHECK = Table(
 )
 
 TABLES = [POSITIONS, MODES, STATES, ASSIGNMENTS, OUTLIERS, MEMBER_SCORES, POOLED, POOLED_CHECK]
-TABLES += comparisons.TABLES
+TABLES += [rotamers.ROTAMERS, *comparisons.TABLES]

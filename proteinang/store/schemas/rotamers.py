@@ -34,3 +34,39 @@ ROTAMERS = Table(
         "resname_share": (pl.Float64, "This type's weighted share of the position's residues."),
     },
 )
+ROTAMER_CONTRASTS = Table(
+    "rotamer_contrasts.tsv",
+    "Differences between groups in each position's side chain: the significant ones first, then "
+    "by size. Only one residue type is compared at a position: the one that both groups have most.",
+    {
+        **SITE,
+        "by": (pl.String, "The column of the member sheet that names the groups."),
+        "group_1": (pl.String, "One group."),
+        "group_2": (pl.String, "The other; `(others)` if there are too many groups for pairs."),
+        "angle": (pl.String, "The χ angle whose distributions differ most."),
+        "distance": (
+            pl.Float64,
+            "Their Jensen–Shannon distance as observed: 0 if alike, 1 if they do not overlap.",
+        ),
+        "p": (pl.Float64, "From a test over independent units; empty if each group has only one."),
+        "q": (pl.Float64, "False discovery rate at which the side chain is called different."),
+        "rotamer_1": (pl.String, "The first group's commonest rotamer."),
+        "share_1": (pl.Float64, "Its weighted share of that group."),
+        "rotamer_2": (pl.String, "The second group's commonest rotamer."),
+        "share_2": (pl.Float64, "Its weighted share of that group."),
+        "mean_1": (pl.Float64, "The angle's circular mean in the first group, in degrees."),
+        "mean_2": (pl.Float64, "Its circular mean in the second group, in degrees."),
+        "units_1": (pl.Int32, "Independent units of the first group that have this side chain."),
+        "units_2": (pl.Int32, "The same for the second group."),
+        "size_rank": (pl.Int32, "Within the pair: by `js_distance`, then the rest by `distance`."),
+        **with_interval(
+            "js_distance", "`distance`, corrected for sample size; empty below three units a side."
+        ),
+        **with_interval(
+            "entropy_difference",
+            "The second group's torsional entropy less the first's, summed over the χ angles, in "
+            "units of the gas constant. Corrected for sample size.",
+        ),
+        "doubtful": align.COLUMNS.columns["doubtful"],
+    },
+)

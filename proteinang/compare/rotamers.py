@@ -1,0 +1,118 @@
+"""What differs between groups in their side chains, position by position."""
+
+import numpy as np
+import polars as pl
+
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.labels import with_residue_numbers
+from proteinang.compare.backbone import BINS, SMOOTHING, interval_columns
+from proteinang.compare.pairs import Pair, ranked
+from proteinang.family.rotamers.side_chains import Rotamers, find_rotamers, second_locations
+from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES
+from proteinang.stats.angles import TURN
+from proteinang.stats.divergence import Interval, divergence
+from proteinang.stats.group_differences import TwoGroups
+from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
+
+# Two structures against two often share no rotamer by chance, and a jackknife then sees no error.
+FEWEST_UNITS = 3
+
+
+def rotamer_contrasts(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame:
+    """The rows of `rotamer_contrasts.tsv`; none for RNA, or without side chains."""
+    if family.polymer != "protein":
+        return ROTAMER_CONTRASTS.empty()
+    chains = find_rotamers(family)
+    points = _on_circles(family, chains)
+    tables = [rows for pair in pairs if (rows := _rows(chains, points, pair)) is not None]
+    if not tables:
+        return ROTAMER_CONTRASTS.empty()
+    table = with_residue_numbers(pl.concat(tables), family.positions, extra=["doubtful"])
+    # An uncorrected distance is too large, so those rows rank below all the corrected ones.
+    size = pl.coalesce(pl.col("js_distance").fill_nan(None), pl.col("distance") - 1)
+    return ranked(table.with_columns(size=size), "size").select(list(ROTAMER_CONTRASTS.schema))
+
+
+def _on_circles(family: AlignedFamily, chains: Rotamers) -> np.ndarray:
+    """Cosines and sines (observations, positions, 4, 2), averaged over alternate locations.
+
+    Their means fix the populations of three wells, so a test of the means sees any change in them.
+    """
+
+    def points(folded: np.ndarray) -> np.ndarray:
+        return np.stack([np.cos(folded), np.sin(folded)], axis=-1)
+
+    main, second = points(chains.folded), second_locations(family, chains)
+    cells = second.observation, second.column
+    towards = np.nan_to_num(points(second.side_chains.folded) - main[cells])
+    main[cells] += second.share[:, None, None] * towards
+    return main
+
+
+def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | None:
+    groups = pair.groups
+    chains = Rotamers(everyone.wells, everyone.residue[pair.rows], everyone.folded[pair.rows])
+    residue, units = _shared_types(chains, groups)
+    # One unit cannot show whether a group agrees with itself, unless it is the whole group.
+    columns = np.flatnonzero((np.minimum(groups.sizes, 2) <= units.T).all(axis=1))
+    if not len(columns):
+        return None
+    residue = residue[columns]
+    chains = Rotamers(chains.wells, chains.residue[:, columns], chains.folded[:, columns])
+    chains = chains.of_one_type(residue)
+    missing = np.isnan(chains.folded)
+    parts = groups.part_means(np.where(missing[..., None], np.nan, points[pair.rows][:, columns]))
+    bins = np.where(missing, -1, np.floor(chains.folded * (BINS / TURN)) % BINS).astype(np.int8)
+    shapes = divergence(groups, bins, BINS, SMOOTHING)
+
+    few = (units[:, columns].min(axis=0) < FEWEST_UNITS) & (not groups.units.is_series)
+    distance, entropy = (Interval(*np.where(few, np.nan, each)) for each in shapes[:2])
+    table = {
+        "position": columns + 1,
+        "resname": pl.Series(RESNAMES)[residue],
+        "angle": pl.Series(CHI)[shapes.variable],
+        "distance": shapes.observed,
+        **interval_columns("js_distance", distance),
+        **interval_columns("entropy_difference", entropy),
+    }
+    means, symmetry = groups.estimate_from_parts(*parts), chains.wells.symmetry
+    for side, mean, inside in ((1, means.mean_1, True), (2, means.mean_2, False)):
+        direction = mean[np.arange(len(columns)), shapes.variable] @ [1, 1j]
+        name, share = _commonest(chains, residue, groups, groups.in_first == inside)
+        table |= {
+            f"mean_{side}": np.angle(direction, deg=True) / symmetry[residue, shapes.variable],
+            f"rotamer_{side}": name,
+            f"share_{side}": share,
+            f"units_{side}": units[side - 1, columns],
+        }
+    return pl.DataFrame(table).with_columns(**pair.columns(groups.test_parts(*parts)))
+
+
+def _shared_types(chains: Rotamers, groups: TwoGroups) -> tuple[np.ndarray, np.ndarray]:
+    """The type (positions,) that can be compared best, and each group's units (2, positions).
+
+    The choice ignores the angles, so it does not favour a difference.
+    """
+    length = chains.residue.shape[1]
+    row, column = np.nonzero(np.isfinite(chains.folded[..., 0]))
+    seen = np.zeros((2, groups.units.count, length, len(RESNAMES)), bool)
+    side = (~groups.in_first).astype(int)
+    seen[side[row], groups.units.unit[row], column, chains.residue[row, column]] = True
+    units = seen.sum(axis=1)
+    best = (units.prod(axis=0) / np.maximum(units.sum(axis=0), 1)).argmax(axis=1)
+    return best, units[:, np.arange(length), best]
+
+
+def _commonest(
+    chains: Rotamers, residue: np.ndarray, groups: TwoGroups, inside: np.ndarray
+) -> tuple[pl.Series, np.ndarray]:
+    """One group's commonest rotamer at each position and its share; null if none is whole."""
+    weights = np.ones(len(inside)) if groups.weights is None else groups.weights
+    row, column = np.nonzero((chains.rotamer >= 0) & inside[:, None])
+    cells = column * MOST_ROTAMERS + chains.rotamer[row, column]
+    counts = np.bincount(cells, weights[row], len(residue) * MOST_ROTAMERS).reshape(
+        len(residue), -1
+    )
+    total = counts.sum(axis=1)
+    names = chains.named(residue, counts.argmax(axis=1)).scatter(np.flatnonzero(total == 0), None)
+    return names, counts.max(axis=1) / np.where(total > 0, total, np.nan)
