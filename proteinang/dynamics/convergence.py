@@ -1,6 +1,5 @@
 """Has the simulation converged? A verdict for each group and position."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,8 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.labels import with_residue_numbers
+from proteinang.family.rotamers.states import INNER_CHI
+from proteinang.family.rotamers.wells import Wells, residue_types
 from proteinang.stats.convergence import convergence
 from proteinang.store.schemas.convergence import (
     CANNOT_TELL,
@@ -25,82 +26,69 @@ NAMED_RESIDUES = 8
 
 
 def convergence_table(
-    family: AlignedFamily, theta: np.ndarray | None = None, names: Sequence[str] | None = None
+    family: AlignedFamily, theta: np.ndarray | None = None, chi: np.ndarray | None = None
 ) -> pl.DataFrame:
     """The rows of `convergence.tsv`; none unless the family is one simulated molecule.
 
+    Side chains have a verdict of their own, so that slow rotamers do not hide the backbone's.
+
     Parameters
     ----------
-    theta : (observations, positions, angles) in radians, by default the modelled angles. Double an
-        angle whose period is 180°.
-    names : those angles' names.
+    theta, chi : (observations, positions, angles) the modelled angles, and χ1 and χ2, in radians.
+        Both are read unless `theta` is given. Then `family.positions` may be any of the columns.
     """
     if not (family.is_simulation and family.is_one_family):
         return CONVERGENCE.empty()
-    theta = family.angles(names) if theta is None else theta
-    labels, groups, tables = (
-        pl.Series(names or family.angle_names),
-        family.observations["group"],
-        [],
-    )
+    if theta is None:
+        theta, chi = family.angles(), family.angles(INNER_CHI)
+    folded = np.full((*theta.shape[:2], 1), np.nan, np.float32)
+    if chi is not None and family.polymer == "protein":
+        types = residue_types(family.sequences[:, family.positions["position"] - 1])
+        folded = Wells.of(flips=True).fold(types[family.observations["member_index"]], chi)
+    angles = {"": theta, "_side_chain": folded}
+    groups, tables = family.observations["group"], []
     for group in groups.unique().sort():
         inside = groups.eq_missing(group)
         own = family.where(inside)
-        found = convergence(theta if inside.all() else theta[inside], own.units, own.weights)
-        columns = {
-            "position": family.positions["position"],
-            "n_eff": np.fmin.reduce(found.n_eff, axis=1),
-            "r_hat": np.fmax.reduce(found.r_hat, axis=1),
-            "angle": labels.gather(np.nan_to_num(found.n_eff, nan=np.inf).argmin(axis=1)),
-        }
-        tables.append(
-            pl.DataFrame(columns).with_columns(
-                group=pl.lit(group, pl.String),
-                replicas=own.units.count,
-                frames=own.observations.select(pl.struct("replica", "frame").n_unique()).item(),
-            )
+        table = family.positions.select(
+            "position",
+            group=pl.lit(group, pl.String),
+            replicas=own.units.count,
+            frames=own.observations.select(pl.struct("replica", "frame").n_unique()).item(),
         )
-    r_hat, is_long = pl.col("r_hat"), pl.col("frames") >= FEWEST_FRAMES
-    verdict = (
-        pl.when(is_long, r_hat <= MOST_R_HAT, pl.col("n_eff") >= LEAST_N_EFF)
+        for suffix, values in angles.items():
+            found = convergence(values if inside.all() else values[inside], own.units, own.weights)
+            n_eff = pl.Series(f"n_eff{suffix}", np.fmin.reduce(found.n_eff, axis=1)).fill_nan(None)
+            r_hat = pl.Series(f"r_hat{suffix}", np.fmax.reduce(found.r_hat, axis=1)).fill_nan(None)
+            table = table.with_columns(n_eff, r_hat).with_columns(_verdict(suffix))
+            if not suffix:
+                worst = np.nan_to_num(found.n_eff, nan=np.inf).argmin(axis=1)
+                table = table.with_columns(angle=pl.Series(family.angle_names).gather(worst))
+        tables.append(table.drop_nulls("n_eff"))
+    table = with_residue_numbers(pl.concat(tables), family.positions)
+    return table.select(list(CONVERGENCE.schema))
+
+
+def _verdict(suffix: str) -> pl.Expr:
+    n_eff, r_hat = pl.col(f"n_eff{suffix}"), pl.col(f"r_hat{suffix}")
+    is_long = pl.col("frames") >= FEWEST_FRAMES
+    return (
+        pl.when(n_eff.is_null())
+        .then(None)
+        .when(is_long, r_hat <= MOST_R_HAT, n_eff >= LEAST_N_EFF)
         .then(pl.lit(CONVERGED))
         .when(is_long | (r_hat > CLEAR_R_HAT))
         .then(pl.lit(NOT_CONVERGED))
         .otherwise(pl.lit(CANNOT_TELL))
+        .alias(f"verdict{suffix}")
     )
-    table = pl.concat(tables).drop_nans("n_eff").with_columns(verdict=verdict)
-    return with_residue_numbers(table, family.positions).select(list(CONVERGENCE.schema))
 
 
 def describe_convergence(table: pl.DataFrame, positions: pl.DataFrame) -> dict[str, Any]:
     """For a stage's summary: `convergence` (a record per group), `methods` and `references`."""
-    groups = []
-    names = positions["label" if "label" in positions else "resnum"].cast(pl.String)
-    for own in table.partition_by("group"):
-        group, replicas, frames = own.select("group", "replicas", "frames").row(0)
-        worst = own.filter(verdict=NOT_CONVERGED).sort("n_eff", "position")["position"]
-        unknown = own.filter(verdict=CANNOT_TELL).height
-        listed = ", ".join(names.gather(worst[:NAMED_RESIDUES] - 1).drop_nulls())
-        listed += f" and {len(worst) - NAMED_RESIDUES} more" if len(worst) > NAMED_RESIDUES else ""
-        sentences = []
-        if len(worst):
-            verb = "has" if len(worst) == 1 else "have"
-            sentences.append(
-                f"{len(worst)} of {own.height} positions {verb} not converged, the least sampled "
-                f"first: {listed}."
-            )
-        if unknown:
-            which = "the others have" if len(worst) else "the simulation has"
-            sentences.append(f"{frames:,} frames are too few to tell whether {which} converged.")
-        elif not len(worst):
-            sentences.append(f"All {own.height} positions have converged.")
-        if replicas == 1 and len(worst) + unknown < own.height:
-            sentences.append("One replica cannot show a state that it never reached.")
-        record = {"group": group, "replicas": replicas, "frames": frames, "positions": own.height}
-        record |= {"not_converged": worst.to_list(), "cannot_tell": unknown}
-        groups.append(record | {"sentence": " ".join(sentences)})
+    groups = [_describe_group(own, positions["label"]) for own in table.partition_by("group")]
     method = (
-        f"A position counted as converged if each of its torsions had an effective sample size of "
+        "A position counted as converged if each of its torsions had an effective sample size of "
         f"at least {LEAST_N_EFF} and an R-hat over the halves of all replicas of at most "
         f"{MOST_R_HAT}."
     )
@@ -109,3 +97,30 @@ def describe_convergence(table: pl.DataFrame, positions: pl.DataFrame) -> dict[s
         "methods": [method] if groups else [],
         "references": ["gelman1992", "geyer1992"] if groups else [],
     }
+
+
+def _describe_group(rows: pl.DataFrame, labels: pl.Series) -> dict[str, Any]:
+    group, replicas, frames = rows.select("group", "replicas", "frames").row(0)
+    record = {"group": group, "replicas": replicas, "frames": frames, "positions": rows.height}
+    sentences = []
+    for suffix, noun in ("", "positions"), ("_side_chain", "side chains"):
+        slow = rows.filter(pl.col(f"verdict{suffix}") == NOT_CONVERGED)
+        worst = slow.sort(f"n_eff{suffix}", "position")["position"]
+        record[f"not_converged{suffix}"] = worst.to_list()
+        listed = ", ".join(labels.gather(worst[:NAMED_RESIDUES] - 1))
+        listed += f" and {len(worst) - NAMED_RESIDUES} more" if len(worst) > NAMED_RESIDUES else ""
+        if len(worst):
+            sentences.append(
+                f"{len(worst)} of {rows[f'verdict{suffix}'].count()} {noun} "
+                f"{'has' if len(worst) == 1 else 'have'} not converged, the least sampled first: "
+                f"{listed}."
+            )
+    converged, unknown = (rows.filter(verdict=each).height for each in (CONVERGED, CANNOT_TELL))
+    if converged == rows.height:
+        sentences.insert(0, f"The backbone has converged at all {rows.height} positions.")
+    if unknown:
+        which = "the others have" if sentences else "the simulation has"
+        sentences.append(f"{frames:,} frames are too few to tell whether {which} converged.")
+    if converged and replicas == 1:
+        sentences.append("One replica cannot show a state that it never reached.")
+    return record | {"cannot_tell": unknown, "sentence": " ".join(sentences)}

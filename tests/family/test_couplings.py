@@ -131,3 +131,12 @@ def test_replicas_that_sit_apart_do_not_make_torsions_look_coupled():
     rng, replica = np.random.default_rng(0), np.arange(1200) // 300
     theta = rng.normal(0, 0.1, (1200, 8, 2)) + rng.normal(0, 0.03, (4, 8, 2))[replica]
     assert significant(couplings(theta, replica=replica)).is_empty()
+
+
+def test_side_chains_are_coupled_within_their_residue():
+    theta = np.random.default_rng(0).normal(0, 0.1, (200, 4, 4))
+    theta[:, 1, 2] -= theta[:, 1, 0]
+    theta[:, 3, 2:] = np.nan
+    table = couplings(theta)
+    assert pairs(significant(table)) == [(2, "phi", 2, "chi1")]
+    assert table.filter(kind="pairwise").height == 3 * 3

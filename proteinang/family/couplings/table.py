@@ -11,6 +11,7 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.couplings.basins import basin_deviations
 from proteinang.family.couplings.dependence import Evidence
 from proteinang.family.couplings.fits import FEWEST_UNITS, fit_network, fit_pairs
+from proteinang.family.rotamers.states import INNER_CHI, family_chi
 from proteinang.stats.discovery import SIGNIFICANT, q_values
 from proteinang.store.schemas.comparisons import COUPLINGS
 
@@ -36,7 +37,10 @@ def write_couplings(family: AlignedFamily) -> dict[str, Any]:
     """Write `couplings.tsv`. Returns `notes`, `methods`, `references` and `couplings` (counts)."""
     table, notes = COUPLINGS.empty(), list[str]()
     if family.is_one_family:
-        table, notes = coupling_table(family, family.angles(), family.previous_columns())
+        theta = family.angles()
+        if family.polymer == "protein" and np.isfinite(chi := family_chi(family)).any():
+            theta = np.dstack([theta, chi])
+        table, notes = coupling_table(family, theta, family.previous_columns())
     COUPLINGS.write(table, family.folder)
     method = (
         f"{table.height:,} pairs of torsions were tested for coupling by the rank correlation of "
@@ -63,10 +67,12 @@ def coupling_table(
 
     Parameters
     ----------
-    theta : (observations, positions, angles) the family's modelled angles, in radians.
+    theta : (observations, positions, angles) the modelled angles in radians, and after them
+        a protein's χ1 and χ2 if they are to be included.
     previous : (observations, positions) the column of the residue that each is bonded to, or −1.
     """
-    names, weights, p = list(family.angle_names), family.weights, theta.shape[2]
+    weights, p = family.weights, theta.shape[2]
+    names = [*family.angle_names, *INNER_CHI][:p]
     units = replace(family.units, most_blocks=JACKKNIFE_BLOCKS)
     too_few = COUPLINGS.empty(), [f"Couplings need {FEWEST_UNITS} independent observations."]
     if not family.is_simulation and family.observations["fold"].n_unique() < FEWEST_UNITS:
@@ -74,6 +80,7 @@ def coupling_table(
     deviations = basin_deviations(theta.reshape(len(theta), -1), weights)
     evidence = Evidence.of(deviations, family)
     pairs, parts = _local_pairs(names, previous, weights), []
+    pairs = pairs[np.isfinite(deviations).any(axis=0)[pairs].all(axis=1)]
     for chunk in np.array_split(pairs, 1 + len(pairs) * max(len(theta), 200) // CHUNK_VALUES):
         before, after = chunk.T // p
         adjacent = (before == after) | (previous[:, after] == before)
@@ -83,6 +90,7 @@ def coupling_table(
         return too_few
 
     nodes = np.flatnonzero(weights @ ~np.isnan(deviations) >= NODE_OCCUPANCY * weights.sum())
+    nodes = nodes[nodes % p < len(family.angle_names)]  # side chains would double the data needed
     obstacle = _why_no_network(len(nodes), len(evidence.scores) * np.median(evidence.information))
     if obstacle or (network := fit_network(deviations, weights, units, evidence, nodes)) is None:
         obstacle = obstacle or "cannot be fitted, because some torsions determine others"
@@ -98,6 +106,7 @@ def coupling_table(
             f"Couplings are conditional: each shows how two of {len(nodes)} torsions vary together "
             "within their main basins, with all the others held fixed."
         )
+        note += " Those of side chains are pairwise." * (p > len(family.angle_names))
     table = table.with_columns(q=q_values(table["p"].to_numpy()))
     if table["local"].null_count() > MOST_DISTANT_ROWS:
         table = table.filter(pl.col("local") | (pl.col("q") < SIGNIFICANT))
@@ -124,8 +133,9 @@ def _local_pairs(names: list[str], previous: np.ndarray, weights: np.ndarray) ->
     tallies = [np.bincount(column + 1, weights * (column >= 0)) for column in previous.T]
     before = np.array([tally.argmax() - 1 for tally in tallies])
     p, after = len(names), np.flatnonzero(before >= 0)
-    within = np.array(list(combinations(range(p), 2)))
+    # χ2 is too far from the backbone to pair with anything but χ1.
+    within = [(a, b) for a, b in combinations(range(p), 2) if names[b] != "chi2" or b == a + 1]
     across = np.array([(names.index(a), names.index(b)) for a, b in ACROSS_THE_BOND if a in names])
-    own = p * np.arange(len(before))[:, None, None] + within
+    own = p * np.arange(len(before))[:, None, None] + np.array(within)
     bonded = p * np.stack([before[after], after], axis=1)[:, None] + across
     return np.concatenate([own.reshape(-1, 2), bonded.reshape(-1, 2)])
