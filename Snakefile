@@ -4,16 +4,16 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/sources.smk"
-include: "workflow/rules/analysis.smk"
+include: "workflow/rules/stages.smk"
 
 
 # Names every result, since Snakemake remakes a missing file only if something asks for it.
+# The parsed batches are no result, and may be deleted to save space.
 rule all:
     default_target: True
     input:
         rules.index.output,
-        expand(outputs("members", *ANALYSES), family=RUN.families),
+        expand(outputs(*(STAGES.keys() - {"extract"})), family=RUN.families),
     message:
         "Every result is in place."
 

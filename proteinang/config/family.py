@@ -22,7 +22,7 @@ METHOD_SPELLINGS: dict[Method, str] = {
 ACCESSIONS = {
     "pfam": (r"(PF\d{5})(?:\.\d+)?", "PF00089"),
     "rfam": (r"(RF\d{5})", "RF00059"),
-    "cath": (r"(\d+\.\d+\.\d+\.\d+)", "2.40.10.10"),
+    "cath": (r"(\d+\.\d+\.\d+\.\d+)", "3.40.430.10"),
 }
 NAMED_EXAMPLES = {
     "simulations": "apo: {topology: apo.pdb, trajectories: apo/*.xtc}",
@@ -96,7 +96,7 @@ class Family(Section):
         default=None, description="Take every match of this Rfam family: `RF00059`."
     )
     cath: Text | None = Field(
-        default=None, description="Take every domain of this CATH superfamily: `2.40.10.10`."
+        default=None, description="Take every domain of this CATH superfamily: `3.40.430.10`."
     )
     topology: File | None = Field(
         default=None, description="The file that names the trajectories' atoms."

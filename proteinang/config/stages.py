@@ -32,6 +32,9 @@ class Stage:
     tables: Sequence[Table] = ()
     files: Sequence[str] = ()  # its other outputs
     has_summary: bool = True
+    # On a cluster, a family's stages of one name are submitted together. With None the stage runs
+    # where Snakemake does, since compute nodes often have no network.
+    submission: str | None = "analyse"
 
     @property
     def outputs(self) -> list[str]:
@@ -48,6 +51,7 @@ STAGES = {
             "sources.members_stage",
             reads=["family", "downloads"],
             files=[listing.LISTED],
+            submission=None,
         ),
         Stage(
             "fetch",
@@ -57,9 +61,17 @@ STAGES = {
             reads=["downloads", "batch_size"],
             files=[listing.FETCHED],
             has_summary=False,
+            submission=None,
         ),
-        # It runs once for each batch of files, so its rule names the outputs.
-        Stage("extract", "structures.stage", ["fetch"], Extract, has_summary=False),
+        Stage(
+            "extract",
+            "structures.stage",  # its `run` is called once for each batch of files
+            after=["fetch"],
+            options=Extract,
+            files=[listing.EXTRACTED],
+            has_summary=False,
+            submission="extract",
+        ),
         Stage(
             "align",
             "alignment.stage",

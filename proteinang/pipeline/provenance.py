@@ -16,7 +16,7 @@ from proteinang.store.atomic import write_json
 from proteinang.store.listing import BATCHES
 
 RECEIPTS = Path(".snakemake/proteinang")
-SCRATCH_FOLDERS = (BATCHES, "logs/extract")
+SCRATCH_FOLDERS = (BATCHES, run_files.BATCH_LOGS)
 FAMILY_FILES = [
     *(file for stage in STAGES.values() for file in stage.outputs),
     *(f"logs/{name}.log" for name in STAGES),
@@ -64,14 +64,11 @@ class Provenance:
 
     def begin(self, made_from: dict[str, Any]) -> None:
         """Call before the family's jobs. It claims the names of the files that they will write."""
-        starts_afresh = not self._record or self.is_stale_and_untracked(made_from)
-        if starts_afresh:  # a batch's name says nothing of the options that it was read with
-            for path in (self.folder / BATCHES).glob("*.parquet"):
-                path.unlink()
+        # In the first two cases every job will run, so Snakemake will have a record of each.
+        is_tracked = not self._record or self.is_stale_and_untracked(made_from) or self._is_tracked
         for file in set(self.our_files) - set(FAMILY_FILES):
             if (path := self.folder / file).parent.resolve().is_relative_to(self.folder.resolve()):
                 path.unlink(missing_ok=True)  # an older release's table would pass for a new one
-        is_tracked = starts_afresh or self._is_tracked
         self._save({"made_from": made_from, "files": FAMILY_FILES})
         if is_tracked:
             write_json(made_from, self._receipt)

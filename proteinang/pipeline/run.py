@@ -11,6 +11,7 @@ from snakemake.utils import available_cpu_count
 
 from proteinang.config.stages import STAGES, stages_before
 from proteinang.errors import UserError
+from proteinang.pipeline.batches import read_batches
 from proteinang.pipeline.chosen_config import chosen_settings
 from proteinang.pipeline.display import Progress, failure_line, member_lines
 from proteinang.pipeline.provenance import FAMILY_FILES, Provenance, run_files_in_the_way
@@ -91,10 +92,20 @@ class Run:
         ):
             workflow.dag.forcefiles.add(str(folder / LISTED))
 
-    def job(self, stage: str, wildcards: Any, log: Any) -> None:
-        """Run one of Snakemake's jobs in a worker."""
-        folder = self.results / wildcards.get("family", "")
-        self._workers.run(stage, folder, log[0], wildcards.get("batch"))
+    def job(self, stage: str, family: str, log: str, threads: int) -> None:
+        """Run one of Snakemake's jobs in the workers."""
+        folder = self.results / family
+        if stage != "extract":
+            self._workers.run(stage, folder, Path(log))
+            return
+
+        def read(batch: str) -> None:
+            self._workers.run(stage, folder, folder / run_files.BATCH_LOGS / f"{batch}.log", batch)
+
+        read_batches(folder, self.depends_on(stage, family), read, threads)
+
+    def write_index(self) -> None:
+        self._workers.run(INDEX, self.results, self.results / run_files.INDEX_LOG)
 
     def begin(self) -> None:
         """Save the settings that jobs will read, and withdraw the results about to go stale."""
@@ -102,10 +113,6 @@ class Run:
         for job in workflow.dag.needrun_jobs():
             if family := job.wildcards.get("family"):
                 self._planned[family].add(job.rule.name)
-        will_fetch = any("fetch" in stages for stages in self._planned.values())
-        if will_fetch and workflow.group_settings.group_components and not workflow.local_exec:
-            # Snakemake would regroup running jobs after each checkpoint, and submit them twice.
-            _stop("run with --until fetch first, and then with --group-components")
         # Unlike Snakemake's lock, this one is released by the system when a run is killed.
         self._lock = FileLock(self.results / run_files.LOCK, blocking=False)
         try:
@@ -121,7 +128,7 @@ class Run:
             folder = self.results / name
             # Snakemake would not repeat a failed job while the outputs of later ones exist.
             for stage in STAGES.values():
-                if stage.outputs and planned & {stage.name, *stages_before(stage.name)}:
+                if planned & {stage.name, *stages_before(stage.name)}:
                     (folder / stage.outputs[0]).unlink(missing_ok=True)
             (folder / run_files.FAILURE).unlink(missing_ok=True)
             self._provenance[name].begin(self._dependencies[name])
@@ -133,7 +140,7 @@ class Run:
         self._progress.close()
         if not succeeded:
             try:
-                self._workers.run(INDEX, self.results, str(self.results / run_files.INDEX_LOG))
+                self.write_index()
             except JobFailed as error:
                 logger.error(f"The index could not be written; {error}")
         self._workers.stop()
@@ -142,8 +149,8 @@ class Run:
             folder = self.results / name
             self._provenance[name].end()
             lines += member_lines(folder)
-            expected = [file for stage in self._planned[name] for file in STAGES[stage].outputs[:1]]
-            if run_files.read_failure(folder) or not all((folder / f).exists() for f in expected):
+            expected = [STAGES[stage].outputs[0] for stage in self._planned[name]]
+            if not all((folder / file).exists() for file in expected):
                 failed.append(folder)
         lines += [f"Snakemake's log is {path}" for path in log]
         if (index := self.results / run_files.INDEX).exists():

@@ -31,16 +31,17 @@ class Workers:
         for _ in range(count):
             self._idle.put(None)
 
-    def run(self, stage: str, folder: Path, log: str, batch: str | None = None) -> None:
+    def run(self, stage: str, folder: Path, log: Path, batch: str | None = None) -> None:
         """Run a stage and wait for it. Any number of threads may call this at once."""
+        log.parent.mkdir(parents=True, exist_ok=True)
         worker = self._idle.get()
         try:
             if worker is None or worker.poll() is not None:
                 worker = _start()
             assert worker.stdin and worker.stdout
-            print(json.dumps([stage, str(folder), log, batch]), file=worker.stdin, flush=True)
+            print(json.dumps([stage, str(folder), str(log), batch]), file=worker.stdin, flush=True)
             if not (reply := worker.stdout.readline()):
-                with Path(log).open("a", encoding="utf-8") as file:
+                with log.open("a", encoding="utf-8") as file:
                     print(f"The job's process ended with status {worker.wait()}.", file=file)
         finally:
             self._idle.put(worker)

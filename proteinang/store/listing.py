@@ -10,6 +10,7 @@ from proteinang.store.atomic import write_json
 LISTED = "work/listed.json"
 FETCHED = "work/fetched.json"
 BATCHES = "work/batches"
+EXTRACTED = f"{BATCHES}/complete.json"  # the batches' names, once all have been read
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def test_a_family_is_read_as_typed_and_survives_a_round_trip():
         ({"structures": [True]}, "put it in quotes"),
         ({"structures": [{"1TGN": "A"}]}, "without a space"),
         ({"pfam": "RF00059"}, "like PF00089"),
-        ({"cath": "2.40.10"}, "like 2.40.10.10"),
+        ({"cath": "2.40.10"}, "like 3.40.430.10"),
         ({"trajectories": "a.xtc"}, "needs a 'topology'"),
         ({"structures": "2PTN", "max_members": 5}, "applies only"),
         ({"pfam": "PF00089", "methods": "afm"}, "x-ray"),

@@ -16,12 +16,12 @@ PAGES = {"report": 1, "index": 1}
 FROM_LABELS = {"labels": 1, **PAGES}
 FROM_FIT = {"fit": 1, "diffuse": 1, **PAGES}
 FROM_ALIGN = {"align": 1, "labels": 1, "form": 1, **FROM_FIT}
-ONE_BATCH = {"members": 1, "fetch": 1, "extract": 1, **FROM_ALIGN}
+EVERY_STAGE = {"members": 1, "fetch": 1, "extract": 1, **FROM_ALIGN}
 
 
 def test_options_and_families(project):
     project.add_family("loops", LOOPS[:5])
-    assert project.run() == ONE_BATCH
+    assert project.run() == EVERY_STAGE
     assert project.run() == {}
 
     project.config["report"] = {"title": "Five loops"}
@@ -29,7 +29,7 @@ def test_options_and_families(project):
     assert "Five loops" in (project.results / "loops/report.html").read_text()
 
     project.add_family("more", LOOPS[5:9])
-    assert project.run() == ONE_BATCH
+    assert project.run() == EVERY_STAGE
 
     project.config["families"]["more"]["fit"] = {"outlier_p": 0.05}
     assert project.run() == FROM_FIT
@@ -55,23 +55,37 @@ def test_a_changed_label_refits_nothing(project):
 def test_members_added_edited_and_removed(project):
     project.add_family("loops", LOOPS[:10])
     project.config["fetch"] = {"batch_size": 4}
-    batches = project.run()["extract"]
-    assert batches >= 3
+    dates = {}
+
+    def batches_read():
+        assert project.run() == EVERY_STAGE
+        before = dict(dates)
+        tables = (project.results / "loops/work/batches").glob("*.parquet")
+        dates.update({path: path.stat().st_mtime_ns for path in tables})
+        return len(dates.items() - before.items())
+
+    assert batches_read() >= 3
 
     added = shutil.copy(LOOPS[10], project.folder / "loops")
-    jobs = project.run()
-    assert jobs["extract"] in (1, 2)  # a full batch splits in two
-    assert jobs | {"extract": 1} == ONE_BATCH
+    assert batches_read() in (1, 2)  # a full batch splits in two
     assert LOOPS[10].name[:14] in (project.results / "loops/members.tsv").read_text()
 
     # Restored from a backup: other contents, and an older date.
     shutil.copy(LOOPS[11], added)
     os.utime(added, (1e9, 1e9))
-    assert project.run() == ONE_BATCH
+    assert batches_read() == 1
 
     os.remove(added)  # noqa: PTH107
-    assert project.run() | {"extract": 1} == ONE_BATCH
+    assert batches_read() == 1
     assert LOOPS[10].name[:14] not in (project.results / "loops/members.tsv").read_text()
+
+    project.config["families"]["loops"]["extract"] = {"min_plddt": 50}
+    project.run("--until", "extract")
+    assert not (project.results / "loops/report.html").exists()
+    tables = list((project.results / "loops/work/batches").glob("*.parquet"))
+    assert len(tables) >= 3 and all(path.stat().st_mtime_ns > dates[path] for path in tables)
+    shutil.rmtree(project.results / "loops/work/batches")
+    assert project.run() == {"extract": 1, **FROM_ALIGN}
 
 
 def test_changes_are_noticed_without_snakemakes_records(project):
@@ -82,7 +96,7 @@ def test_changes_are_noticed_without_snakemakes_records(project):
     assert project.run() == {}
 
     (project.folder / "loops" / LOOPS[3].name).unlink()
-    assert project.run() == ONE_BATCH
+    assert project.run() == EVERY_STAGE
     assert LOOPS[3].name[:14] not in (moved / "loops/members.tsv").read_text()
     project.config["report"] = {"title": "Three loops"}
     assert project.run() == PAGES
@@ -93,7 +107,7 @@ def test_changes_are_noticed_without_snakemakes_records(project):
     files = sorted(moved.rglob("*"))
     project.run("--dry-run")
     assert "rule members" in project.output and sorted(moved.rglob("*")) == files
-    assert project.run() == ONE_BATCH
+    assert project.run() == EVERY_STAGE
     assert (moved / "loops/work/mine.txt").exists()
 
 
@@ -118,17 +132,6 @@ def test_a_failed_job_is_not_covered_by_older_results(project):
     away = entry.rename(project.folder / "elsewhere")
     assert project.run(status=2) == {}
     away.rename(entry)
-    assert project.run() == {"extract": 1, **FROM_ALIGN}
-
-
-def test_a_partial_run_leaves_no_later_stage_looking_current(project):
-    project.add_family("loops", LOOPS[:3])
-    project.run()
-    project.config["extract"] = {"min_plddt": 50}
-    assert project.run("--until", "extract") == {"extract": 1}
-    assert not (project.results / "loops/report.html").exists()
-    for batch in (project.results / "loops/work/batches").iterdir():
-        batch.unlink()
     assert project.run() == {"extract": 1, **FROM_ALIGN}
 
 

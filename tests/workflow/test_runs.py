@@ -158,9 +158,6 @@ def test_slurm_gives_the_same_tables(project):
     assert differences(project.folder / "local", project.results) == []
 
     shared = "--config output=shared --group-components extract=2 analyse=2"
-    project.run(*profile.split(), *shared.split(), status=2)
-    assert "--until fetch" in project.output
-    project.run("--config", "output=shared", "--until", "fetch")
     project.run(*profile.split(), *shared.split())
     assert project.log.count("has been submitted with SLURM jobid") == 2
     assert differences(project.folder / "local", project.folder / "shared") == []

@@ -63,8 +63,8 @@ def test_the_first_releases_folders_are_ours_but_not_names_that_it_never_wrote(t
     write(tmp_path / "work/provenance.json", json.dumps({"token": "0", "made_from": {}}))
     write(tmp_path / "modes.tsv")
     assert Provenance(tmp_path).files_in_the_way() == []
-    mine = write(tmp_path / "switches.tsv")
-    assert Provenance(tmp_path).files_in_the_way() == [mine] * ("switches.tsv" in FAMILY_FILES)
+    mine = write(tmp_path / "view.pml")
+    assert Provenance(tmp_path).files_in_the_way() == [mine]
 
 
 @pytest.mark.parametrize("text", ["mine", '{"pages": 3}', '["a", "b"]'])

@@ -2,58 +2,45 @@
 
 import re
 
-from proteinang.config.stages import STAGES, stages_before
+from proteinang.config.stages import STAGES
+from proteinang.pipeline.batches import batch_sizes
 from proteinang.pipeline.run import Run
 from proteinang.pipeline.stages import code_digest
-from proteinang.store import listing, run_files
+from proteinang.store import run_files
 
 RUN = Run(workflow)
 RESULTS = RUN.results
 FAMILY = RESULTS / "{family}"
-ANALYSES = [name for name in STAGES if "extract" in stages_before(name)]
+MOST_THREADS = 16  # a job that asks for more of one node waits long in a cluster's queue
 
 
 wildcard_constraints:
     family="|".join(map(re.escape, RUN.families)),
-    batch="[0-9a-f]+",
-
-
-def folder(wildcards):
-    return RESULTS / wildcards.family
-
-
-def settings_and_code(stage):
-    return lambda wildcards: RUN.depends_on(stage, wildcards.family)
 
 
 def outputs(*stages):
     return [FAMILY / file for stage in stages for file in STAGES[stage].outputs]
 
 
-def inputs(stage):
-    return [batches if name == "extract" else outputs(name) for name in STAGES[stage].after]
+def settings_and_code(stage):
+    return lambda wildcards: RUN.depends_on(stage, wildcards.family)
 
 
-def batches(wildcards):
-    fetched = Path(checkpoints.fetch.get(family=wildcards.family).output[0])
-    names = {candidate.batch for candidate in listing.read_candidates(fetched)} - {None}
-    return [listing.batch_residues(folder(wildcards), name) for name in sorted(names)]
+def threads_of(stage):
+    if stage != "extract":
+        return 1
+    return lambda wildcards: min(len(batch_sizes(RESULTS / wildcards.family)) or 1, MOST_THREADS)
 
 
-def megabytes_extracted(wildcards):
-    """The size of what `extract` wrote, by which later stages' needs are judged."""
-    tables = (folder(wildcards) / listing.BATCHES).glob("*.parquet")
-    return sum(path.stat().st_size for path in tables) / 1e6
+def scaled(base, per_megabyte, most=float("inf")):
+    """A resource that grows with the size of the family's files, and doubles on each retry."""
+
+    def resource(wildcards, attempt):
+        megabytes = sum(batch_sizes(RESULTS / wildcards.family).values())
+        return int(min(base + per_megabyte * megabytes, most) * 2 ** (attempt - 1))
+
+    return resource
 
 
-def megabytes_in_batch(wildcards):
-    candidates = listing.read_candidates(folder(wildcards) / listing.FETCHED)
-    paths = {Path(each.path) for each in candidates if each.batch == wildcards.batch}
-    return sum(path.stat().st_size for path in paths if path.exists()) / 1e6
-
-
-def scaled(base, per_megabyte, megabytes=megabytes_extracted, most=float("inf")):
-    """A resource that grows with the job's data, and doubles on each retry."""
-    return lambda wildcards, attempt: int(
-        min(base + per_megabyte * megabytes(wildcards), most) * 2 ** (attempt - 1)
-    )
+def memory(wildcards, attempt, threads):
+    return scaled(1000, 30, most=3000)(wildcards, attempt) + 1000 * threads
