@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from proteinang.config.family import Family
 from proteinang.config.settings import Settings
 from proteinang.config.stages import STAGES
-from proteinang.store.schemas import superpose
+from proteinang.store.schemas import superpose, switches
 
 ROOT = Path(__file__).parents[1]
 MARK = "<!-- `make docs` writes what follows, from the code. -->\n"
@@ -35,16 +35,20 @@ def config_keys() -> str:
 
 def table_columns() -> str:
     text = ""
-    for tables in [*(stage.tables for stage in STAGES.values()), superpose.TABLES]:
-        for table in tables:
-            if table.file.startswith("work/"):
-                continue
-            text += f"\n### `{table.file}`\n\n{table.about}\n\n| Column | Meaning |\n|---|---|\n"
-            for name, (_, about) in table.columns.items():
-                if not (name.endswith(("_low", "_high")) and "95% interval" in about):
-                    low = f"{name}_low" in table.columns
-                    text += f"| `{name}`{' ±' * low} | {about} |\n"
-    return text
+    of_stages = [table for stage in STAGES.values() for table in stage.tables]
+    for table in [*of_stages, switches.CLASSIFICATION, *superpose.TABLES]:
+    [switches.CLASSIFICATION],
+    superpose.TABLES,
+]:
+    for table in tables:
+        if table.file.startswith("work/"):
+            continue
+        text += f"\n### `{table.file}`\n\n{table.about}\n\n| Column | Meaning |\n|---|---|\n"
+        for name, (_, about) in table.columns.items():
+            if not (name.endswith(("_low", "_high")) and "95% interval" in about):
+                low = f"{name}_low" in table.columns
+                text += f"| `{name}`{' ±' * low} | {about} |\n"
+return text
 
 
 def pages() -> dict[Path, str]:

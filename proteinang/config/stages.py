@@ -13,8 +13,9 @@ from proteinang.config.fit import Fit
 from proteinang.config.form import Form
 from proteinang.config.report import Report
 from proteinang.config.section import Section
+from proteinang.config.switches import Switches
 from proteinang.store import listing, run_files
-from proteinang.store.schemas import align, compare, diffuse, fit, form, labels, report
+from proteinang.store.schemas import align, compare, diffuse, fit, form, labels, report, switches
 from proteinang.store.summaries import summary_path
 from proteinang.store.tables import Table
 
@@ -84,11 +85,20 @@ STAGES = {
         Stage("labels", "sources.labels_stage", ["align"], reads=["family"], tables=labels.TABLES),
         Stage("form", "form.stage", ["align"], Form, tables=form.TABLES),
         Stage("fit", "family.stage", ["align"], Fit, tables=fit.TABLES, files=["model.json"]),
-        Stage("compare", "compare.stage", ["labels"], Compare, tables=compare.TABLES),
+        Stage(
+            "switches",
+            "switches.stage",
+            after=["align"],
+            options=Switches,
+            reads=["options", "regions"],
+            tables=switches.TABLES,
+            files=[switches.SWITCH_MODEL],
+        ),
+        Stage("compare", "compare.stage", ["labels", "switches"], Compare, tables=compare.TABLES),
         Stage(
             "diffuse",
             "dynamics.stage",
-            after=["fit"],
+            after=["fit", "switches"],
             options=Diffuse,
             tables=diffuse.TABLES,
             files=[diffuse.HOMOLOGUE_MODEL],

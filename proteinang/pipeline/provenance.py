@@ -19,7 +19,7 @@ RECEIPTS = Path(".snakemake/proteinang")
 SCRATCH_FOLDERS = (BATCHES, run_files.BATCH_LOGS)
 FAMILY_FILES = [
     *(file for stage in STAGES.values() for file in stage.outputs),
-    *(f"logs/{name}.log" for name in STAGES),
+    *(run_files.LOG.format(stage=name) for name in STAGES),
     *(run_files.SETTINGS, run_files.FAILURE, run_files.PROVENANCE, *SCRATCH_FOLDERS),
 ]
 RUN_FILES = (run_files.INDEX, run_files.FAMILY_NAMES, run_files.INDEX_LOG, run_files.COMPLETE)

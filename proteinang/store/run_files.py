@@ -12,6 +12,7 @@ FAMILY_NAMES = "index.json"  # in the results folder: the families that the conf
 COMPLETE = ".complete"  # there too, unless a family failed: the index is written either way
 SETTINGS = "settings.json"  # in a family's folder: its resolved config
 PROVENANCE = "work/provenance.json"  # which files are ours, and what they were made from
+LOG = "logs/{stage}.log"
 BATCH_LOGS = "logs/extract"
 FAILURE = "work/failure.json"  # the stage that last failed, and its message
 

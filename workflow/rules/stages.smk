@@ -10,10 +10,10 @@ for stage in STAGES.values():
         output:
             outputs(stage.name),
         log:
-            FAMILY / "logs" / (stage.name + ".log"),
-        localrule: stage.submission is None
+            FAMILY / run_files.LOG.format(stage=stage.name),
         group:
             stage.submission
+        localrule: stage.submission is None
         threads: threads_of(stage.name)
         resources:
             mem_mb=memory,
