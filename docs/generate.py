@@ -37,10 +37,6 @@ def table_columns() -> str:
     text = ""
     of_stages = [table for stage in STAGES.values() for table in stage.tables]
     for table in [*of_stages, switches.CLASSIFICATION, *superpose.TABLES]:
-    [switches.CLASSIFICATION],
-    superpose.TABLES,
-]:
-    for table in tables:
         if table.file.startswith("work/"):
             continue
         text += f"\n### `{table.file}`\n\n{table.about}\n\n| Column | Meaning |\n|---|---|\n"
@@ -48,7 +44,7 @@ def table_columns() -> str:
             if not (name.endswith(("_low", "_high")) and "95% interval" in about):
                 low = f"{name}_low" in table.columns
                 text += f"| `{name}`{' ±' * low} | {about} |\n"
-return text
+    return text
 
 
 def pages() -> dict[Path, str]:
