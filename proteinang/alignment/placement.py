@@ -77,7 +77,7 @@ class Placer(Search):
         if np.isfinite(self.shape).any() and trace is not None:
             for _ in range(ROUNDS):
                 found = self._realigned(protein, found, np.full(len(found), -1), self.shape)
-        return in_register_with(found, self._sample[0] >= 0)[chain.slots]
+        return in_register_with(found, protein.codes, self._sample[0])[chain.slots]
 
     def columns_in(self, chain: Chain, residues: pl.DataFrame) -> np.ndarray:
         """`columns` for a chain of the residue table `residues`; tags and fusions get −1."""

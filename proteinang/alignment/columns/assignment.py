@@ -100,7 +100,7 @@ def _protein_columns(proteins: list[Protein], polymer: str, options: Align) -> l
         return columns
     if options.use_structure:
         columns = refined_columns(proteins, columns, polymer)
-    return in_register(columns)
+    return in_register(columns, [protein.codes for protein in proteins])
 
 
 def _without_rare_domains(columns: list[np.ndarray]) -> list[np.ndarray]:

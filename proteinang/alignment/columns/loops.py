@@ -1,41 +1,64 @@
 """Loops of one length between the same anchors, put in the same columns.
 
 Their residues correspond one to one however differently they lie, so the difference is left for the
-later stages to measure.
+later stages to measure. The exception is a loop that holds a conserved motif at another offset, as
+the D loops of tRNAs hold their GG: there the motif decides.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from proteinang.alignment.columns.shape import by_column
+
 ANCHORED = 0.9  # the share of proteins that pass through an anchor and its flanks without a gap
 FLANK = 2  # columns on each side; the residues next to a gap are the least sure
 LONGEST_LOOP = 20  # residues; a longer stretch may hold two loops whose changes of length cancel
+# A letter is conserved in this share of the proteins, if they are too many to agree by chance.
+CONSERVED, FEWEST_CONSERVING = 0.75, 4
+NO_LETTER = -2
 
 
-def in_register(columns: list[np.ndarray]) -> list[np.ndarray]:
-    """The proteins' `columns`, with equally long loops given the columns that most of them have."""
-    filled = np.zeros((len(columns), 1 + max(own.max() for own in columns)), bool)
-    for row, own in zip(filled, columns, strict=True):
-        row[own] = True
-    for first, last, lengths in _loops(filled):
-        loops = filled[:, first + 1 : last]
+def in_register(columns: list[np.ndarray], codes: list[np.ndarray]) -> list[np.ndarray]:
+    """The proteins' `columns`, with equally long loops given the columns that most of them have.
+
+    `codes` are the proteins' encoded letters.
+    """
+    width = 1 + max(own.max() for own in columns)
+    rows = np.array([by_column(*own, width, -1) for own in zip(codes, columns, strict=True)])
+    conserved = _conserved(rows)
+    for first, last, lengths in _loops(rows >= 0):
+        loops, motif = rows[:, first + 1 : last], conserved[first + 1 : last]
         for length in np.unique(lengths[lengths > 0]):
-            loops[lengths == length] = _usual(loops, lengths == length)
-    return [np.flatnonzero(row) for row in filled]
+            old = loops[lengths == length]
+            new = np.full_like(old, -1)
+            new[:, _usual(loops >= 0, lengths == length)] = old[old >= 0].reshape(-1, length)
+            breaks_motif = (new == motif).sum(axis=1) < (old == motif).sum(axis=1)
+            loops[lengths == length] = np.where(breaks_motif[:, None], old, new)
+    return [np.flatnonzero(row >= 0) for row in rows]
 
 
-def in_register_with(columns: np.ndarray, filled: np.ndarray) -> np.ndarray:
+def in_register_with(columns: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A new chain's `columns`, with each loop in those of the aligned loops of its length.
 
-    `filled` (chains, L) says where the aligned chains have residues.
+    `codes` are its encoded letters, and `rows` (chains, L) the aligned chains', with −1 for gaps.
     """
     columns, residue_in = columns.copy(), dict(zip(columns, range(len(columns)), strict=True))
-    for first, last, lengths in _loops(filled):
+    conserved = np.append(_conserved(rows), NO_LETTER)
+    for first, last, lengths in _loops(rows >= 0):
         own = np.arange(residue_in.get(first, len(columns)) + 1, residue_in.get(last, 0))
         if len(own) and np.any(alike := lengths == len(own)):
-            columns[own] = first + 1 + np.flatnonzero(_usual(filled[:, first + 1 : last], alike))
+            new = first + 1 + np.flatnonzero(_usual(rows[:, first + 1 : last] >= 0, alike))
+            if np.sum(conserved[new] == codes[own]) >= np.sum(conserved[columns[own]] == codes[own]):
+                columns[own] = new
     return columns
+
+
+def _conserved(rows: np.ndarray) -> np.ndarray:
+    """The letter that each column conserves, or NO_LETTER."""
+    counts = np.array([np.sum(rows == code, axis=0) for code in range(rows.max() + 1)])
+    is_conserved = counts.max(axis=0) >= max(CONSERVED * len(rows), FEWEST_CONSERVING)
+    return np.where(is_conserved, counts.argmax(axis=0), NO_LETTER)
 
 
 def _usual(loops: np.ndarray, alike: np.ndarray) -> np.ndarray:
