@@ -16,7 +16,7 @@ from proteinang.alignment import stage
 from proteinang.alignment.aligned import load_family
 from proteinang.alignment.chains import split_chains
 from proteinang.alignment.identity import pairwise_identity, strings
-from proteinang.alignment.placement import Placer
+from proteinang.alignment.placement import Placer, read_shape
 from proteinang.alignment.sequences.scoring import scoring_for
 from proteinang.config.align import Align
 from proteinang.config.fit import Fit
@@ -198,11 +198,15 @@ def family_cases(folder: Path) -> Iterator[Case]:
     )
     chain = split_chains(residue_table(PROTEIN))[0]
     own, aligner = rows[0].replace("-", ""), PairwiseAligner(scoring="blastp")
-    chain = replace(chain, sequence=own, slots=np.arange(len(own)))
+    chain = replace(
+        chain, rows=np.arange(len(own)), sequence=own, slots=np.arange(len(own)), cuts=()
+    )
+    shape = read_shape(folder)
+    trace = shape[family.sequences[0] != "-", :3]
     yield Case(
         "placing a new sequence",
         size,
-        lambda: Placer(rows[1:], "protein").place(chain),
+        lambda: Placer(rows[1:], "protein", shape=shape).place(chain, trace),
         "Biopython, against each member",
         lambda: [aligner.score(own, row.replace("-", "")) for row in rows],
     )

@@ -57,6 +57,12 @@ def test_equally_long_cdr_l3_loops_share_their_columns(align, shared_data):
     assert len(found) > 60 and len(set(found)) == 1
 
 
+def test_the_d_loops_gg_is_in_register_in_loops_of_one_length(align, shared_data):
+    family = align(structures=[shared_data / "families/trna"], reference="1ehz")
+    columns = family.positions.filter(pl.col("resnum").is_in([18, 19]))["position"] - 1
+    assert set(family.sequences[:, columns].ravel()) == {"G"}
+
+
 @pytest.fixture(scope="module")
 def receptors(tmp_path_factory, shared_data):
     sheet = shared_data / "states/gpcr_fusions/members.tsv"

@@ -49,7 +49,9 @@ def in_register_with(columns: np.ndarray, codes: np.ndarray, rows: np.ndarray) -
         own = np.arange(residue_in.get(first, len(columns)) + 1, residue_in.get(last, 0))
         if len(own) and np.any(alike := lengths == len(own)):
             new = first + 1 + np.flatnonzero(_usual(rows[:, first + 1 : last] >= 0, alike))
-            if np.sum(conserved[new] == codes[own]) >= np.sum(conserved[columns[own]] == codes[own]):
+            if np.sum(conserved[new] == codes[own]) >= np.sum(
+                conserved[columns[own]] == codes[own]
+            ):
                 columns[own] = new
     return columns
 
