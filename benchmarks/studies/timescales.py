@@ -109,7 +109,13 @@ def motion_coverage(times: list, draw: Callable, replicas: int, runs: int) -> fl
 def coverage(runs: int = 200) -> None:
     header("Process", "Right count", "Covered", "Lower bound")
     for name, process in PROCESSES.items():
-        show(name, *(f"{share:.1%}" for share in time_coverage(*process, runs).values()))
+        show(
+            name,
+            *(
+                f"{share:.1%}".replace("nan%", "")
+                for share in time_coverage(*process, runs).values()
+            ),
+        )
     header("Jumps", "Rate covered")
     for time, frames, replicas in (50, 10_000, 1), (300, 5000, 1), (1000, 500, 30), (10, 5000, 1):
         name = f"time {time}, {replicas} × {frames} frames"
@@ -140,18 +146,31 @@ def autocorrelation(replicas: list[np.ndarray], longest: int) -> np.ndarray:
     return sums / counts / (sums[0] / counts[0])
 
 
-def matches(replicas: list[np.ndarray], simulations: int) -> tuple[bool, bool]:
-    """Whether the fitted model's simulated autocorrelation is within 0.1 of the observed one at
-    every lag up to a quarter of a run, and whether it is within that or two standard deviations.
+def matches(replicas: list[np.ndarray], simulations: int) -> tuple[bool, bool, bool, float]:
+    """How the model's simulated autocorrelation meets the observed one, up to a quarter of a run.
+
+    Returns whether it is everywhere within 0.1; within that or two standard deviations of equally
+    long simulated runs; and within that or the band that holds 95% of those runs at all lags at
+    once. Last comes the share of the model's own runs that pass the second test.
     """
     model, rng = WrappedOUSum.fit(replicas, 1).model, np.random.default_rng(0)
     longest = min(map(len, replicas)) // 4
-    curves = [
-        autocorrelation([model.simulate(1, len(each) - 1, rng) for each in replicas], longest)
-        for _ in range(simulations)
-    ]
-    errors = np.abs(np.mean(curves, axis=0) - autocorrelation(replicas, longest))
-    return errors.max() < 0.1, (errors < np.maximum(0.1, 2 * np.std(curves, axis=0))).all()
+    runs = (
+        [model.simulate(1, len(each) - 1, rng) for each in replicas] for _ in range(simulations)
+    )
+    curves = np.array([autocorrelation(each, longest) for each in runs])[:, 1:]
+    centre, spread = curves.mean(axis=0), curves.std(axis=0)
+    own, errors = np.abs(curves - centre), np.abs(autocorrelation(replicas, longest)[1:] - centre)
+    widths = 0, 2, np.quantile((own / spread).max(axis=1), 0.95)
+    passed = [(errors < np.maximum(0.1, width * spread)).all() for width in widths]
+    return *passed, (own < np.maximum(0.1, 2 * spread)).all(axis=1).mean()
+
+
+def shuffled(residues: list[list]) -> int:
+    """How many residues get a time scale although their frames are in random order."""
+    rng = np.random.default_rng(0)
+    paths = (rng.permutation(np.vstack(replicas)) for replicas in residues)
+    return sum(len(WrappedOUSum.fit(path, 1).times) > 0 for path in paths)
 
 
 def held_out(replicas: list[np.ndarray]) -> tuple[float, float]:
@@ -172,10 +191,24 @@ def real() -> None:
         "peptide10, χ": residue_paths(*peptide, ("chi1", "chi2", "chi3", "chi4")),
         "the example": residue_paths(sorted(example.glob("*.xtc")), example / "peptide.pdb"),
     }
-    header("Simulation", "Residues", "Within 0.1", "Or within sampling error")
+    header(
+        "Simulation",
+        "Residues",
+        "Within 0.1",
+        "Or 2 SD",
+        "Or the 95% band",
+        "Own runs within 2 SD",
+        "Shuffled",
+    )
     for name, residues in sets.items():
-        found = np.sum([matches(each, 6 if name == "gb3" else 40) for each in residues], axis=0)
-        show(name, len(residues), *found)
+        found = np.sum([matches(each, 4 if name == "gb3" else 100) for each in residues], axis=0)
+        show(
+            name,
+            len(residues),
+            *found[:3].astype(int),
+            f"{found[3] / len(residues):.0%}",
+            shuffled(residues),
+        )
     model, scatter = np.transpose([held_out(each) for each in sets["gb3"]])
     header("gb3, held-out replicas", "Mean of the largest errors", "Largest")
     for name, errors in ("the model", model), ("the other half's own curve", scatter):

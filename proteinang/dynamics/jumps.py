@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.rows import Findings, open_ended
 from proteinang.stats.angles import wrap
 from proteinang.stats.diffusion.kinetics.crossings import jumps_between_cores
@@ -14,6 +15,7 @@ from proteinang.stats.robust.model import Modes
 from proteinang.store.schemas.diffuse import JUMPS, KINETIC_STATES
 
 MODE, ROTAMER, CONFORMER = "mode", "rotamer", "conformer"
+UNSEEN = -2
 # A core holds this share of its mode, since a narrow one misses short visits. But it reaches only
 # so far towards another mode's centre, or hovering between the two would count as jumping.
 CORE_SHARE, CORE_REACH = 0.95, 0.3
@@ -37,19 +39,25 @@ def mode_cores(modes: Modes, theta: np.ndarray) -> np.ndarray:
 
 def add_jumps(
     findings: Findings,
+    simulation: Simulation,
     labels: dict[str, Any],
     states: Sequence[str],
     cores: np.ndarray,
-    runs: Runs,
-    dt: float,
     columns: dict[str, Any] | None = None,
 ) -> None:
-    """Add the rows of one set of `states`, given each frame's index into them, or −1.
+    """Add the rows of one set of `states`, given each frame's index into them.
 
+    That is −1 outside the cores, and `UNSEEN` for a frame that could not be judged.
     `labels` say whose states they are. `columns` have a value per state, for `kinetic_states.tsv`.
     """
-    if not (cores >= 0).any():
+    runs, dt, seen = simulation.runs, simulation.step_ps, np.flatnonzero(cores != UNSEEN)
+    if len(seen) < len(cores):
+        follows = np.diff(seen) <= runs.remaining[seen[:-1]]
+        dt *= np.diff(seen)[follows].sum() / max(follows.sum(), 1)
+        runs, cores = Runs(np.append(False, follows)), cores[seen]
+    if not (dt and (cores >= 0).any()):
         return
+    labels = labels | {"group": simulation.group}
     jumps, names = jumps_between_cores(cores, len(states), runs, dt), np.array(states)
     rows = {
         "state": names,
@@ -76,12 +84,7 @@ def add_jumps(
 
 
 def add_mode_jumps(
-    findings: Findings,
-    labels: dict[str, Any],
-    modes: Modes,
-    angles: dict[str, np.ndarray],
-    runs: Runs,
-    dt: float,
+    findings: Findings, simulation: Simulation, modes: Modes, angles: dict[str, np.ndarray]
 ) -> None:
     """Between one column's `modes`, given the frames of each modelled angle."""
     if not len(modes):
@@ -90,4 +93,5 @@ def add_mode_jumps(
     numbers = np.arange(len(modes)) + 1
     means = np.where(modes.observed, np.degrees(modes.mu), np.nan).T
     columns = {"mode": numbers} | {f"mu_{name}": mu for name, mu in zip(angles, means, strict=True)}
-    add_jumps(findings, labels | {"kind": MODE}, list(map(str, numbers)), cores, runs, dt, columns)
+    labels = {"position": modes.column[0] + 1, "kind": MODE}
+    add_jumps(findings, simulation, labels, list(map(str, numbers)), cores, columns)

@@ -1,12 +1,12 @@
 """The rows of a molecule's slow motions."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
 from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.rows import Findings, open_ended
+from proteinang.dynamics.time_series import TimeSeries
 from proteinang.dynamics.timescales import Relaxation
 from proteinang.stats.diffusion.kinetics.slow_motions import (
     SlowMotion,
@@ -24,17 +24,17 @@ def add_slow_motions(
     findings: Findings,
     simulation: Simulation,
     fits: list[Relaxation],
-    read: Callable[[int, str], np.ndarray],
+    stored: TimeSeries,
     residue_names: list[str],
 ) -> tuple[list[SlowMotion], int]:
-    """`read` gives a column's frames of one angle. Returns the motions and the torsions used."""
+    """Returns the motions, and the number of torsions that they were sought among."""
     torsions = [(each, j) for each in fits for j in range(len(each.fit.memories))]
     memories = np.array([each.fit.memories[j] for each, j in torsions])
-    chosen = slowest_torsions(memories)
+    chosen = slowest_torsions(memories, simulation.frames.height)
     keys, series = [], np.empty((len(chosen), simulation.frames.height), np.float32)
-    for row, (each, j) in zip(series, (torsions[index] for index in chosen), strict=True):
+    for values, (each, j) in zip(series, (torsions[index] for index in chosen), strict=True):
         keys.append((each.position, each.names[j]))
-        row[:] = _without_gaps(read(each.position - 1, each.names[j])) * each.symmetry[j]
+        values[:] = _without_gaps(stored.read(each.position - 1, each.names[j])) * each.symmetry[j]
     motions = find_slow_motions(series, memories[chosen], simulation.runs, simulation.step_ps)
 
     for rank, motion in enumerate(motions, 1):
@@ -48,7 +48,7 @@ def add_slow_motions(
             "positions": ",".join(map(str, positions)),
             "angle": max((key for key in keys if key[0] == positions[0]), key=parts.__getitem__)[1],
             "held_out_time_ps": motion.held_out_time,
-            "lag_ps": motion.lag,
+            "lag_ps": motion.fitted_at[1],
             "lag_check": motion.lag_check,
         }
         for end, frame in enumerate(motion.ends, 1):

@@ -1,21 +1,29 @@
 """The diffuse stage: wrapped-normal diffusions for a fitted family, by the best clock it has."""
 
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
+import numpy as np
 import polars as pl
 
-from proteinang.alignment.aligned import load_family
+from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.config.diffuse import Diffuse
+from proteinang.dynamics.convergence import convergence_table, describe_convergence
 from proteinang.dynamics.divergence import add_homologue_rates
 from proteinang.dynamics.rows import Findings, NoClock
 from proteinang.dynamics.stationary import add_stationary_laws
+from proteinang.dynamics.time_series import TimeSeries
+from proteinang.dynamics.timescales import CHI
 from proteinang.dynamics.trajectory import add_trajectory_rates
 from proteinang.family.model import FamilyModel
 from proteinang.store.atomic import write_json
+from proteinang.store.schemas.convergence import CONVERGENCE
 from proteinang.store.schemas.diffuse import DIFFUSION, HOMOLOGUE_MODEL, TABLES
 from proteinang.store.summaries import write_summary
 
 FEWEST_HOMOLOGUES = {"auto": 8, "divergence": 4}
+VALUES_AT_ONCE = 1 << 22  # of frames times angles, in the check for convergence
 NO_RATES = "Without a clock, structures give each mode's mean and covariance, and no rate."
 
 
@@ -25,14 +33,18 @@ def run(folder: Path, options: Diffuse) -> None:
     if clock == "auto":
         simulated = family.observations["time_ps"].count() or family.is_simulation
         clock = "time" if simulated else "divergence"
-    try:
-        if clock == "time":
-            add_trajectory_rates(findings, family, model.modes)
-        elif clock == "divergence":
-            limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
-            homologue_model = add_homologue_rates(findings, family, *limits)
-    except NoClock as reason:
-        clock, findings.notes = "none", [str(reason)]
+    with TemporaryFile(dir=folder) as scratch:
+        if family.is_simulation or clock == "time":
+            stored = TimeSeries(family, [*family.angle_names, *CHI], scratch)
+            _add_convergence(findings, family, stored)
+        try:
+            if clock == "time":
+                add_trajectory_rates(findings, family, stored, model.modes)
+            elif clock == "divergence":
+                limits = FEWEST_HOMOLOGUES[options.clock], options.max_homologues
+                homologue_model = add_homologue_rates(findings, family, *limits)
+        except NoClock as reason:
+            clock, findings.notes = "none", [str(reason)]
     if clock == "none" and family.is_one_family:
         findings.notes.insert(0, NO_RATES)
     add_stationary_laws(findings, folder, model)
@@ -41,6 +53,22 @@ def run(folder: Path, options: Diffuse) -> None:
         rows = findings.table(table, family)
         table.write(rows.with_columns(clock=pl.lit(clock)) if table is DIFFUSION else rows, folder)
     write_json(homologue_model, folder / HOMOLOGUE_MODEL)
-    summary = dict.fromkeys(["sma", "time", "divergence"]) | findings.summary
+    summary = dict.fromkeys(["sma", "time", "divergence"]) | {"convergence": []} | findings.summary
     text = {key: getattr(findings, key) for key in ("notes", "methods", "references")}
     write_summary({**text, "clock": clock, **summary}, folder, "diffuse")
+
+
+def _add_convergence(findings: Findings, family: AlignedFamily, stored: TimeSeries) -> None:
+    names, count, parts = family.angle_names, family.positions.height, []
+    width = max(VALUES_AT_ONCE // (stored.size * len(names)), 1)
+    for first in range(0, count, width):
+        columns = range(first, min(first + width, count))
+        theta = np.array([[stored.read(column, name) for name in names] for column in columns])
+        some = replace(family, positions=family.positions.slice(first, width))
+        parts.append(convergence_table(some, theta.transpose(2, 0, 1)))
+    rows = pl.concat(parts)
+    findings.rows[CONVERGENCE.file] = rows.to_dicts()
+    described = describe_convergence(rows, family.positions)
+    findings.summary["convergence"] = described["convergence"]
+    findings.methods += described["methods"]
+    findings.references += described["references"]

@@ -5,6 +5,7 @@ scratch file in which each torsion's frames lie together.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import IO
 
 import numpy as np
@@ -18,19 +19,18 @@ ROWS_AT_ONCE = 1 << 20  # about 100 MB while they are decoded and rearranged
 
 
 class TimeSeries:
-    """The torsions `names` of some `frames` (rows of the observations), kept in `scratch`."""
+    """The torsions `names` of all of a family's observations, kept in the file `scratch`."""
 
-    def __init__(
-        self, family: AlignedFamily, frames: pl.DataFrame, names: Sequence[str], scratch: IO[bytes]
-    ) -> None:
-        self.names, self.scratch = list(names), scratch
+    def __init__(self, family: AlignedFamily, names: Sequence[str], scratch: IO[bytes]) -> None:
+        frames = family.observations
+        self.names, self.scratch, self.size = list(names), scratch, frames.height
         stored = np.argsort(frames["first_row"].to_numpy(), kind="stable")
         self.order = np.argsort(stored)
         firsts, counts = (frames[name].to_numpy()[stored] for name in ("first_row", "rows"))
         table = pl.scan_parquet(family.folder / TORSIONS.file, glob=False)
         table = table.select("position", "unreliable_angles", *names)
         cuts = np.flatnonzero(np.diff(firsts // ROWS_AT_ONCE)) + 1
-        # Where each (angle, column) lies in the file, in series; torsions that exist come first.
+        # The place in the file of each (angle, column) that some frame has.
         self.slots: dict[tuple[int, int], int] = {}
         for start, stop in zip([0, *cuts], [*cuts, len(firsts)], strict=True):
             piece = self._read(
@@ -62,13 +62,19 @@ class TimeSeries:
         return piece[:, 1:]
 
     def _write(self, key: tuple[int, int], first: int, values: np.ndarray) -> None:
-        self.scratch.seek(values.itemsize * (self.slots[key] * len(self.order) + first))
+        self.scratch.seek(values.itemsize * (self.slots[key] * self.size + first))
         self.scratch.write(values.data)
 
+    def of_frames(self, rows: np.ndarray) -> "TimeSeries":
+        """The same torsions in only these observations, in this order."""
+        part = copy(self)
+        part.order = self.order[rows]
+        return part
+
     def read(self, column: int, name: str) -> np.ndarray:
-        """(frames,) in radians, in the order given; NaN where the torsion is absent."""
-        values = np.full(len(self.order), np.nan, np.float32)
+        """(frames,) in radians; NaN where the torsion is absent."""
         if (slot := self.slots.get((self.names.index(name), column))) is None:
-            return values
-        self.scratch.seek(slot * values.nbytes)
-        return np.frombuffer(self.scratch.read(values.nbytes), np.float32)[self.order]
+            return np.full(len(self.order), np.nan, np.float32)
+        length = self.size * np.float32().itemsize
+        self.scratch.seek(slot * length)
+        return np.frombuffer(self.scratch.read(length), np.float32)[self.order]

@@ -24,9 +24,8 @@ class GroupResult:
     simulation: Simulation
     fits: list[Relaxation]
     verdicts: Counter[str]
-    lag_ps: float | None
+    lags_ps: list[float]
     slow_torsions: int
-    has_unfixed_motion: bool
 
     def slowest(self, torsions: str) -> list[dict[str, Any]]:
         """Each residue's main component, by falling lower limit: the surely slow first."""
@@ -49,7 +48,7 @@ class GroupResult:
             "statuses": dict(sorted(self.verdicts.items())),
             "lower_bounds": bounds[BACKBONE],
             "side_chain_lower_bounds": bounds[SIDE_CHAIN],
-            "long_enough": fitted and not (any(bounds.values()) or self.has_unfixed_motion),
+            "long_enough": fitted and not bounds[BACKBONE],
             "slowest": {part: rows[:LISTED_RESIDUES] for part, rows in slowest.items()},
         }
 
@@ -71,10 +70,11 @@ def add_summary(findings: Findings, results: list[GroupResult]) -> None:
             f"{_duration(figures['total_ps'])} in {runs}; errors come from "
             f"{result.simulation.runs.blocks[-1] + 1} blocks of these."
         )
-        if result.lag_ps:
+        if result.lags_ps:
+            lags = " and ".join(dict.fromkeys(map(_duration, result.lags_ps)))
             findings.methods.append(
-                "Its slow motions are the time-lagged independent components, at a lag of "
-                f"{_duration(result.lag_ps)}, of the cosines and sines of the "
+                "Its slow motions are the time-lagged independent components, over "
+                f"{lags}, of the cosines and sines of the "
                 f"{result.slow_torsions} torsions with the longest autocorrelation."
             )
     findings.methods += [
@@ -84,7 +84,7 @@ def add_summary(findings: Findings, results: list[GroupResult]) -> None:
         f"Jumps were counted between cores, which hold up to {CORE_SHARE:.0%} of a mode.",
     ]
     findings.references += ["garciaportugues2019", "bartlett1946", "buchete2008"]
-    findings.references += ["perezhernandez2013"] * any(each.lag_ps for each in results)
+    findings.references += ["perezhernandez2013"] * any(each.lags_ps for each in results)
 
 
 def differences(results: list[GroupResult]) -> list[dict[str, Any]]:

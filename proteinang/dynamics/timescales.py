@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.rows import Findings, bounded, matrix_rows, open_ended
-from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit
+from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit, fit_timescales
 from proteinang.stats.diffusion.kinetics.model import WrappedOUSum
+from proteinang.stats.diffusion.kinetics.runs import Runs
 from proteinang.stats.diffusion.kinetics.spectrum import FASTER_THAN_FRAMES
+from proteinang.stats.diffusion.series import Series
 from proteinang.store.schemas.diffuse import AUTOCORRELATION, DIFFUSION, TIMESCALES
 
 BACKBONE, SIDE_CHAIN = "backbone", "side chain"
 RESOLVED, LOWER_BOUND = "resolved", "lower bound"
+CHI = ("chi1", "chi2", "chi3", "chi4")
+SYMMETRIC_CHI = {"F": "chi2", "Y": "chi2", "D": "chi2", "E": "chi3"}
+STILL = np.radians(1)  # rounding in XTC moves a frozen torsion by 0.5°; heat moves any by over 4°
 MAIN_SHARE = 0.2  # a smaller slow part is usually the echo of a switch nearby
 
 
@@ -31,6 +37,20 @@ class Relaxation:
     names: list[str]
     symmetry: np.ndarray
     fit: TimescaleFit
+
+    @classmethod
+    def of(
+        cls, simulation: Simulation, column: int, torsions: str, angles: dict[str, np.ndarray]
+    ) -> "Relaxation":
+        """Fit the frames of these `angles`, by name, in radians."""
+        symmetric, runs = SYMMETRIC_CHI.get(simulation.sequence[column]), simulation.runs
+        symmetry = np.array([2 if name == symmetric else 1 for name in angles])
+        theta = np.array(list(angles.values())) * symmetry[:, None]
+        series = Series(theta.T, runs.follows).complete()
+        if len(series.follows) < len(runs.follows):
+            runs = Runs(series.follows)
+        fit = fit_timescales(series.theta, runs, simulation.step_ps, STILL)
+        return cls(simulation.group, column + 1, torsions, list(angles), symmetry, fit)
 
     @property
     def labels(self) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def test_series_read_in_pieces_equal_those_read_whole(peptide, tmp_path, monkeyp
     family, names = load_family(peptide), ["phi", "chi1"]
     frames = np.random.default_rng(0).permutation(4400)[:3000]
     with (tmp_path / "scratch").open("w+b") as scratch:
-        stored = time_series.TimeSeries(family, family.observations[frames], names, scratch)
+        stored = time_series.TimeSeries(family, names, scratch).of_frames(frames)
         found = [[stored.read(column, name) for name in names] for column in range(3)]
     assert_allclose(np.transpose(found, (2, 0, 1)), family.angles(names)[frames], atol=1e-6)
 

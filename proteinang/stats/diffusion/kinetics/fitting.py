@@ -60,10 +60,10 @@ class TimescaleFit(Fit[WrappedOUSum | None]):
     lags, observed, observed_se : (lags,)
         The autocorrelation that `model.autocorrelation(lags)` should match, and its error.
     memories : (p,)
-        The area under each angle's own autocorrelation, in frames.
+        The area under each angle's own autocorrelation, in frames; 0 without a time scale.
     """
 
-    spectrum: Spectrum = field(default_factory=lambda: Spectrum(*np.empty((5, 0))), repr=False)
+    spectrum: Spectrum = field(default_factory=Spectrum.empty, repr=False)
     lags: np.ndarray = field(default_factory=_empty, repr=False)
     observed: np.ndarray = field(default_factory=_empty, repr=False)
     observed_se: np.ndarray = field(default_factory=_empty, repr=False)
@@ -106,15 +106,18 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         return TimescaleFit(None, StandardErrors(times=_empty()), NEVER_MOVES)
 
     observed = _normalised(cosines - r2, 1 - r2)
+    by_angle = (cosines[0] - r2[0]) / np.maximum(1 - r2[0], SMALLEST_VARIANCE)
     increments = _sampled_increments(points.view(complex)[..., 0], runs)
     is_sum = r2.min() > SMALLEST_R2 and not _has_jumps(increments, runs)
     if is_sum:
         kept, variances = np.log(np.maximum(cosines, r2 / 2) / r2), -np.log(r2)
     else:
         kept, variances = cosines - r2, 1 - r2
-    spectrum = fit_spectrum(_normalised(kept, variances), runs)
+    curves = _normalised(kept, variances)
+    # A jump moves the cosines and sines together, so they are worth only one series.
+    spectrum = fit_spectrum(curves, runs, _directions(points) if is_sum else 1)
     if len(spectrum.times) and not is_sum:
-        spectrum = _with_rare_state(spectrum, points, runs)
+        spectrum = _with_rare_state(spectrum, curves, points, runs)
 
     times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0])
     if not is_sum:
@@ -133,12 +136,19 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         lags=runs.lags * dt,
         observed=observed[0],
         observed_se=jackknife_se(observed[1:]),
-        memories=runs.area_under(((cosines - r2) / np.maximum(1 - r2, SMALLEST_VARIANCE))[0].T),
+        memories=runs.area_under(by_angle.T) * bool(len(times)),
     )
 
 
 def _normalised(kept: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return kept.sum(axis=-1) / np.maximum(variances.sum(axis=-1), SMALLEST_VARIANCE)
+
+
+def _directions(points: np.ndarray) -> float:
+    """How many independent series the cosines and sines (p, n, 2) are worth, from 1 to 2p."""
+    sample = points[:, :: -(-points.shape[1] // SAMPLED_PAIRS)]
+    cov = np.cov(sample.mT.reshape(2 * len(points), -1))
+    return max(cov.trace() ** 2 / max((cov**2).sum(), 1e-300), 1)
 
 
 def _sampled_increments(points: np.ndarray, runs: Runs) -> Moments:
@@ -158,14 +168,16 @@ def _has_jumps(increments: Moments, runs: Runs) -> bool:
     return bool((relative_kurtosis(increments) > limits[:, None]).any())
 
 
-def _with_rare_state(spectrum: Spectrum, points: np.ndarray, runs: Runs) -> Spectrum:
+def _with_rare_state(
+    spectrum: Spectrum, curves: np.ndarray, points: np.ndarray, runs: Runs
+) -> Spectrum:
     """Add a slower component that holds too little of the variance to show in the pooled curve.
 
     That is how a rare, long-lived state appears. It stands out along the combination of cosines
     and sines that keeps most correlation once the known components have decayed.
     """
     lag = int(np.ceil(2 * spectrum.times[0]))
-    if lag > runs.lags[-1]:
+    if lag > runs.lags[-1] or spectrum.lower_bound[0]:
         return spectrum
     p, starts = len(points), runs.some_starts(lag, 4 * SAMPLED_PAIRS)
     pairs = points.take([starts, starts + lag], axis=1).transpose(1, 0, 3, 2).reshape(2, 2 * p, -1)
@@ -183,9 +195,11 @@ def _with_rare_state(spectrum: Spectrum, points: np.ndarray, runs: Runs) -> Spec
     # By this lag `lagged` is that component's covariance, times its decay.
     share = ((lagged @ vector) ** 2).sum() / values[-1] / cov.trace() * np.exp(lag / rare.times[0])
     share = min(share, spectrum.shares[0] / 2)
-    joined = Spectrum(*map(np.append, vars(rare).values(), vars(spectrum).values()))
-    joined.shares[:2] = share, spectrum.shares[0] - share
-    return joined
+    rest = fit_spectrum((curves - share * decays(runs.lags, rare.times[0])) / (1 - share), runs)
+    if (LEVEL_RATIO * rest.times > rare.times[0]).any():
+        return spectrum
+    joined = Spectrum(*map(np.append, vars(rare).values(), vars(rest).values()))
+    return replace(joined, shares=np.append(share, (1 - share) * rest.shares))
 
 
 def _parts_by_angle(

@@ -1,8 +1,9 @@
 """A molecule's slowest motions, by time-lagged independent component analysis (TICA).
 
 TICA (Pérez-Hernández et al. 2013) finds the combinations of the torsions' cosines and sines that
-keep most correlation over one lag. Its own times are too short, because every combination also
-holds some fast motion. So each time comes from the combination's whole autocorrelation.
+keep most correlation over a lag; here, on average over a short and a long one. Its own times are
+too short, because every combination also holds some fast motion. So each time comes from the
+combination's whole autocorrelation.
 """
 
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ from proteinang.stats.diffusion.series import Series
 
 MOST_MOTIONS = 5
 MOST_TORSIONS = 96  # the slowest; others add cost and chance combinations, but little signal
+# With fewer frames, some combination of the torsions would look slow by chance.
+FEWEST_FRAMES, FRAMES_PER_TORSION = 100, 10
 FOLDS = 5
 SAMPLED_PAIRS = 15_000  # a slow motion's frames are so correlated that more would add nothing
 FRAMES_AT_ONCE = 1024  # so that their features stay in the processor's cache
@@ -43,15 +46,15 @@ class SlowMotion:
         The relaxation time and its 95% limits. `high` is infinite if `lower_bound`.
     held_out_time : float
         The time when each fifth of the frames is projected on the motion found without it, or
-        NaN if none is left. `low` allows for it.
+        NaN if none is left. `time` and `low` allow for it.
     contributions : (p,)
         Each torsion's part in the motion; they sum to 1.
     projection : (frames,)
         Each complete frame's place along the motion, in standard deviations.
     ends : (int, int)
         The frames typical of its low and its high end.
-    lag : float
-        The lag at which the motion was found.
+    fitted_at : (2,)
+        The shorter and the longer lag at which the motion was sought.
     lags, apparent_times : (lags,)
         −lag/log ρ against the lag; `lag_check` says whether that has levelled off.
     """
@@ -64,14 +67,14 @@ class SlowMotion:
     contributions: np.ndarray
     projection: np.ndarray
     ends: tuple[int, int]
-    lag: float
+    fitted_at: np.ndarray
     lags: np.ndarray
     apparent_times: np.ndarray
     lag_check: str
 
 
 def slow_motions(path: ArrayLike | Sequence[ArrayLike], dt: float) -> list[SlowMotion]:
-    """Find up to five slow motions of many torsions, slowest first. The lag is chosen for you.
+    """Find up to five slow motions of many torsions, slowest first. The lags are chosen for you.
 
     Parameters
     ----------
@@ -95,15 +98,16 @@ def slow_motions(path: ArrayLike | Sequence[ArrayLike], dt: float) -> list[SlowM
     runs = Runs(series.follows)
     fits = [fit_timescales(angle[:, None], runs, dt) for angle in series.theta.T]
     memories = np.array([fit.memories.sum() for fit in fits])
-    chosen = slowest_torsions(memories)
+    chosen = slowest_torsions(memories, len(series.theta))
     motions = find_slow_motions(series.theta.T[chosen], memories[chosen], runs, dt)
     places = np.equal.outer(np.arange(len(memories)), chosen)
     return [replace(each, contributions=places @ each.contributions) for each in motions]
 
 
-def slowest_torsions(memories: np.ndarray) -> np.ndarray:
+def slowest_torsions(memories: np.ndarray, frames: int) -> np.ndarray:
     """The indices of the torsions that are worth a place in the analysis."""
-    order = np.argsort(-memories, kind="stable")[:MOST_TORSIONS]
+    most = min(MOST_TORSIONS, frames // FRAMES_PER_TORSION) if frames >= FEWEST_FRAMES else 0
+    order = np.argsort(-memories, kind="stable")[:most]
     return np.sort(order[memories[order] > 0])
 
 
@@ -114,10 +118,11 @@ def find_slow_motions(
     p, n = torsions.shape
     if not p or len(runs.lags) < 2:
         return []
-    # Fast motions have died at this lag, while those of the few slowest torsions have not.
-    lag = int(np.clip(np.sort(memories)[-MOST_MOTIONS:][0] / 2, 1, max(runs.lags[-1] // 4, 1)))
+    # At the longer lag only the slowest motions are left; the shorter still sees the next few.
+    wanted = np.sort(memories)[-MOST_MOTIONS:][0] / 2, memories.max()
+    lags = np.clip(wanted, 1, max(runs.lags[-1] // 4, 1)).astype(int)
     folds = runs.blocks * FOLDS // (runs.blocks[-1] + 1)
-    vectors, contributions, mean = _components(torsions, runs, lag, folds)
+    vectors, contributions, mean = _components(torsions, runs, lags, folds)
 
     projections = np.empty((2, vectors.shape[2], n), np.float32)
     cuts = np.union1d(np.flatnonzero(np.diff(folds)) + 1, np.arange(0, n, FRAMES_AT_ONCE))
@@ -125,10 +130,10 @@ def find_slow_motions(
         features = _features(torsions[:, start:stop]) - mean
         projections[..., start:stop] = vectors[[0, folds[start] + 1]].mT @ features
     found = [
-        _motion(own, held_out, part, runs, lag, dt)
+        _motion(own, held_out, part, runs, lags, dt)
         for own, held_out, part in zip(*projections, contributions.T, strict=True)
     ]
-    return sorted((each for each in found if each), key=lambda each: -each.time)
+    return sorted((each for each in found if each), key=lambda each: (-each.time, -each.low))
 
 
 def _features(torsions: np.ndarray) -> np.ndarray:
@@ -138,15 +143,16 @@ def _features(torsions: np.ndarray) -> np.ndarray:
 
 
 def _components(
-    torsions: np.ndarray, runs: Runs, lag: int, folds: np.ndarray
+    torsions: np.ndarray, runs: Runs, lags: np.ndarray, folds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The vectors (1 + FOLDS, 2p, m), the torsions' contributions (p, m), and the mean (2p, 1).
 
     The first vectors are those of all the frames. The others each leave out a fold, and are
     matched to the first in order and sign.
     """
-    starts, size = runs.some_starts(lag, SAMPLED_PAIRS), 2 * len(torsions)
-    before, after = (_features(torsions.take(starts + shift, axis=1)) for shift in (0, lag))
+    starts, size = runs.some_starts(lags.max(), SAMPLED_PAIRS), 2 * len(torsions)
+    shifts = 0, np.resize(lags, len(starts))
+    before, after = (_features(torsions.take(starts + shift, axis=1)) for shift in shifts)
     mean = (before.mean(axis=1, keepdims=True) + after.mean(axis=1, keepdims=True)) / 2
     # The scatters of these two add to the covariance, and differ by the lagged covariance.
     halves = (after + before) / 2 - mean, (after - before) / 2
@@ -193,7 +199,12 @@ def _relaxation(series: np.ndarray, runs: Runs) -> _Relaxation:
 
 
 def _motion(
-    own: np.ndarray, held_out: np.ndarray, parts: np.ndarray, runs: Runs, lag: int, dt: float
+    own: np.ndarray,
+    held_out: np.ndarray,
+    parts: np.ndarray,
+    runs: Runs,
+    fitted_at: np.ndarray,
+    dt: float,
 ) -> SlowMotion | None:
     found, checked = _relaxation(own, runs), _relaxation(held_out, runs)
     if np.isnan(found.time):
@@ -207,7 +218,8 @@ def _motion(
     own = (own - own.mean()) / own.std()
     own *= np.sign((own**3).sum()) or 1  # the rarer end is the high one
     return SlowMotion(
-        time=found.time * dt,
+        # Fitting makes the first too long, and holding out makes the second too short.
+        time=np.sqrt(found.time * np.fmin(found.time, checked.time)) * dt,
         low=min(found.low, np.nan_to_num(checked.low)) * dt,
         high=found.high * dt,
         lower_bound=bool(np.isinf(found.high)),
@@ -215,7 +227,7 @@ def _motion(
         contributions=parts,
         projection=own,
         ends=_typical_ends(own),
-        lag=lag * dt,
+        fitted_at=fitted_at * dt,
         lags=lags * dt,
         apparent_times=apparent * dt,
         lag_check=verdict,

@@ -23,7 +23,7 @@ LARGEST_MISFIT = 0.1  # in correlation; a larger one is never left unexplained
 # No real curve is exactly a few exponentials. These floors, absolute and as a share of each lag's
 # standard error, stop the precise short lags from deciding the whole fit.
 MODEL_ERROR, LOOSENESS = 0.003, 0.2
-RELAXATIONS_TO_FIX_A_TIME = 20  # in all runs together; that is about ten crossings
+RELAXATIONS_TO_FIX_A_TIME = 25  # in all runs together; that is about a dozen crossings
 STIFFNESS = 300  # of the penalties that hold parameters within their limits
 RIDGE = 0.003  # square radians: a direction that moves by under 3° is not worth a component
 LEAST_CORRELATION = 0.2  # below it, an apparent time is mostly noise
@@ -39,7 +39,8 @@ class Spectrum:
     """The components of an autocorrelation Σ shareₖ exp(−lag/timeₖ), slowest first.
 
     Each field has a value per component. `errors` are those of log time, with `dof` degrees of
-    freedom. `lower_bound` marks the times that the runs are too short to fix. What the shares
+    freedom. `lower_bound` marks the times that the runs are too short to fix. `bias` is the
+    relative amount by which finite runs overstate a rate. What the shares
     leave of 1 is faster than the frames.
     """
 
@@ -48,6 +49,12 @@ class Spectrum:
     errors: np.ndarray
     dof: np.ndarray
     lower_bound: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "Spectrum":
+        nothing = np.empty(0)
+        return cls(nothing, nothing, nothing, nothing, np.empty(0, bool), nothing)
 
     def __getitem__(self, components: slice) -> "Spectrum":
         return Spectrum(*(values[components] for values in vars(self).values()))
@@ -60,7 +67,7 @@ class Spectrum:
         """
         margin = t_quantile(self.dof, level) * self.errors / 2
         with np.errstate(divide="ignore"):
-            high = self.times / np.maximum(1 - margin, 0) ** 2
+            high = self.times / np.maximum(1 - margin - self.bias / 2, 0) ** 2
         return self.times / (1 + margin) ** 2, np.where(self.lower_bound, np.inf, high)
 
 
@@ -112,7 +119,7 @@ class _Candidate(NamedTuple):
 
 
 class _LeastSquares:
-    def __init__(self, curves: np.ndarray, runs: Runs) -> None:
+    def __init__(self, curves: np.ndarray, runs: Runs, directions: float) -> None:
         self.lags, self.curve, n = runs.lags, curves[0], len(runs.follows)
         # A quarter of the frames is the time of two states that were crossed once.
         self.limits = np.log([SHORTEST_TIME / 1.5, n / 4])
@@ -121,7 +128,8 @@ class _LeastSquares:
         # A rough fit gives the covariance. Its last row and column make the shares sum to 1.
         design = np.block([[basis, 0 * basis[:, :1]], [np.full(len(self.grid) + 1, 10.0)]])
         rough = nnls(design, np.append(self.curve, 10), maxiter=50 * len(self.grid))[0][:-1]
-        covariance = bartlett_covariance(self.lags, self.grid[rough > 0], rough[rough > 0]) / n
+        covariance = bartlett_covariance(self.lags, self.grid[rough > 0], rough[rough > 0])
+        covariance /= n * directions
         covariance += np.diag(MODEL_ERROR**2 + LOOSENESS**2 * covariance.diagonal())
         self.whiten = np.linalg.inv(np.linalg.cholesky(covariance))
         self.basis, self.target = self.whiten @ basis, self.whiten @ self.curve
@@ -181,14 +189,19 @@ class _LeastSquares:
         return self.judged(logs) if distinct and logs[1].min() > np.log(SMALLEST_SHARE) else None
 
 
-def fit_spectrum(curves: np.ndarray, runs: Runs) -> Spectrum:
+def fit_spectrum(curves: np.ndarray, runs: Runs, directions: float = 1) -> Spectrum:
     """Fit the autocorrelation `curves[0]` at `runs.lags`; the other rows each omit a block.
+
+    `directions` is the number of independent series that the curve averages.
 
     A component is added while it gains more than noise would and predicts held-out blocks better.
     What one replica alone shows cannot predict the others, so a significant component is also
     kept if the curve would otherwise be badly missed. Its interval is then wide.
     """
-    problem, n = _LeastSquares(curves, runs), len(runs.follows)
+    n = len(runs.follows)
+    if curves[0, 0] < 3 / np.sqrt(n * directions):  # three standard errors of white noise
+        return Spectrum.empty()
+    problem = _LeastSquares(curves, runs, directions)
     best = problem.judged(np.empty((2, 0)))
     while best.logs.shape[1] < min(MOST_COMPONENTS, len(runs.lags) // 2):
         if best.chi_square < LEAST_GAIN or not (larger := problem.extended(best)):
@@ -203,9 +216,10 @@ def fit_spectrum(curves: np.ndarray, runs: Runs) -> Spectrum:
     errors, dof = block_errors(best.influence[:, resolved])
     unfixed = (times > runs.usual_length) | (RELAXATIONS_TO_FIX_A_TIME * times > n)
     # Blocks cannot show an error where nothing happened, but no estimate beats this limit.
-    errors = np.maximum(errors, np.sqrt(2 * times / n) * unfixed)
-    unfixed |= t_quantile(dof) * errors >= 2
-    return Spectrum(times, shares / max(shares.sum(), 1), errors, dof, unfixed)
+    errors = np.maximum(errors, np.sqrt(2 * times / (n * np.where(unfixed, 1, directions))))
+    bias = 4 * times / n  # as for the correlation of an autoregression about its own mean
+    unfixed |= t_quantile(dof) * errors + bias >= 2
+    return Spectrum(times, shares / max(shares.sum(), 1), errors, dof, unfixed, bias)
 
 
 def main_component(series: np.ndarray, runs: Runs) -> tuple[Spectrum, np.ndarray]:
