@@ -21,11 +21,13 @@ from proteinang import WrappedNormalDiffusion
 from proteinang.config.diffuse import Diffuse
 from proteinang.config.family import Family
 from proteinang.config.fit import Fit
+from proteinang.config.switches import Switches
 from proteinang.dynamics import stage
 from proteinang.family import stage as fit_stage
 from proteinang.stats import slow_motions
 from proteinang.stats.uncertainty import jackknife_se
 from proteinang.structures import read_structure, write_structure
+from proteinang.switches import stage as switches_stage
 
 
 def euler_path(model, dt: float, n_steps: int, substeps: int) -> None:
@@ -94,6 +96,7 @@ def gb3_cases(scratch: Path) -> Iterator[Case]:
     keys = {"topology": files / "topology.pdb", "trajectories": [str(files / "run*.xtc")]}
     family = align_family(scratch / "gb3", **keys)
     fit_stage.run(family.folder, Fit())
+    switches_stage.run(family.folder, Switches())
     angles = family.angles().reshape(family.observations.height, -1)
     cuts = np.flatnonzero(np.diff(family.observations["track"].to_numpy())) + 1
     replicas = np.split(angles[:, np.isfinite(angles[0])], cuts)
@@ -158,6 +161,7 @@ def stage_cases(scratch: Path) -> Iterator[Case]:
     keys = long_simulation(scratch)
     align_family(scratch / "long", **keys)
     fit_stage.run(scratch / "long", Fit())
+    switches_stage.run(scratch / "long", Switches())
     ours = partial(stage.run, scratch / "long", Diffuse())
     extract = partial(extract_family, scratch / "again", Family(**keys))
     yield Case(

@@ -9,16 +9,19 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA
 from benchmarks.studies.diffusion import header, show
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import pairwise_identity
+from proteinang.alignment.weights import member_weights
+from proteinang.dynamics.divergence import homologue_angles
 from proteinang.dynamics.given import Homologue
 from proteinang.dynamics.homologues import compared_pairs, divergence
 from proteinang.stats.diffusion.jump_fitting import fit_jumps
-from proteinang.stats.diffusion.jumps import Basins
+from proteinang.stats.diffusion.jumps import Basins, Transitions
 
 FOLDS = 5
 BASINS = Basins(
@@ -52,6 +55,39 @@ def held_out_homologues(family: AlignedFamily) -> dict[str, float]:
                     scores["p ≤ 0.05"].append(p <= 0.05)
                     scores["p ≤ 0.01"].append(p <= 0.01)
     return {name: float(np.concatenate(values).mean()) for name, values in scores.items()}
+
+
+def weighted_clock_gain(family: AlignedFamily) -> float:
+    """Held-out nats per residue that the clock gains when relatives are weighted down.
+
+    Each homologue is predicted from its nearest relative and from three others.
+    """
+    members, angles = homologue_angles(family, 4, 500)
+    n, rng, sequences = len(members), np.random.default_rng(0), family.sequences[members]
+    times, weights = (
+        divergence(pairwise_identity(sequences)),
+        member_weights(sequences, np.arange(n), 1),
+    )
+    others = np.argsort(times + 99 * np.eye(n), axis=1)[:, :-1]
+    sources = np.column_stack([others[:, 0], rng.permuted(others, axis=1)[:, :3]]).ravel()
+    targets, complete = np.repeat(np.arange(n), 4), np.isfinite(angles).all(axis=2)
+    pair, position = np.nonzero(complete[sources] & complete[targets])
+    source, target, row = sources[pair], targets[pair], np.cumsum(complete).reshape(n, -1) - 1
+    points = angles[complete]
+    steps = Transitions(Basins.fit(points), points, row[source, position], row[target, position])
+    mass = weights[source] * weights[target]
+
+    def loss(logs: np.ndarray, clock: np.ndarray, shares: np.ndarray) -> tuple:
+        terms = steps.derivatives(np.exp(logs) * clock[:, None]) @ shares
+        return -terms[0], -terms[1:3]
+
+    gain = 0.0
+    for sign, clock in (1, times[source, target]), (-1, np.ones(len(pair))):
+        for test in target % 2 == 0, target % 2 == 1:
+            train = mass * ~test / mass[~test].sum()
+            logs = minimize(loss, np.log([0.5, 0.3]), (clock, train), "L-BFGS-B", jac=True).x
+            gain -= sign * loss(logs, clock, mass * test / mass.sum())[0]
+    return gain
 
 
 def star_family(rates: np.ndarray, members: int, rng: np.random.Generator) -> tuple:
@@ -95,6 +131,7 @@ def main(runs: int) -> None:
             supplied = next(sheet.parent.glob("*.a2m"), None)
             family = align_family(Path(scratch) / name, members=sheet, alignment=supplied)
             scores[name] = held_out_homologues(family)
+            scores[name]["weighted clock's gain"] = weighted_clock_gain(family)
     table("Family", scores)
     table("Members", {str(members): rate_coverage(runs, members) for members in (10, 40)})
 

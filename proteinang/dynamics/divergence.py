@@ -19,7 +19,7 @@ from proteinang.stats.diffusion.jumps import Basins
 from proteinang.store.schemas.diffuse import DIFFUSION, DIVERGENCE
 
 RATES = ("drift", "jump")
-FEWEST_AT_POSITION = 4
+FEWEST_AT_POSITION = 4  # with fewer homologues, a position's rates are just the prior's
 
 
 def add_homologue_rates(
@@ -28,7 +28,7 @@ def add_homologue_rates(
     """Returns what `score` needs to condition on a homologue."""
     if not family.is_one_family:
         raise NoClock("These members are not one family, so divergence is no clock for them.")
-    members, angles = _homologue_angles(family, fewest, most)
+    members, angles = homologue_angles(family, fewest, most)
     pairs, times = compared_pairs(family.sequences[members])
     complete = np.isfinite(angles).all(axis=2)
     if (complete[pairs[:, 0]] & complete[pairs[:, 1]]).any(axis=1).sum() < len(members):
@@ -40,6 +40,11 @@ def add_homologue_rates(
     _add_positions(findings, fit, complete.sum(axis=0))
     summary = findings.summary["divergence"] = _summary(fit, len(members), times)
     findings.notes += _notes(summary)
+    findings.methods.append(
+        f"Rates of drift and of jumps per unit of −log(sequence identity) were fitted to "
+        f"{len(times):,} pairs of {len(members)} homologues, with a jackknife over the homologues."
+    )
+    findings.references.append("garciaportugues2019")
     return {
         "basins": basins.to_dict(),
         "rates": np.exp(fit.positions.logs).tolist(),
@@ -47,7 +52,7 @@ def add_homologue_rates(
     }
 
 
-def _homologue_angles(family: AlignedFamily, fewest: int, most: int) -> tuple[np.ndarray, ...]:
+def homologue_angles(family: AlignedFamily, fewest: int, most: int) -> tuple[np.ndarray, ...]:
     """The distinct homologues, and the angles of the first model of each."""
     members = distinct_homologues(family, most)
     if len(members) < fewest:

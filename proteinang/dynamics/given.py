@@ -20,7 +20,7 @@ from proteinang.store.schemas.diffuse import HOMOLOGUE_MODEL
 from proteinang.structures.table import without_unreliable
 
 DRAWS = 999  # for each p, which is then at least 0.001
-RESIDUES_AT_ONCE = 64
+RESIDUES_AT_ONCE = 64  # bounds the memory that their draws take
 
 
 def member_named(name: str, members: list[str]) -> str:

@@ -6,10 +6,11 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import GAP, pairwise_identity
 
 SAME_PROTEIN = 0.9  # at this identity, differences are those between crystals, not of evolution
-LEAST_IDENTITY = 0.02
+LEAST_IDENTITY = 0.02  # below what chance gives; it keeps the logarithm finite
 FEWEST_RESIDUES = 20  # fewer aligned residues give no usable identity
+# Pairs share members, so more of them add time and almost no precision.
 PAIRS, FEWEST_PARTNERS = 300, 3
-BATCH = 256
+BATCH = 256  # members whose identities are computed at once
 
 
 def divergence(identity: np.ndarray) -> np.ndarray:

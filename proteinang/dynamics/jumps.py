@@ -13,8 +13,11 @@ from proteinang.stats.diffusion.kinetics.crossings import jumps_between_cores
 from proteinang.stats.diffusion.kinetics.runs import Runs
 from proteinang.stats.robust.model import Modes
 from proteinang.store.schemas.diffuse import JUMPS, KINETIC_STATES
+from proteinang.switches.model import CONFORMER_NAMES
 
 MODE, ROTAMER, CONFORMER = "mode", "rotamer", "conformer"
+# A conformer's core is where it is this probable, but holds at least half of its frames.
+CORE_PROBABILITY = 0.99
 UNSEEN = -2
 # A core holds this share of its mode, since a narrow one misses short visits. But it reaches only
 # so far towards another mode's centre, or hovering between the two would count as jumping.
@@ -95,3 +98,18 @@ def add_mode_jumps(
     columns = {"mode": numbers} | {f"mu_{name}": mu for name, mu in zip(angles, means, strict=True)}
     labels = {"position": modes.column[0] + 1, "kind": MODE}
     add_jumps(findings, simulation, labels, list(map(str, numbers)), cores, columns)
+
+
+def add_conformer_jumps(
+    findings: Findings, simulation: Simulation, conformers: dict[int, np.ndarray]
+) -> None:
+    """Given each switch's probabilities (observations, conformers), NaN where it cannot tell."""
+    for switch, everywhere in conformers.items():
+        probabilities = everywhere[simulation.frames["row"].to_numpy()]
+        best, likeliest = probabilities.max(axis=1), probabilities.argmax(axis=1)
+        cores = np.where(np.isnan(best), UNSEEN, -1)
+        for conformer in np.unique(likeliest[best > 0.5]):
+            own = (likeliest == conformer) & (best > 0.5)
+            cores[own & (best >= min(CORE_PROBABILITY, np.median(best[own])))] = conformer
+        names = list(CONFORMER_NAMES[: probabilities.shape[1]])
+        add_jumps(findings, simulation, {"kind": CONFORMER, "switch": switch}, names, cores)

@@ -1,4 +1,4 @@
-"""The diffuse stage: wrapped-normal diffusions for a fitted family, by the best clock it has."""
+"""The diffuse stage: how a fitted family moves, measured by the best clock that it has."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +14,14 @@ from proteinang.dynamics.divergence import add_homologue_rates
 from proteinang.dynamics.rows import Findings, NoClock
 from proteinang.dynamics.stationary import add_stationary_laws
 from proteinang.dynamics.time_series import TimeSeries
-from proteinang.dynamics.timescales import CHI
-from proteinang.dynamics.trajectory import add_trajectory_rates
+from proteinang.dynamics.trajectory import add_trajectory_rates, torsions_needed
 from proteinang.family.model import FamilyModel
 from proteinang.store.atomic import write_json
 from proteinang.store.schemas.convergence import CONVERGENCE
 from proteinang.store.schemas.diffuse import DIFFUSION, HOMOLOGUE_MODEL, TABLES
 from proteinang.store.summaries import write_summary
 
+# A jackknife needs four homologues, and gives useful intervals from about eight.
 FEWEST_HOMOLOGUES = {"auto": 8, "divergence": 4}
 VALUES_AT_ONCE = 1 << 22  # of frames times angles, in the check for convergence
 NO_RATES = "Without a clock, structures give each mode's mean and covariance, and no rate."
@@ -35,7 +35,7 @@ def run(folder: Path, options: Diffuse) -> None:
         clock = "time" if simulated else "divergence"
     with TemporaryFile(dir=folder) as scratch:
         if family.is_simulation or clock == "time":
-            stored = TimeSeries(family, [*family.angle_names, *CHI], scratch)
+            stored = TimeSeries(family, torsions_needed(family), scratch)
             _add_convergence(findings, family, stored)
         try:
             if clock == "time":

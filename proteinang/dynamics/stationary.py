@@ -50,6 +50,11 @@ def add_stationary_laws(findings: Findings, folder: Path, model: FamilyModel) ->
     rows = matrix_rows(names, modes.mu, bounded("cov", cov, (low, high)), labels, modes.observed)
     findings.add(DIFFUSION, rows | {"method": "inverse SMA"})
 
+    findings.methods.append(
+        "Each mode's wrapped-normal covariance is the inverse score matching approximation (SMA) "
+        "of its von Mises fit."
+    )
+    findings.references.append("mardia2016")
     findings.summary["sma"] = {
         "modes": int(np.count_nonzero(fitted)),
         "no_inverse": int(np.count_nonzero(fitted & ~found)),

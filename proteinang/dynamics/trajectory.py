@@ -6,7 +6,7 @@ import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.dynamics.frames import Simulation, simulations
-from proteinang.dynamics.jumps import add_mode_jumps
+from proteinang.dynamics.jumps import add_conformer_jumps, add_mode_jumps
 from proteinang.dynamics.one_diffusion import add_one_diffusion
 from proteinang.dynamics.rows import Findings
 from proteinang.dynamics.slow_motions import add_slow_motions
@@ -15,15 +15,23 @@ from proteinang.dynamics.time_summary import GroupResult, add_summary
 from proteinang.dynamics.timescales import BACKBONE, CHI, SIDE_CHAIN, Relaxation
 from proteinang.stats.diffusion.series import Series
 from proteinang.stats.robust.model import Modes
+from proteinang.switches.model import conformer_probabilities, load_switches, torsion_names
+
+
+def torsions_needed(family: AlignedFamily) -> list[str]:
+    of_switches = torsion_names(load_switches(family.folder))
+    return list(dict.fromkeys([*family.angle_names, *CHI, *of_switches]))
 
 
 def add_trajectory_rates(
     findings: Findings, family: AlignedFamily, stored: TimeSeries, modes: Modes
 ) -> None:
-    results = []
-    for simulation in simulations(family):
+    results, groups = [], simulations(family)
+    conformers = conformer_probabilities(family, stored.read)
+    for simulation in groups:
         own = stored.of_frames(simulation.frames["row"].to_numpy())
         fits, verdicts = _add_residues(findings, simulation, own, family.angle_names, modes)
+        add_conformer_jumps(findings, simulation, conformers)
         names = family.positions["label"].to_list()
         motions, torsions = add_slow_motions(findings, simulation, fits, own, names)
         lags = motions[0].fitted_at.tolist() if motions else []

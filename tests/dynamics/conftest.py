@@ -3,13 +3,16 @@ import pytest
 from benchmarks.aligned_families import align_family
 from proteinang.config.diffuse import Diffuse
 from proteinang.config.fit import Fit
+from proteinang.config.switches import Switches
 from proteinang.dynamics import stage
 from proteinang.family import stage as fit_stage
+from proteinang.switches import stage as switches_stage
 
 
 def through_diffuse(folder, **keys):
     align_family(folder, **keys)
     fit_stage.run(folder, Fit())
+    switches_stage.run(folder, Switches())
     stage.run(folder, Diffuse())
 
 

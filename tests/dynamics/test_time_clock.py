@@ -12,6 +12,7 @@ from proteinang import WrappedOUSum
 from proteinang.alignment.aligned import load_family
 from proteinang.config.diffuse import Diffuse
 from proteinang.config.fit import Fit
+from proteinang.config.switches import Switches
 from proteinang.dynamics import stage, time_series
 from proteinang.dynamics.frames import common_strides, regular_steps
 from proteinang.dynamics.rows import NoClock
@@ -22,6 +23,7 @@ from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.fit import MODES
 from proteinang.store.schemas.observations import OBSERVATIONS
 from proteinang.store.summaries import read_summary
+from proteinang.switches import stage as switches_stage
 
 
 def matrix(rows, name):
@@ -177,6 +179,7 @@ def test_a_planted_diffusion_is_established_in_picoseconds(peptide, tmp_path):
 def diffused(folder, **keys):
     align_family(folder, **keys)
     fit_stage.run(folder, Fit())
+    switches_stage.run(folder, Switches())
     stage.run(folder, Diffuse())
     return read_summary(folder, "diffuse")["time"]["groups"][0]
 

@@ -18,9 +18,9 @@ TOO_FAR_APART = "frames too far apart"
 NOT_ONE_DIFFUSION = "not one diffusion"
 SEVERAL_STATES = "several states"
 
-SMALLEST_VARIANCE = 1e-10
-RELAXATIONS_NEEDED = 50
-SHAPE_RATIO = 1.5
+SMALLEST_VARIANCE = 1e-10  # square radians; anything less is rounding
+RELAXATIONS_NEEDED = 50  # they fix a rate to about 20%
+SHAPE_RATIO = 1.5  # simulated diffusions stay below it, and two-state controls exceed it
 
 
 class Lagged(NamedTuple):
@@ -41,6 +41,7 @@ def has_direction(moments: Moments) -> bool:
 
 
 def smallest_correlation(p: int, pairs: np.ndarray | int) -> np.ndarray:
+    """The least ρ that gives a usable rate: clear of 0, and of the noise in p motions."""
     return np.maximum(0.2, 4 * np.sqrt(p / np.maximum(pairs, 1)))
 
 
@@ -50,7 +51,7 @@ def relaxation_frames(correlations: np.ndarray) -> np.ndarray:
 
 
 def lagged_covariances(angles: Trigonometry, cov: np.ndarray, slowest: float) -> Lagged:
-    """Lags 1, 2, 4, … as far as check 4 needs, and on while some correlation remains."""
+    """Lags 1, 2, 4, … as far as `check_decay` needs, and on while some correlation remains."""
     rows, lag, moments = [], 1, angles.steps.total()
     while moments.size:
         lagged = cov - moments.covariance() / 2 if has_direction(moments) else cov * np.nan
@@ -153,7 +154,7 @@ def check_shape(frames: Moments, steps: Moments, slowest: float) -> str | None:
 def failed_checks(
     angles: Trigonometry, motions: Motions, correlations: np.ndarray, lagged: Lagged
 ) -> dict[str, str]:
-    """Checks 2 to 5, for a series that has passed the first."""
+    """The other four checks, for a series that has passed `check_spread`."""
     frames, steps = angles.frames.total(), angles.steps.total()
     n, slowest = int(steps.size), relaxation_frames(correlations).max()
     findings = {

@@ -17,7 +17,7 @@ from proteinang.stats.result import NOT_CONVERGED, OK, TOO_SHORT, Fit, StandardE
 from proteinang.stats.uncertainty import BLOCK_TIMES, MIN_BLOCKS, jackknife_se
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
-MOST_BLOCKS = 30
+MOST_BLOCKS = 30  # more would narrow an interval by under 5%
 
 
 class Estimate(NamedTuple):

@@ -12,10 +12,10 @@ import numpy as np
 from proteinang.stats.diffusion.jumps import Basins, Transitions
 from proteinang.stats.uncertainty import jackknife_se, t_quantile
 
-START = np.log([1.0, 0.3])
+START = np.log([1.0, 0.3])  # near the rates a and γ of real families
 FAMILY_PRIOR_SD = 3.0  # in log rate; it only keeps a rate finite when the data show none
-POSITION_PRIOR_SD = 1.0
-MOST_STEPS = 40
+POSITION_PRIOR_SD = 1.0  # a position is expected within a factor of about 3 of its family
+MOST_STEPS = 40  # a safeguard; about five are needed
 TOLERANCE = 0.02  # in log rate; the last Newton step then leaves an error of its square
 
 
@@ -110,7 +110,7 @@ def fit_jumps(basins: Basins, angles: np.ndarray, pairs: np.ndarray, times: np.n
     transitions = Transitions(
         basins, angles[complete], row[source, position], row[target, position]
     )
-    weight = members / len(pairs)  # all the pairs together know no more than the members do
+    weight = members / len(pairs)  # the pairs together hold no more information than the members
 
     def fit_family(time: np.ndarray, start: np.ndarray) -> tuple[Rates, np.ndarray]:
         steps = Steps(source, target, np.zeros_like(position), time)

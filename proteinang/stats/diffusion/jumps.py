@@ -23,7 +23,7 @@ from proteinang.stats.wrapped_normal.windings import log_density
 
 # Drift is measured against the basins' widths, so their number is the same for every family.
 BASINS = 8
-MOST_RESIDUES = 5000
+MOST_RESIDUES = 5000  # hundreds per basin; more only cost time
 UNIFORM_SHARE = 1e-3  # of π, so that no angle is impossible
 SMALLEST_SHARE = 0.005  # responsibilities below this are dropped, and the rest rescaled
 NARROW = 0.6  # at this variance 5e-5 of the mass wraps, where other basins outweigh it

@@ -18,7 +18,21 @@ STEPS_PER_RELAXATION = 5  # Heun's scheme then errs by about 1% in the stiffest 
 
 
 class VonMisesDiffusion:
-    """dΘ = ½Σ ∇log f(Θ) dt + Σ^½ dW, where f is `stationary` and Σ is `diffusion_matrix`."""
+    """The Langevin diffusion dΘ = ½Σ ∇log f(Θ) dt + Σ^½ dW.
+
+    Parameters
+    ----------
+    stationary : MultivariateVonMises
+        The stationary law f, of p angles.
+    diffusion_matrix : (p, p)
+        Σ, in square radians per unit of time.
+
+    Examples
+    --------
+    >>> model = VonMisesDiffusion(MultivariateVonMises([0.0], [4.0]), diffusion_matrix=0.5)
+    >>> model.drift([np.pi / 2]).round(3)
+    array([-1.])
+    """
 
     def __init__(self, stationary: MultivariateVonMises, diffusion_matrix: ArrayLike) -> None:
         self.stationary = stationary
@@ -28,7 +42,7 @@ class VonMisesDiffusion:
         return f"VonMisesDiffusion({self.stationary!r}, diffusion_matrix={self.diffusion_matrix!r})"
 
     def drift(self, theta: ArrayLike) -> np.ndarray:
-        """½Σ(c∘Λs − κ∘s) at points (..., p)."""
+        """½Σ(c∘Λs − κ∘s) at points (..., p), in radians per unit of time."""
         points = complete_points(theta, len(self.diffusion_matrix), "theta")
         return self._score(points - self.stationary.mu) @ self.diffusion_matrix / 2
 

@@ -12,8 +12,8 @@ from proteinang.stats.diffusion.series import Series
 from proteinang.stats.wrapped_normal.windings import Windings, windings
 
 LIMITS = (-4.0, 1.5)  # a scale may not stray further, in logarithms, from its moment estimate
-DIFFERENCE = 1e-6
-PAIRS_AT_ONCE = 1 << 14
+DIFFERENCE = 1e-6  # the step for the Hessian, in parameters whose scale is 1
+PAIRS_AT_ONCE = 1 << 14  # bounds the memory that their windings take
 
 
 def _normal_scores(x: np.ndarray, weights: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -24,15 +24,38 @@ if TYPE_CHECKING:
     from proteinang.stats.diffusion.langevin import VonMisesDiffusion
 
 ASYMMETRY_ALLOWED = 1e-4  # in correlation; matrices copied from a table are rounded
-POINTS_AT_ONCE = 1 << 14
+POINTS_AT_ONCE = 1 << 14  # bounds the memory that their windings take
 
 
 class WrappedNormalDiffusion:
     """dΘ = b(Θ) dt + Σ^½ dW, whose stationary law is WN(μ, S) with S = ½A⁻¹Σ.
 
-    `drift_matrix` is A and `diffusion_matrix` is Σ. Near μ this is the Ornstein–Uhlenbeck process
-    with b = A(μ − θ). S is kept as `cov`, and the reciprocals of A's eigenvalues, slowest first,
-    as `relaxation_times`.
+    Near μ this is the Ornstein–Uhlenbeck process with b = A(μ − θ). For torsions that relax on
+    more than p time scales, see `WrappedOUSum`.
+
+    Parameters
+    ----------
+    mu : (p,)
+        The stationary mean, in radians.
+    drift_matrix : (p, p)
+        A, per unit of time. A⁻¹Σ must be symmetric and positive definite.
+    diffusion_matrix : (p, p)
+        Σ, in square radians per unit of time.
+
+    Attributes
+    ----------
+    stationary : WrappedNormal
+        The stationary law, whose covariance S is also `cov`.
+    relaxation_times : (p,)
+        The reciprocals of A's eigenvalues, slowest first.
+
+    Examples
+    --------
+    >>> model = WrappedNormalDiffusion([0.0], drift_matrix=0.1, diffusion_matrix=0.04)
+    >>> model.cov.round(3), model.relaxation_times.round(3)
+    (array([[0.2]]), array([10.]))
+    >>> WrappedNormalDiffusion.fit(model.simulate(model.mu, 1, 5000, rng=0), dt=1).status
+    'ok'
     """
 
     def __init__(self, mu: ArrayLike, drift_matrix: ArrayLike, diffusion_matrix: ArrayLike) -> None:
@@ -47,7 +70,7 @@ class WrappedNormalDiffusion:
     def from_stationary(
         cls, stationary: WrappedNormal, diffusion_matrix: ArrayLike
     ) -> "WrappedNormalDiffusion":
-        """Any law and any positive definite Σ make a diffusion, with A = ½ΣS⁻¹."""
+        """The diffusion with this law and any positive definite Σ (p, p); its A is ½ΣS⁻¹."""
         diffusion = checked_diffusion_matrix(diffusion_matrix, len(stationary.mu))
         return cls(stationary.mu, np.linalg.solve(stationary.cov, diffusion).T / 2, diffusion)
 
@@ -73,13 +96,13 @@ class WrappedNormalDiffusion:
         )
 
     def drift(self, theta: ArrayLike) -> np.ndarray:
-        """b(θ) = A Σ_k w_k(θ)(μ − θ − 2πk) at points (..., p)."""
+        """b(θ) = A Σ_k w_k(θ)(μ − θ − 2πk) at points (..., p), in radians per unit of time."""
         points = complete_points(theta, len(self.mu), "theta")
         offsets = unwrapped_mean(points.reshape(-1, len(self.mu)) - self.mu, self.cov)
         return -(offsets @ self.drift_matrix.T).reshape(points.shape)
 
     def transition_logpdf(self, theta: ArrayLike, theta0: ArrayLike, t: float) -> np.ndarray:
-        """The log density of `theta` a time `t` after `theta0`; the two are broadcast.
+        """The log density (...) of `theta` (..., p) a time `t` after `theta0`, which is broadcast.
 
         It is the approximation Σ_k w_k(θ₀) WN(θ; μ + e^(−tA)(θ₀ − μ + 2πk), S − e^(−tA)Se^(−tAᵀ)),
         which is exact as t → 0, as t → ∞ and as S → 0.
@@ -145,10 +168,21 @@ class WrappedNormalDiffusion:
         dt: float,
         method: Literal["moments", "mle"] = "moments",
     ) -> "DiffusionFit":
-        """Fit frames (n, p) that lie `dt` apart, or a list of such replicas.
+        """Fit one diffusion to a path, and check that one is enough.
 
-        A frame with a NaN is missing, and no increment spans it. The rates belong to the process
-        only if the status is "ok"; `DiffusionFit` says more.
+        Parameters
+        ----------
+        path : (frames, p), or a list of such replicas
+            Angles in radians. A frame with a NaN is missing, and no increment spans it.
+        dt : float
+            The time between frames.
+        method : "moments" or "mle"
+            Maximum likelihood is hardly more accurate, and about 100 times slower.
+
+        Returns
+        -------
+        DiffusionFit
+            Its rates describe the process only if its status is "ok".
         """
         from proteinang.stats.diffusion.fitting import fit_series
         from proteinang.stats.diffusion.series import Series

@@ -11,9 +11,9 @@ from proteinang.stats.diffusion.motions import Motions
 from proteinang.stats.wrapped_normal.windings import windings
 
 UNWRAPPED_VARIANCE = 0.2  # below it the far side of the circle has under 1e-10 of the mass
-STEPS_PER_RELAXATION = 50
-MOST_SUBSTEPS = 200
-VALUES_AT_ONCE = 1 << 15
+STEPS_PER_RELAXATION = 50  # the transition density is exact only for short steps
+MOST_SUBSTEPS = 200  # frames over four relaxation times apart are nearly independent anyway
+VALUES_AT_ONCE = 1 << 15  # a longer stretch is mostly wasted when a winding changes
 
 
 def default_substeps(cov: np.ndarray, relaxations_per_step: float) -> int:
