@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
+import numpy as np
+
 from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.jumps import CORE_SHARE
 from proteinang.dynamics.rows import Findings
 from proteinang.dynamics.timescales import BACKBONE, SIDE_CHAIN, Relaxation
+from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit
 from proteinang.stats.diffusion.kinetics.spectrum import MOST_COMPONENTS, RELAXATIONS_TO_FIX_A_TIME
 
 LISTED_RESIDUES = 10
 # Hundreds of residues are compared, so a difference must be both large and very clear.
-LEAST_RATIO, DIFFERENCE_LEVEL = 3, 0.99
+LEAST_RATIO, LEAST_ERRORS = 3, 5
 UNITS = ((1e9, "ms"), (1e6, "µs"), (1e3, "ns"))
 
 
@@ -88,33 +91,36 @@ def add_summary(findings: Findings, results: list[GroupResult]) -> None:
 
 
 def differences(results: list[GroupResult]) -> list[dict[str, Any]]:
-    """Where one group's main time lies clearly above every time of another; largest ratio first.
-
-    A time that the other group's runs were too short to see is no difference.
-    """
+    """The residues that are clearly slower in one group than in another, largest ratio first."""
     found = []
     for slower, faster in permutations(results, 2):
         others = {(each.position, each.torsions): each.fit for each in faster.fits}
+        groups = {"slower": slower.simulation.group, "faster": faster.simulation.group}
         for each in slower.fits:
             other = others.get((each.position, each.torsions))
-            if not each.main or other is None or other.model is None:
-                continue
-            low = each.fit.interval(level=DIFFERENCE_LEVEL)[0][each.main["rank"] - 1]
-            step, time = faster.simulation.step_ps, each.main["time_ps"]
-            high = other.interval(level=DIFFERENCE_LEVEL)[1].max(initial=step)
-            ratio = time / other.times.max(initial=step)
-            visible = time * RELAXATIONS_TO_FIX_A_TIME < step * faster.simulation.frames.height
-            if low > high and ratio >= LEAST_RATIO and visible:
-                groups = {"slower": slower.simulation.group, "faster": faster.simulation.group}
-                found.append(
-                    {
-                        "position": each.position,
-                        "torsions": each.torsions,
-                        **groups,
-                        "ratio": float(ratio),
-                    }
-                )
+            if other and (ratio := _clear_ratio(each, other, faster.simulation)):
+                place = {"position": each.position, "torsions": each.torsions}
+                found.append(place | groups | {"ratio": ratio})
     return sorted(found, key=lambda row: -row["ratio"])
+
+
+def _clear_ratio(slow: Relaxation, other: TimescaleFit, its_frames: Simulation) -> float | None:
+    """The main time of `slow` over the longest of `other`, if they are clearly apart."""
+    if not slow.main or not other.model:
+        return None
+    time, step = slow.main["time_ps"], its_frames.step_ps
+    ratio = float(time / other.times.max(initial=step))
+    apart = slow.main["time_ps_low"] > other.interval()[1].max(initial=step)
+    # One excursion can give a precise time, but the autocorrelation then rests on one block.
+    lag = np.clip(time / 2, max(slow.fit.lags[0], step), min(slow.fit.lags[-1], other.lags[-1]))
+    (own, error), (theirs, their_error) = (
+        [np.interp(lag, fit.lags, curve) for curve in (fit.observed, fit.observed_se)]
+        for fit in (slow.fit, other)
+    )
+    repeated = own - theirs > LEAST_ERRORS * np.hypot(error, their_error)
+    # A rare motion may be missing from the other group only because its runs were too short.
+    visible = RELAXATIONS_TO_FIX_A_TIME * time < step * its_frames.frames.height
+    return ratio if ratio >= LEAST_RATIO and apart and repeated and visible else None
 
 
 def _duration(ps: float) -> str:

@@ -113,11 +113,11 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         kept, variances = np.log(np.maximum(cosines, r2 / 2) / r2), -np.log(r2)
     else:
         kept, variances = cosines - r2, 1 - r2
-    curves = _normalised(kept, variances)
+    curves, totals = _normalised(kept, variances), variances.sum(axis=(1, 2))
     # A jump moves the cosines and sines together, so they are worth only one series.
-    spectrum = fit_spectrum(curves, runs, _directions(points) if is_sum else 1)
+    spectrum = fit_spectrum(curves, totals, runs, _directions(points) if is_sum else 1)
     if len(spectrum.times) and not is_sum:
-        spectrum = _with_rare_state(spectrum, curves, points, runs)
+        spectrum = _with_rare_state(spectrum, curves, totals, points, runs)
 
     times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0])
     if not is_sum:
@@ -169,7 +169,7 @@ def _has_jumps(increments: Moments, runs: Runs) -> bool:
 
 
 def _with_rare_state(
-    spectrum: Spectrum, curves: np.ndarray, points: np.ndarray, runs: Runs
+    spectrum: Spectrum, curves: np.ndarray, totals: np.ndarray, points: np.ndarray, runs: Runs
 ) -> Spectrum:
     """Add a slower component that holds too little of the variance to show in the pooled curve.
 
@@ -195,7 +195,9 @@ def _with_rare_state(
     # By this lag `lagged` is that component's covariance, times its decay.
     share = ((lagged @ vector) ** 2).sum() / values[-1] / cov.trace() * np.exp(lag / rare.times[0])
     share = min(share, spectrum.shares[0] / 2)
-    rest = fit_spectrum((curves - share * decays(runs.lags, rare.times[0])) / (1 - share), runs)
+    rest = fit_spectrum(
+        (curves - share * decays(runs.lags, rare.times[0])) / (1 - share), totals, runs
+    )
     if (LEVEL_RATIO * rest.times > rare.times[0]).any():
         return spectrum
     joined = Spectrum(*map(np.append, vars(rare).values(), vars(rest).values()))

@@ -115,7 +115,7 @@ class _Candidate(NamedTuple):
     chi_square: float
     held_out: float
     misfit: float
-    influence: np.ndarray  # (blocks, K), on log time
+    influence: np.ndarray  # (blocks, 2, K), on `logs`
 
 
 class _LeastSquares:
@@ -175,7 +175,9 @@ class _LeastSquares:
         # To first order, this is the error on each block of the fit without it, less a constant.
         held_out = chi_square + 2 * ((influence @ slopes.T) ** 2).sum()
         misfit = np.abs(self.curve - decays(self.lags, np.exp(logs[0])) @ np.exp(logs[1])).max()
-        return _Candidate(logs, chi_square, held_out, misfit, influence[:, : logs.shape[1]])
+        return _Candidate(
+            logs, chi_square, held_out, misfit, influence.reshape(len(influence), *logs.shape)
+        )
 
     def extended(self, smaller: _Candidate) -> _Candidate | None:
         """The best fit with one more component, if its components are all distinct."""
@@ -189,10 +191,13 @@ class _LeastSquares:
         return self.judged(logs) if distinct and logs[1].min() > np.log(SMALLEST_SHARE) else None
 
 
-def fit_spectrum(curves: np.ndarray, runs: Runs, directions: float = 1) -> Spectrum:
+def fit_spectrum(
+    curves: np.ndarray, variances: np.ndarray, runs: Runs, directions: float = 1
+) -> Spectrum:
     """Fit the autocorrelation `curves[0]` at `runs.lags`; the other rows each omit a block.
 
-    `directions` is the number of independent series that the curve averages.
+    `variances` are those that scale each row, and `directions` is the number of independent
+    series that the curve averages.
 
     A component is added while it gains more than noise would and predicts held-out blocks better.
     What one replica alone shows cannot predict the others, so a significant component is also
@@ -213,7 +218,13 @@ def fit_spectrum(curves: np.ndarray, runs: Runs, directions: float = 1) -> Spect
 
     resolved = best.logs[0] > np.log(SHORTEST_TIME)
     times, shares = np.exp(best.logs[:, resolved])
-    errors, dof = block_errors(best.influence[:, resolved])
+    errors, dof = block_errors(best.influence[:, 0, resolved])
+    # A few visits to a rare state may be equally long by chance. The error of their variance
+    # still shows how few they are: it is √(2/visits), and that of a mean length is √(1/visits).
+    by_variance = 1 - variances[1:, None] / variances[0]
+    errors = np.maximum(
+        errors, block_errors(best.influence[:, 1, resolved] + by_variance)[0] / 2**0.5
+    )
     unfixed = (times > runs.usual_length) | (RELAXATIONS_TO_FIX_A_TIME * times > n)
     # Blocks cannot show an error where nothing happened, but no estimate beats this limit.
     errors = np.maximum(errors, np.sqrt(2 * times / (n * np.where(unfixed, 1, directions))))
@@ -229,6 +240,6 @@ def main_component(series: np.ndarray, runs: Runs) -> tuple[Spectrum, np.ndarray
     lost = runs.lagged_squares(series) - runs.lagged_products(series[None, :, None])[..., 0]
     variances = np.maximum(squares - means**2, 1e-12)[:, None]
     curves = 1 - jackknife_means(lost, runs.pair_counts) / variances
-    spectrum = fit_spectrum(curves, runs)
+    spectrum = fit_spectrum(curves, variances[:, 0], runs)
     large = spectrum.shares >= min(MAIN_SHARE, spectrum.shares.max(initial=0))
     return spectrum[np.count_nonzero(large.cumsum() == 0) :][:1], curves[0]
