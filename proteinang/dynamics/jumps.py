@@ -8,6 +8,7 @@ from scipy.special import chdtri
 
 from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.rows import Findings, open_ended
+from proteinang.family.rotamers.states import INNER_CHI, rotamer_cores
 from proteinang.stats.angles import wrap
 from proteinang.stats.diffusion.kinetics.crossings import jumps_between_cores
 from proteinang.stats.diffusion.kinetics.runs import Runs
@@ -98,6 +99,15 @@ def add_mode_jumps(
     columns = {"mode": numbers} | {f"mu_{name}": mu for name, mu in zip(angles, means, strict=True)}
     labels = {"position": modes.column[0] + 1, "kind": MODE}
     add_jumps(findings, simulation, labels, list(map(str, numbers)), cores, columns)
+
+
+def add_rotamer_jumps(
+    findings: Findings, simulation: Simulation, column: int, chi: dict[str, np.ndarray]
+) -> None:
+    """Between the rotamers of χ1 and χ2 at one column, given the frames of each χ."""
+    inner = np.column_stack([chi[name] for name in INNER_CHI])
+    names, cores = rotamer_cores(simulation.sequence[column], inner)
+    add_jumps(findings, simulation, {"position": column + 1, "kind": ROTAMER}, names, cores)
 
 
 def add_conformer_jumps(

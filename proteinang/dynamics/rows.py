@@ -43,7 +43,7 @@ class Findings:
         rows = pl.DataFrame(self.rows.get(table.file, []), schema)
         if "position" not in schema or rows.is_empty():
             return rows
-        extra = ["consensus"] if "consensus" in schema else []
+        extra = [name for name in ("label", "doubtful", "consensus") if name in schema]
         rows = with_residue_numbers(rows, family.positions, extra)
         return rows.sort("position", nulls_last=True, maintain_order=True).select(list(schema))
 

@@ -53,7 +53,7 @@ def run(folder: Path, options: Diffuse) -> None:
         rows = findings.table(table, family)
         table.write(rows.with_columns(clock=pl.lit(clock)) if table is DIFFUSION else rows, folder)
     write_json(homologue_model, folder / HOMOLOGUE_MODEL)
-    summary = dict.fromkeys(["sma", "time", "divergence"]) | {"convergence": []} | findings.summary
+    summary = {"sma": None, "time": None, "divergence": None, "convergence": [], **findings.summary}
     text = {key: getattr(findings, key) for key in ("notes", "methods", "references")}
     write_summary({**text, "clock": clock, **summary}, folder, "diffuse")
 

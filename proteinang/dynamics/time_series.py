@@ -31,7 +31,7 @@ class TimeSeries:
         table = table.select("position", "unreliable_angles", *names)
         cuts = np.flatnonzero(np.diff(firsts // ROWS_AT_ONCE)) + 1
         # The place in the file of each (angle, column) that some frame has.
-        self.slots: dict[tuple[int, int], int] = {}
+        self.slots: dict[tuple[int, ...], int] = {}
         for start, stop in zip([0, *cuts], [*cuts, len(firsts)], strict=True):
             piece = self._read(
                 table, firsts[start:stop], counts[start:stop], family.positions.height
@@ -61,7 +61,7 @@ class TimeSeries:
                 angle.ravel()[cells] = rows[name].radians().cast(pl.Float32).to_numpy()
         return piece[:, 1:]
 
-    def _write(self, key: tuple[int, int], first: int, values: np.ndarray) -> None:
+    def _write(self, key: tuple[int, ...], first: int, values: np.ndarray) -> None:
         self.scratch.seek(values.itemsize * (self.slots[key] * self.size + first))
         self.scratch.write(values.data)
 

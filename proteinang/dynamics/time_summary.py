@@ -84,7 +84,8 @@ def add_summary(findings: Findings, results: list[GroupResult]) -> None:
         f"Each residue's torsions were described by a wrapped sum of up to {MOST_COMPONENTS} "
         "Ornstein–Uhlenbeck components, fitted to the autocorrelation of their cosines and sines "
         "by generalised least squares, with the number chosen on held-out blocks.",
-        f"Jumps were counted between cores, which hold up to {CORE_SHARE:.0%} of a mode.",
+        f"Jumps between modes, rotamers and conformers were counted from core to core; a mode's "
+        f"core held up to {CORE_SHARE:.0%} of it.",
     ]
     findings.references += ["garciaportugues2019", "bartlett1946", "buchete2008"]
     findings.references += ["perezhernandez2013"] * any(each.lags_ps for each in results)

@@ -8,6 +8,7 @@ import numpy as np
 
 from proteinang.dynamics.frames import Simulation
 from proteinang.dynamics.rows import Findings, bounded, matrix_rows, open_ended
+from proteinang.family.rotamers.wells import CHI, Wells, residue_types
 from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit, fit_timescales
 from proteinang.stats.diffusion.kinetics.model import WrappedOUSum
 from proteinang.stats.diffusion.kinetics.runs import Runs
@@ -17,8 +18,6 @@ from proteinang.store.schemas.diffuse import AUTOCORRELATION, DIFFUSION, TIMESCA
 
 BACKBONE, SIDE_CHAIN = "backbone", "side chain"
 RESOLVED, LOWER_BOUND = "resolved", "lower bound"
-CHI = ("chi1", "chi2", "chi3", "chi4")
-SYMMETRIC_CHI = {"F": "chi2", "Y": "chi2", "D": "chi2", "E": "chi3"}
 STILL = np.radians(1)  # rounding in XTC moves a frozen torsion by 0.5°; heat moves any by over 4°
 MAIN_SHARE = 0.2  # a smaller slow part is usually the echo of a switch nearby
 
@@ -43,8 +42,9 @@ class Relaxation:
         cls, simulation: Simulation, column: int, torsions: str, angles: dict[str, np.ndarray]
     ) -> "Relaxation":
         """Fit the frames of these `angles`, by name, in radians."""
-        symmetric, runs = SYMMETRIC_CHI.get(simulation.sequence[column]), simulation.runs
-        symmetry = np.array([2 if name == symmetric else 1 for name in angles])
+        residue, runs = residue_types(np.array([simulation.sequence[column]])), simulation.runs
+        folds = dict(zip(CHI, Wells.of(flips=True).symmetry[residue[0]], strict=True))
+        symmetry = np.array([2 if folds.get(name) == 2 else 1 for name in angles])
         theta = np.array(list(angles.values())) * symmetry[:, None]
         series = Series(theta.T, runs.follows).complete()
         if len(series.follows) < len(runs.follows):
@@ -78,6 +78,7 @@ class Relaxation:
         """Columns of `timescales.tsv`, with a last row for what is faster than the frames."""
         fit, variances = self.fit, np.einsum("kjj->kj", self.covs)
         times = [np.append(each, np.nan) for each in (fit.times, *fit.interval())]
+        leading = fit.parts.argmax(axis=1)
         status = np.where(fit.lower_bound, LOWER_BOUND, RESOLVED)
         return {
             "rank": np.arange(len(variances)) + 1,
@@ -85,8 +86,8 @@ class Relaxation:
             **open_ended("time_ps", *times),
             "lower_bound": np.append(fit.lower_bound, False),
             "status": np.append(status, FASTER_THAN_FRAMES),
-            "angle": np.array(self.names)[variances.argmax(axis=1)],
-            "spread": np.degrees(np.sqrt(variances.max(axis=1))),
+            "angle": np.array(self.names)[leading],
+            "spread": np.degrees(np.sqrt(variances[np.arange(len(leading)), leading])),
         }
 
     def add_to(self, findings: Findings) -> None:

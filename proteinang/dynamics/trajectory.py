@@ -6,13 +6,14 @@ import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.dynamics.frames import Simulation, simulations
-from proteinang.dynamics.jumps import add_conformer_jumps, add_mode_jumps
+from proteinang.dynamics.jumps import add_conformer_jumps, add_mode_jumps, add_rotamer_jumps
 from proteinang.dynamics.one_diffusion import add_one_diffusion
 from proteinang.dynamics.rows import Findings
 from proteinang.dynamics.slow_motions import add_slow_motions
 from proteinang.dynamics.time_series import TimeSeries
 from proteinang.dynamics.time_summary import GroupResult, add_summary
-from proteinang.dynamics.timescales import BACKBONE, CHI, SIDE_CHAIN, Relaxation
+from proteinang.dynamics.timescales import BACKBONE, SIDE_CHAIN, Relaxation
+from proteinang.family.rotamers.wells import CHI
 from proteinang.stats.diffusion.series import Series
 from proteinang.stats.robust.model import Modes
 from proteinang.switches.model import conformer_probabilities, load_switches, torsion_names
@@ -62,6 +63,8 @@ def _add_residues(
                 )
                 verdicts[verdict] += 1
                 add_mode_jumps(findings, simulation, modes[modes.column == column], angles)
+            else:
+                add_rotamer_jumps(findings, simulation, column, angles)
     return fits, verdicts
 
 

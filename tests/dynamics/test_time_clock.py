@@ -14,8 +14,9 @@ from proteinang.config.diffuse import Diffuse
 from proteinang.config.fit import Fit
 from proteinang.config.switches import Switches
 from proteinang.dynamics import stage, time_series
-from proteinang.dynamics.frames import common_strides, regular_steps
-from proteinang.dynamics.rows import NoClock
+from proteinang.dynamics.frames import common_strides, regular_steps, simulations
+from proteinang.dynamics.jumps import add_conformer_jumps
+from proteinang.dynamics.rows import Findings, NoClock
 from proteinang.family import stage as fit_stage
 from proteinang.stats.angles import wrap
 from proteinang.store.schemas import diffuse as schemas
@@ -106,7 +107,10 @@ def test_frozen_fast_and_symmetric_torsions_are_told_apart(peptide, tmp_path):
     noise = rng.normal(0, 0.2, (4, 4400))
     angles = {(2, "phi"): noise[0] / 50, (2, "psi"): noise[1] / 50}
     angles |= {(3, "phi"): noise[0], (3, "psi"): noise[1]}
-    angles |= {(1, "chi1"): noise[2], (1, "chi2"): noise[3] + np.pi * two_states(100, 4400, rng)}
+    angles |= {
+        (1, "chi1"): np.pi + noise[2],
+        (1, "chi2"): noise[3] + np.pi * (0.5 + two_states(100, 4400, rng)),
+    }
     folder = plant(peptide, tmp_path, angles)
 
     def first(position, torsions):
@@ -121,7 +125,33 @@ def test_frozen_fast_and_symmetric_torsions_are_told_apart(peptide, tmp_path):
     alignment = folder / "alignment.fasta"
     alignment.write_text(alignment.read_text().replace("VPA", "FPA"))
     ring = first(1, "side chain")
+    assert not schemas.JUMPS.read(folder).filter(position=1, kind="rotamer")["crossings"].sum()
     assert ring["time_ps"] is None and ring["spread"] == pytest.approx(11.5, abs=0.5)
+
+
+def test_planted_rotamer_jumps_are_counted_exactly(peptide, tmp_path):
+    rng = np.random.default_rng(0)
+    state = two_states(100, 4400, rng, share=0.3)
+    chi = np.radians(180 + 120 * state + rng.normal(0, 8, 4400))
+    stage.run(folder := plant(peptide, tmp_path, {(1, "chi1"): chi}), Diffuse())
+    rows = schemas.JUMPS.read(folder).filter(position=1, kind="rotamer")
+    leaving = rows.filter(from_state="t", to_state="m").row(0, named=True)
+    assert leaving["crossings"] == (np.diff(state.reshape(2, -1)) > 0).sum()
+    assert leaving["rate_low"] < 0.003 < leaving["rate_high"] and leaving["label"].startswith("V")
+
+
+def test_conformers_known_in_some_frames_only_keep_their_true_rate(peptide):
+    family, findings, rng = load_family(peptide), Findings(), np.random.default_rng(0)
+    state = two_states(50, 4400, rng)
+    probabilities = np.where(np.arange(4400)[:, None] % 10, np.nan, np.eye(2)[state])
+    add_conformer_jumps(findings, simulations(family)[0], {3: probabilities})
+    rows = findings.table(schemas.JUMPS, family)
+    assert rows.select("switch", "from_state", "position").rows() == [
+        (3, "A", None),
+        (3, "B", None),
+    ]
+    assert rows["crossings"].sum() == np.count_nonzero(np.diff(state[::10].reshape(2, -1)))
+    assert rows["rate_low"].max() < 0.01 < rows["rate_high"].min()
 
 
 def test_each_group_has_its_own_clock_and_results(peptide, tmp_path):

@@ -84,8 +84,10 @@ def count_jumps(cores: ArrayLike | Sequence[ArrayLike], dt: float) -> Jumps:
     array([[0, 1],
            [1, 0]])
     """
-    nested = isinstance(cores, list | tuple) and len(cores) and np.ndim(cores[0]) == 1
-    replicas = [as_numbers(each, "cores") for each in (cores if nested else [cores])]  # type: ignore[union-attr]
+    given: list = [cores]
+    if isinstance(cores, list | tuple) and cores and np.ndim(cores[0]) == 1:
+        given = list(cores)
+    replicas = [as_numbers(each, "cores") for each in given]
     if any(each.ndim != 1 or not np.isin(each, range(-1, MOST_STATES)).all() for each in replicas):
         raise UserError(f"cores must hold a whole number from -1 to {MOST_STATES - 1} per frame")
     labels = np.concatenate(replicas).astype(int)

@@ -59,6 +59,8 @@ class TimescaleFit(Fit[WrappedOUSum | None]):
         sooner than it relaxes, so it needs a longer time to imitate a jump.
     lags, observed, observed_se : (lags,)
         The autocorrelation that `model.autocorrelation(lags)` should match, and its error.
+    parts : (K + 1, p)
+        Each angle's share of the variance in each component, and last in what is faster.
     memories : (p,)
         The area under each angle's own autocorrelation, in frames; 0 without a time scale.
     """
@@ -67,6 +69,7 @@ class TimescaleFit(Fit[WrappedOUSum | None]):
     lags: np.ndarray = field(default_factory=_empty, repr=False)
     observed: np.ndarray = field(default_factory=_empty, repr=False)
     observed_se: np.ndarray = field(default_factory=_empty, repr=False)
+    parts: np.ndarray = field(default_factory=_empty, repr=False)
     memories: np.ndarray = field(default_factory=_empty, repr=False)
 
     @property
@@ -116,15 +119,18 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
     curves, totals = _normalised(kept, variances), variances.sum(axis=(1, 2))
     # A jump moves the cosines and sines together, so they are worth only one series.
     spectrum = fit_spectrum(curves, totals, runs, _directions(points) if is_sum else 1)
+    rare = None
     if len(spectrum.times) and not is_sum:
-        spectrum = _with_rare_state(spectrum, curves, totals, points, runs)
+        spectrum, rare = _with_rare_state(spectrum, curves, totals, points, runs) or (
+            spectrum,
+            None,
+        )
 
-    times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0])
-    if not is_sum:
-        times, parts = _imitating_jumps(times, parts)
+    times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0], rare)
+    times, diagonals = (times, parts) if is_sum else _imitating_jumps(times, parts)
     # For jumps no wrapped normal may fit the increments, but their sines still have correlations.
     scatter = increments.covariance() if is_sum else increments.means()[1]
-    covs = _covariances(times, parts, scatter, runs)
+    covs = _covariances(times, diagonals, scatter, runs)
     mu = np.arctan2(means[0, :, 1], means[0, :, 0])
     spectrum = replace(spectrum, times=spectrum.times * dt)
     return TimescaleFit(
@@ -136,6 +142,7 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         lags=runs.lags * dt,
         observed=observed[0],
         observed_se=jackknife_se(observed[1:]),
+        parts=parts / parts.sum(),
         memories=runs.area_under(by_angle.T) * bool(len(times)),
     )
 
@@ -170,15 +177,17 @@ def _has_jumps(increments: Moments, runs: Runs) -> bool:
 
 def _with_rare_state(
     spectrum: Spectrum, curves: np.ndarray, totals: np.ndarray, points: np.ndarray, runs: Runs
-) -> Spectrum:
+) -> tuple[Spectrum, np.ndarray] | None:
     """Add a slower component that holds too little of the variance to show in the pooled curve.
 
     That is how a rare, long-lived state appears. It stands out along the combination of cosines
     and sines that keeps most correlation once the known components have decayed.
+
+    Returns the longer spectrum and each angle's part (p,) of the new component, if there is one.
     """
     lag = int(np.ceil(2 * spectrum.times[0]))
     if lag > runs.lags[-1] or spectrum.lower_bound[0]:
-        return spectrum
+        return None
     p, starts = len(points), runs.some_starts(lag, 4 * SAMPLED_PAIRS)
     pairs = points.take([starts, starts + lag], axis=1).transpose(1, 0, 3, 2).reshape(2, 2 * p, -1)
     before, after = pairs - pairs.mean(axis=(0, 2))[:, None]
@@ -186,28 +195,33 @@ def _with_rare_state(
     lagged = (lagged + lagged.T) / 2
     values, vectors = eigh(lagged, cov + RIDGE * len(starts) * np.eye(2 * p))
     if values[-1] < LEAST_CORRELATION:
-        return spectrum
+        return None
     vector = vectors[:, -1]
     rare = main_component(np.matvec(points, vector.reshape(p, 2)).sum(axis=0), runs)[0]
     distinct = (rare.times > LEVEL_RATIO * spectrum.times[0]) & (rare.shares >= MAIN_SHARE)
     if not (distinct & (rare.interval()[0] > spectrum.times[0])).any():
-        return spectrum
+        return None
     # By this lag `lagged` is that component's covariance, times its decay.
-    share = ((lagged @ vector) ** 2).sum() / values[-1] / cov.trace() * np.exp(lag / rare.times[0])
+    parts = ((lagged @ vector) ** 2).reshape(p, 2).sum(axis=1)
+    share = parts.sum() / values[-1] / cov.trace() * np.exp(lag / rare.times[0])
     share = min(share, spectrum.shares[0] / 2)
     rest = fit_spectrum(
         (curves - share * decays(runs.lags, rare.times[0])) / (1 - share), totals, runs
     )
     if (LEVEL_RATIO * rest.times > rare.times[0]).any():
-        return spectrum
+        return None
     joined = Spectrum(*map(np.append, vars(rare).values(), vars(rest).values()))
-    return replace(joined, shares=np.append(share, (1 - share) * rest.shares))
+    joined = replace(joined, shares=np.append(share, (1 - share) * rest.shares))
+    return joined, share * totals[0] * parts / parts.sum()
 
 
 def _parts_by_angle(
-    spectrum: Spectrum, runs: Runs, kept: np.ndarray, variances: np.ndarray
+    spectrum: Spectrum, runs: Runs, kept: np.ndarray, variances: np.ndarray, rare: np.ndarray | None
 ) -> np.ndarray:
-    """(K + 1, p): each angle's variance in each component, and last in the fast part."""
+    """(K + 1, p): each angle's variance in each component, and last in the fast part.
+
+    `rare` is the first row, if that is already known.
+    """
     variances = np.maximum(variances, 0)
     if not len(spectrum.times):
         return variances[None]
@@ -215,6 +229,8 @@ def _parts_by_angle(
     weights = 1 / np.sqrt(runs.lags)
     design = weights[:, None] * decays(runs.lags, spectrum.times)
     parts = np.array([nnls(design, weights * curve)[0] for curve in kept.T]).T
+    if rare is not None:
+        parts[0] = rare
     shares = np.append(spectrum.shares, max(1 - spectrum.shares.sum(), 0))
     parts = np.vstack([parts, np.maximum(variances - parts.sum(axis=0), 0)]) + 1e-3 * variances
     for _ in range(20):  # proportional fitting, to agree with both sets of totals

@@ -59,8 +59,8 @@ class Runs:
             cuts = np.maximum(np.round(self.lengths * BLOCKS_OF_FEW_RUNS / n), 1).astype(int)
         firsts = np.concatenate(
             [
-                np.linspace(*ends, k, endpoint=False, dtype=int)
-                for ends, k in zip(self.bounds, cuts, strict=True)
+                start + np.arange(k) * (stop - start) // k
+                for (start, stop), k in zip(self.bounds, cuts, strict=True)
             ]
         )
         labels = np.unique(firsts * MOST_BLOCKS // n, return_inverse=True)[1]

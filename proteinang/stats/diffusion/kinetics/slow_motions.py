@@ -213,7 +213,7 @@ def _motion(
     lags = runs.lags[usable]
     apparent, verdict = -lags / np.log(found.curve[usable]), CANNOT_TELL
     if len(lags) > 2:
-        last = max(np.searchsorted(lags, found.time, "right") - 1, 2)
+        last = max(int(np.searchsorted(lags, found.time, "right")) - 1, 2)
         verdict = compare_lags(apparent[last - 2], apparent[last], len(own))
     own = (own - own.mean()) / own.std()
     own *= np.sign((own**3).sum()) or 1  # the rarer end is the high one
