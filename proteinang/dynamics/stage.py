@@ -16,6 +16,7 @@ from proteinang.dynamics.stationary import add_stationary_laws
 from proteinang.dynamics.time_series import TimeSeries
 from proteinang.dynamics.trajectory import add_trajectory_rates, torsions_needed
 from proteinang.family.model import FamilyModel
+from proteinang.family.rotamers.states import INNER_CHI
 from proteinang.store.atomic import write_json
 from proteinang.store.schemas.convergence import CONVERGENCE
 from proteinang.store.schemas.diffuse import DIFFUSION, HOMOLOGUE_MODEL, TABLES
@@ -63,9 +64,12 @@ def _add_convergence(findings: Findings, family: AlignedFamily, stored: TimeSeri
     width = max(VALUES_AT_ONCE // (stored.size * len(names)), 1)
     for first in range(0, count, width):
         columns = range(first, min(first + width, count))
-        theta = np.array([[stored.read(column, name) for name in names] for column in columns])
+        theta, chi = (
+            np.array([[stored.read(column, name) for name in own] for column in columns])
+            for own in (names, INNER_CHI)
+        )
         some = replace(family, positions=family.positions.slice(first, width))
-        parts.append(convergence_table(some, theta.transpose(2, 0, 1)))
+        parts.append(convergence_table(some, theta.transpose(2, 0, 1), chi.transpose(2, 0, 1)))
     rows = pl.concat(parts)
     findings.rows[CONVERGENCE.file] = rows.to_dicts()
     described = describe_convergence(rows, family.positions)
