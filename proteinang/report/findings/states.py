@@ -48,16 +48,16 @@ def findings(writer: Writer) -> Iterator[Finding]:
         yield Finding("Other switches", sentence)
     for row in results[CONTINUOUS_MOTIONS].head(LEADING_SWITCHES).iter_rows(named=True):
         ends = [measured(row[end], row["measure_unit"]) for end in ("measure_from", "measure_to")]
-        sentence = (
+        text = (
             f"Residues {ranges(row['residues'])} take a range of places with no distinct states: "
             f"{measure_name(row['measure'])} runs from {ends[0]} to {ends[1]}."
         )
-        yield Finding("A continuous range", sentence, leads=row["motion"] == 1)
+        yield Finding("A continuous range", text, leads=row["motion"] == 1)
 
 
 def _conformers(results: Results, rows: pl.DataFrame) -> str:
     first = rows.row(0, named=True)
-    parts = []
+    parts: list[str] = []
     for row in rows.to_dicts():
         facts = [percent(row["population"])]
         if row["measure_mean"] is not None:

@@ -24,10 +24,10 @@ def findings(writer: Writer) -> Iterator[Finding]:
     if scores.height > 1:
         lengths = results.members.select("member", length="residues")
         unusual = standing_out(scores.join(lengths, on="member", maintain_order="left"), expected)
-        rows = unusual.head(writer.top)["member", "unusual", "residues"].rows()
+        counts = unusual.head(writer.top)["member", "unusual", "residues"].rows()
         item = Markup('{} <span class="detail">{:,} of {:,}</span>')
         names = [
-            item.format(link(name, member=name, at="unusual"), odd, n) for name, odd, n in rows
+            item.format(link(name, member=name, at="unusual"), odd, n) for name, odd, n in counts
         ]
         sentence = Markup(
             "Over {} times the {:g}% of unusual residues that chance gives: {}."
@@ -59,7 +59,7 @@ def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:
 
     A member's models or frames repeat each other, so they count as one chain of its `length`.
     """
-    trials = np.minimum(scores["residues"], scores["length"]).to_numpy().astype(int)
+    trials = scores["residues", "length"].to_numpy().min(axis=1).astype(int)
     tail = bdtrc(np.rint(scores["share"].to_numpy() * trials) - 1, trials, expected)
     return scores.filter(
         pl.Series(tail * scores.height < DISCOVERY_Q), pl.col("share") > UNUSUAL_MEMBER * expected
