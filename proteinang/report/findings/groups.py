@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
-from proteinang.report.wording import degrees, link
+from proteinang.report.wording import degrees, link, percent
 from proteinang.store.schemas.compare import CONTRASTS
+from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 
 LEADING_COMPARISONS = 3
 MOST_RESIDUES = 6  # of each kind of difference
@@ -54,6 +55,7 @@ def _differences(writer: Writer, pair: Row, only_significant: bool) -> Iterator[
     """A clause for each kind of difference. Each table comes in the order of its own merit."""
     kinds = [
         (CONTRASTS, "in backbone torsions", lambda row: degrees(row["distance"])),
+        (ROTAMER_CONTRASTS, "in side chains", _rotamer_change),
     ]
     for table, kind, detail in kinds:
         rows = writer.results.sure(table).filter(**{key: pair[key] for key in PAIR})
@@ -65,3 +67,9 @@ def _differences(writer: Writer, pair: Row, only_significant: bool) -> Iterator[
             yield Markup("<b>{}</b> at {}").format(
                 kind, writer.residues(rows, detail, MOST_RESIDUES)
             )
+
+
+def _rotamer_change(row: Row) -> str:
+    """Each group's commonest rotamer, and its share."""
+    sides = [(row[f"rotamer_{n}"], row[f"share_{n}"]) for n in (1, 2)]
+    return " → ".join(f"{name} {percent(share)}" if name else "?" for name, share in sides)
