@@ -56,8 +56,11 @@ class Results:
 
     def sure(self, table: Table) -> pl.DataFrame:
         """The rows of a table that a finding may name: well covered and surely aligned."""
-        positions = self.positions.filter(WELL_COVERED, ~pl.col("doubtful"))
-        return self[table].filter(pl.col("position").is_in(positions["position"].implode()))
+        return self[table].filter(pl.col("position").is_in(self._sure_positions))
+
+    @cached_property
+    def _sure_positions(self) -> pl.Series:
+        return self.positions.filter(WELL_COVERED, ~pl.col("doubtful"))["position"].implode()
 
     @cached_property
     def model_nouns(self) -> dict[str, str]:
@@ -73,7 +76,9 @@ class Results:
         return self.align["observation_kind"] == "frame"
 
     def notes(self, stages: list[str]) -> list[str]:
-        return [note for stage in stages for note in self.summaries.get(stage, {}).get("notes", [])]
+        """The stages' notes, less the one on units, which the findings give."""
+        notes = [note for stage in stages for note in self.summaries[stage]["notes"]]
+        return [note for note in notes if note != self.align["units_sentence"]]
 
     def name_of(self, member: str, model: int) -> str:
         """`1GVL:A`, or `frame 120 of run3` for a member that has several models."""

@@ -69,6 +69,12 @@ def ranges(residues: str) -> str:
     return re.sub(r"(?<=\w)-", "–", residues).replace(",", ", ")
 
 
+def residues_named(residues: str) -> Markup:
+    """`Residue 75`, or `Residues 16–18, 190`, with the numbers in bold."""
+    text = ranges(residues)
+    return Markup("Residue{} <b>{}</b>").format("s" * bool(re.search("[–,]", text)), text)
+
+
 def measure_name(measure: str) -> str:
     """A switch's measure in words.
 

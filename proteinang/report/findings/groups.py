@@ -12,7 +12,7 @@ from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 
 LEADING_COMPARISONS = 3
-MOST_RESIDUES = 6  # of each kind of difference
+MOST_SHOWN, MOST_UNSHOWN = 6, 3  # residues named for each kind of difference, if significant or not
 PAIR = ("by", "group_1", "group_2")
 
 
@@ -31,42 +31,38 @@ def findings(writer: Writer) -> Iterator[Finding]:
     """The largest pair of each column leads, and so does any other that differs."""
     columns, leading = set(), 0
     for pair in comparisons(writer.results):
-        differences = list(_differences(writer, pair, only_significant=True))
-        leads = leading < LEADING_COMPARISONS and (bool(differences) or pair["by"] not in columns)
-        if differences:
-            verdict = "At a false discovery rate of 5%, they differ"
-        else:
-            differences = list(_differences(writer, pair, only_significant=False))
-            verdict = (
-                "No difference was shown, which is not to say that there is none. "
-                * pair["can_be_significant"]
-            )
-            verdict += "The largest differences, which may be chance, are" * bool(differences)
-        sentence = Markup("{} {} {}").format(
-            pair["sentence"], verdict, Markup("; ").join(differences)
-        )
+        shown, largest = _differences(writer, pair)
+        sentences = [pair["sentence"]]
+        if shown:
+            sentences.append(Markup("They differ {} (false discovery rate 5%).").format(shown))
+        elif pair["can_be_significant"]:
+            sentences.append("No difference was shown, though there may be some.")
+        if largest:
+            others = "other " * bool(shown)
+            sentence = Markup("The largest {}differences, which may be chance, are {}.")
+            sentences.append(sentence.format(others, largest))
+        leads = leading < LEADING_COMPARISONS and (bool(shown) or pair["by"] not in columns)
         topic = link(pair["label"], comparison=pair["label"], at="groups")
-        yield Finding(topic, sentence + "." * bool(differences), leads)
+        yield Finding(topic, Markup(" ").join(sentences), leads)
         columns.add(pair["by"])
         leading += leads
 
 
-def _differences(writer: Writer, pair: Row, only_significant: bool) -> Iterator[Markup]:
-    """A clause for each kind of difference. Each table comes in the order of its own merit."""
+def _differences(writer: Writer, pair: Row) -> tuple[Markup, Markup]:
+    """Clauses on the significant differences, and on the largest of each kind that has none."""
     kinds = [
         (CONTRASTS, "in backbone torsions", lambda row: degrees(row["distance"])),
         (ROTAMER_CONTRASTS, "in side chains", _rotamer_change),
     ]
+    shown, largest = [], []
+    clause = Markup("<b>{}</b> at {}")
     for table, kind, detail in kinds:
         rows = writer.results.sure(table).filter(**{key: pair[key] for key in PAIR})
-        if only_significant:
-            rows = rows.filter(pl.col("q") < DISCOVERY_Q)
-        else:
-            rows = rows.head(min(writer.top, MOST_RESIDUES) // 2 + 1)
-        if rows.height:
-            yield Markup("<b>{}</b> at {}").format(
-                kind, writer.residues(rows, detail, MOST_RESIDUES)
-            )
+        if (found := rows.filter(pl.col("q") < DISCOVERY_Q)).height:
+            shown.append(clause.format(kind, writer.residues(found, detail, MOST_SHOWN)))
+        elif rows.height:
+            largest.append(clause.format(kind, writer.residues(rows.head(MOST_UNSHOWN), detail)))
+    return Markup("; ").join(shown), Markup("; ").join(largest)
 
 
 def _rotamer_change(row: Row) -> str:

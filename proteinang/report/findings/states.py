@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
-from proteinang.report.wording import link, listed, measure_name, measured, percent, ranges
+from proteinang.report.wording import link, listed, measure_name, measured, percent, residues_named
 from proteinang.store.schemas.switches import (
     CONFORMERS,
     CONTINUOUS_MOTIONS,
@@ -48,9 +48,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
         yield Finding("Other switches", sentence)
     for row in results[CONTINUOUS_MOTIONS].head(LEADING_SWITCHES).iter_rows(named=True):
         ends = [measured(row[end], row["measure_unit"]) for end in ("measure_from", "measure_to")]
-        text = (
-            f"Residues {ranges(row['residues'])} take a range of places with no distinct states: "
-            f"{measure_name(row['measure'])} runs from {ends[0]} to {ends[1]}."
+        text = Markup("{}, with no distinct states: {} runs from {} to {}.").format(
+            residues_named(row["residues"]), measure_name(row["measure"]), *ends
         )
         yield Finding("A continuous range", text, leads=row["motion"] == 1)
 
@@ -67,8 +66,8 @@ def _conformers(results: Results, rows: pl.DataFrame) -> str:
             facts.append(names)
         parts.append(f"{row['conformer']} ({'; '.join(facts)})")
     region = f" ({first['region']})" if first["region"] else ""
-    return Markup("Residues <b>{}</b>{} have {} conformers: {}.").format(
-        ranges(first["residues"]), region, rows.height, listed(parts)
+    return Markup("{}{}, with {} conformers: {}.").format(
+        residues_named(first["residues"]), region, rows.height, listed(parts)
     )
 
 

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from proteinang.stats.angles import sin_cos
 from proteinang.stats.mixture.model import VonMisesMixture
-from proteinang.stats.von_mises.system import exponent
 
 MASSES = np.array([0.5, 0.9])
 POOLED_MASSES = np.array([0.5, 0.9, 0.99])
@@ -48,8 +46,10 @@ def mode_outlines(kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     reach = np.minimum(6, np.pi / np.abs(rays).max(axis=-1))
     rays *= reach[..., None]
     steps = (np.arange(RADII) + 0.5) / RADII
-    points = (rays[:, :, None] * steps[:, None]).reshape(len(kappa), -1, 2)
-    height = exponent(*sin_cos(points), kappa, lam) - kappa.sum(axis=1)[:, None]
+    # The log density less its peak. With cos x − 1 as −2 sin²(x/2), fast 32-bit sines are enough.
+    x, y = (rays.T[..., None] * steps).astype(np.float32).swapaxes(1, 2).reshape(2, len(kappa), -1)
+    height = lam[:, 0, 1:] * np.sin(x) * np.sin(y)
+    height -= 2 * (kappa[:, :1] * np.sin(x / 2) ** 2 + kappa[:, 1:] * np.sin(y / 2) ** 2)
     area = (reach[..., None] ** 2 * steps).reshape(height.shape)
     levels = enclosing_levels(height, area, MASSES)[..., None, None]
     height = height.reshape(-1, 1, DIRECTIONS, RADII)

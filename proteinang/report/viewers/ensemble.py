@@ -84,6 +84,11 @@ class ShownEnsemble:
             "number", maintain_order=True
         )
 
+    def residues_of(self, number: int) -> list[tuple[int, int, str]]:
+        """The position, number and insertion code of each residue of one model of the file."""
+        start, end = np.searchsorted(self.residues["number"], [number, number + 1])
+        return self.residues[start:end]["position", "resnum", "icode"].rows()
+
     def write_mmcif(self) -> None:
         """Write the backbones, a model each, with each position's variation as the B-factor.
 

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import polars as pl
-
 from proteinang.report.pages import render
 from proteinang.report.viewers.ensemble import ShownEnsemble
 from proteinang.report.wording import PALETTE
@@ -17,23 +15,19 @@ def write_scripts(shown: ShownEnsemble) -> None:
     """Write `view.pml` and `view.cxc`. Of users' text they hold only letters and digits."""
     results = shown.results
     numbers = {key: n for n, key in enumerate(shown.models["member", "model"].iter_rows(), 1)}
+    positions = results[SWITCH_RESIDUES].group_by("switch").agg("position")
+    conformers = results[SWITCHES].join(positions, on="switch", maintain_order="left")
     switches: dict[int, list[dict[str, Any]]] = {}
-    for row in results[SWITCHES].iter_rows(named=True):
+    for row in conformers.iter_rows(named=True):
         if number := numbers.get((row["representative"], row["representative_model"])):
-            positions = results[SWITCH_RESIDUES].filter(switch=row["switch"])["position"]
-            own = shown.residues.filter(
-                pl.col("position").is_in(positions.implode()), number=number
-            )
+            own, wanted = shown.residues_of(number), set(row["position"])
+            name = f"switch{row['switch']}_{row['conformer']}_{row['representative']}"
             switches.setdefault(row["switch"], []).append(
                 {
-                    "name": _word(
-                        f"switch{row['switch']}_{row['conformer']}_{row['representative']}"
-                    ),
+                    "name": _word(name),
                     "model": number,
                     "colour": PALETTE[(ord(row["conformer"]) - ord("A")) % len(PALETTE)],
-                    "residues": [
-                        f"{resnum}{_word(icode)}" for resnum, icode in own["resnum", "icode"].rows()
-                    ],
+                    "residues": [f"{n}{_word(code)}" for at, n, code in own if at in wanted],
                 }
             )
     for script in VIEWER_SCRIPTS:
