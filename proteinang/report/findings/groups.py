@@ -7,12 +7,13 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
-from proteinang.report.wording import degrees, link, percent
+from proteinang.report.wording import degrees, link, measured, percent, residues_named
 from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
+from proteinang.store.schemas.shape import RIGID_PARTS, SHAPE_CONTRASTS
 
 LEADING_COMPARISONS = 3
-MOST_SHOWN, MOST_UNSHOWN = 6, 3  # residues named for each kind of difference, if significant or not
+MOST_SHOWN, MOST_UNSHOWN = 4, 3  # residues named for each kind of difference, if significant or not
 PAIR = ("by", "group_1", "group_2")
 
 
@@ -41,6 +42,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
             others = "other " * bool(shown)
             sentence = Markup("The largest {}differences, which may be chance, are {}.")
             sentences.append(sentence.format(others, largest))
+        sentences += _rigid_parts(writer.results, pair)
         leads = leading < LEADING_COMPARISONS and (bool(shown) or pair["by"] not in columns)
         topic = link(pair["label"], comparison=pair["label"], at="groups")
         yield Finding(topic, Markup(" ").join(sentences), leads)
@@ -50,19 +52,36 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 def _differences(writer: Writer, pair: Row) -> tuple[Markup, Markup]:
     """Clauses on the significant differences, and on the largest of each kind that has none."""
+    labels = writer.results.labels
     kinds = [
+        (SHAPE_CONTRASTS, "in space", lambda row: _distance_change(row, labels[row["partner"]])),
         (CONTRASTS, "in backbone torsions", lambda row: degrees(row["distance"])),
         (ROTAMER_CONTRASTS, "in side chains", _rotamer_change),
     ]
     shown, largest = [], []
     clause = Markup("<b>{}</b> at {}")
     for table, kind, detail in kinds:
-        rows = writer.results.sure(table).filter(**{key: pair[key] for key in PAIR})
+        rows = writer.results.sure(table).filter(
+            ~pl.col("doubtful"), **{key: pair[key] for key in PAIR}
+        )
         if (found := rows.filter(pl.col("q") < DISCOVERY_Q)).height:
             shown.append(clause.format(kind, writer.residues(found, detail, MOST_SHOWN)))
         elif rows.height:
             largest.append(clause.format(kind, writer.residues(rows.head(MOST_UNSHOWN), detail)))
     return Markup("; ").join(shown), Markup("; ").join(largest)
+
+
+def _rigid_parts(results: Results, pair: Row) -> Iterator[Markup]:
+    parts = results[RIGID_PARTS].filter(**{key: pair[key] for key in PAIR}).drop_nulls("angle")
+    for row in parts.head(MOST_UNSHOWN).to_dicts():
+        yield Markup("{} form a rigid part, which turns by {} and shifts by {}.").format(
+            residues_named(row["residues"]), degrees(row["angle"]), measured(row["shift"], "Å")
+        )
+
+
+def _distance_change(row: Row, partner: str) -> str:
+    way = "further from" if row["difference"] > 0 else "nearer to"
+    return f"{abs(row['difference']):.1f} Å {way} {partner}"
 
 
 def _rotamer_change(row: Row) -> str:

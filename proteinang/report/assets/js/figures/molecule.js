@@ -7,7 +7,7 @@ import { mainTimeScales, simulationMenu } from "report/figures/dynamics.js";
 import { comparisonMenu } from "report/figures/groups.js";
 import { switchMenu } from "report/figures/states.js";
 import { memberMenu, scoresOf } from "report/figures/unusual.js";
-import { brief, duration } from "report/format.js";
+import { brief, degrees, duration } from "report/format.js";
 import {
   BLUE,
   colourBar,
@@ -185,9 +185,7 @@ function overlay(conformers) {
   return { traces, rows, residues: rest, labelled, caption };
 }
 
-const sizes = (rows, name) => rows.map((row) => ({ ...row, [name]: Math.abs(row[name]) }));
-const withSupport = (name, unit) => (row) =>
-  `${brief(row[name])}${unit}${isDiscovery(row) ? "" : ", which may be chance"}`;
+const withSupport = (row) => `${degrees(row.distance)}${isDiscovery(row) ? "" : ", which may be chance"}`;
 
 /**
  * What the molecule can be coloured by: the table and column needed, the menu used, and how.
@@ -206,16 +204,12 @@ const COLOURINGS = {
   "Contrast in torsion": {
     needs: ["contrasts.tsv", "distance"],
     menu: "comparison",
-    draw: (of) =>
-      coloured(of("contrasts.tsv"), "distance", "Difference (°)", { describe: withSupport("distance", "°") }),
+    draw: (of) => coloured(of("contrasts.tsv"), "distance", "Difference (°)", { describe: withSupport }),
   },
   "Contrast in space": {
-    needs: ["shape_contrasts.tsv", "difference"],
+    needs: ["residue_shifts.tsv", "shift"],
     menu: "comparison",
-    draw: (of) =>
-      coloured(sizes(of("shape_contrasts.tsv"), "difference"), "difference", "Change of distance (Å)", {
-        describe: withSupport("difference", " Å"),
-      }),
+    draw: (of) => coloured(of("residue_shifts.tsv"), "shift", "Shift (Å)"),
   },
   "Time scale": {
     needs: ["timescales.tsv", "time_ps"],
