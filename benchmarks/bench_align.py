@@ -8,7 +8,6 @@ from pathlib import Path
 import kalign
 import numpy as np
 import polars as pl
-from proteinang.family.contrasts import contrast_table
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import ROOT, Case, command
@@ -18,10 +17,12 @@ from proteinang.alignment.chains import split_chains
 from proteinang.alignment.identity import pairwise_identity, strings
 from proteinang.alignment.placement import Placer, read_shape
 from proteinang.alignment.sequences.scoring import scoring_for
+from proteinang.compare.backbone import backbone_contrasts
+from proteinang.compare.pairs import find_pairs
 from proteinang.config.align import Align
 from proteinang.config.fit import Fit
 from proteinang.family import stage as fit_stage
-from proteinang.family.couplings import coupling_table
+from proteinang.family.couplings.table import coupling_table
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms
 from proteinang.family.sampling import sample_torsions
@@ -155,7 +156,7 @@ def family_cases(folder: Path) -> Iterator[Case]:
     from scipy import stats
 
     family = load_family(folder)
-    theta, names, previous = family.angles(), list(family.angle_names), family.previous_columns()
+    theta, previous = family.angles(), family.previous_columns()
     size, rows = f"{len(theta):,} members", strings(family.sequences)
     groups = family.observations.with_columns(group=(pl.col("unit") % 2).cast(pl.String))
     flat, first = np.nan_to_num(theta[:, :, 1]), groups["group"].to_numpy() == "0"
@@ -177,14 +178,14 @@ def family_cases(folder: Path) -> Iterator[Case]:
     yield Case(
         "contrasts",
         size,
-        partial(contrast_table, theta, names, groups, family.positions),
+        lambda: backbone_contrasts(family, find_pairs(family, groups["group"])[0]),
         "scipy.stats.permutation_test",
         permute,
     )
     yield Case(
         "couplings",
         size,
-        partial(coupling_table, theta, names, previous, groups, False),
+        partial(coupling_table, family, theta, previous),
         "scipy.stats.spearmanr",
         correlate,
     )

@@ -11,13 +11,14 @@ from proteinang.alignment.catalog import PLACE
 from proteinang.alignment.chains import Chain
 from proteinang.alignment.columns.loops import in_register_with
 from proteinang.alignment.columns.paths import best_paths
-from proteinang.alignment.columns.proteins import SAME_PROTEIN, Protein, match_construct
+from proteinang.alignment.columns.proteins import Protein, match_construct
 from proteinang.alignment.columns.refinement import COMMON, MOST_COMPARED, ROUNDS
 from proteinang.alignment.columns.shape import by_column, laid_on
 from proteinang.alignment.columns.template import Template
 from proteinang.alignment.identity import evenly_spaced, letters, pairwise_identity
 from proteinang.alignment.members.constructs import own_residues
 from proteinang.alignment.sequences.search import EVALUE, Search
+from proteinang.alignment.units.proteins import SAME_PROTEIN
 from proteinang.store.schemas.align import SHAPE
 
 CERTAIN = 100  # a score that no other column can outbid

@@ -12,8 +12,8 @@ from scipy import sparse
 from proteinang.alignment.chains import Chain
 from proteinang.alignment.columns.paths import AT_BREAK, GapCosts, best_paths
 from proteinang.alignment.sequences.scoring import Scoring, scoring_for
+from proteinang.alignment.units.proteins import SAME_PROTEIN
 
-SAME_PROTEIN = 0.9  # the identity from which two chains are constructs of one protein
 CLOSE = 0.8  # the identity from which relatives without a gap between them are merged as well
 WORD = {"protein": 5, "RNA": 10}  # letters; unrelated chains share hardly any word this long
 SHARED_WORDS = {"protein": 0.25, "RNA": 0.1}  # a little under CLOSE ** WORD
