@@ -31,6 +31,11 @@ class Rotamers:
         return self.wells.rotamers(self.residue, self.folded)
 
     @property
+    def chi(self) -> np.ndarray:
+        """The angles in radians, within ±90° where the period is 180°."""
+        return self.folded / self.wells.symmetry[self.residue, : self.folded.shape[-1]]
+
+    @property
     def rotamer(self) -> np.ndarray:
         """An index into `names`; −1 if an angle of the name is missing.
 

@@ -40,12 +40,14 @@ class Prior:
     shape_count: the number of points that the rescaled prior counts as.
     breadth_count: the number of points by which a group's breadth is drawn towards the prior's.
     rare_breadth: how many times larger the variance of a rare group is expected to be.
+    column_breadth: (columns,), the multiple of the covariance that is expected in each; 1 if None.
     """
 
     covariance: np.ndarray
     shape_count: float
     breadth_count: float
     rare_breadth: float = 1
+    column_breadth: np.ndarray | None = None
 
     @cached_property
     def _systems(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,7 +90,10 @@ def estimate(start: Grouping, weights: np.ndarray, prior: Prior, rounds: int) ->
         count = whole.sum(axis=1).astype(float)
         counts = (known @ whole[..., None])[..., 0].astype(float)
         mu, s, c = centre(sin, cos, inner)
-        kappa, lam = _solve(s, c, whole, inner, counts, count / (depth + TINY), prior)
+        expected = prior.rare_breadth ** (1 - count / (depth + TINY))
+        if prior.column_breadth is not None:
+            expected *= prior.column_breadth[batch.columns[rows]]
+        kappa, lam = _solve(s, c, whole, inner, counts, expected, prior)
         discounted = (count - DISCOUNT * np.minimum(count, 1)) / (depth + DISCOUNT)
         mixtures = ColumnMixtures(discounted, mu, kappa, lam, batch.columns[rows], counts > TINY)
         in_tail = np.maximum(count - inner.sum(axis=1), 0) / (1 - TAIL_PRECISION)
@@ -105,7 +110,7 @@ def _solve(
     whole: np.ndarray,
     inner: np.ndarray,
     counts: np.ndarray,
-    population: np.ndarray,
+    expected: np.ndarray,
     prior: Prior,
 ) -> tuple[np.ndarray, np.ndarray]:
     """κ and Λ of each group, by the formula at the top of this module."""
@@ -113,7 +118,6 @@ def _solve(
     p = s.shape[1]
     # W begins with Σs², from which each group's breadth relative to the prior is estimated.
     scatter = diagonal(w)[:, :p] @ (1 / diagonal(prior.covariance))
-    expected = prior.rare_breadth ** (1 - population)
     dof = np.maximum(counts - 1, 0).sum(axis=1)
     breadth = (scatter + p * prior.breadth_count * expected) / (dof + p * prior.breadth_count)
     w0, d0 = prior.system(breadth)

@@ -1,0 +1,169 @@
+"""The density of a side chain's χ angles, given its position, its type and its backbone's mode.
+
+It is a product over χ1, χ2, …, each given those before it, so a truncated side chain needs no
+integral. Each factor is a mixture of three wells. A well's weight, mean and variance are those
+seen at the position, shrunk towards those of the same type in the whole family.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import erfc, i0e
+
+from proteinang.family.rotamers.steps import DEPTH, RESIDUE, Steps
+from proteinang.family.rotamers.wells import RESNAMES, WELLS
+from proteinang.stats.angles import TURN
+from proteinang.stats.robust.sample import MOST_COMPONENTS
+
+# The numbers here predicted held-out entries best in four families; halving or doubling a prior's
+# strength loses under 0.01 nats. Each strength is the number of side chains that it counts as.
+COLUMN_PRIOR, SITE_PRIOR, MODE_PRIOR = 5, 2, 10
+DISCOUNT = 0.6  # what each well seen at a wholly free site gives up to those not yet seen
+# A well is a core and two tails, with these multiples of its κ and these shares.
+SCALES, SCALE_SHARES = np.array([2, 0.7, 0.15]), np.array([0.45, 0.45, 0.1])
+UNIFORM = 0.002  # the share left for an angle in no well at all
+STORED_DECIMALS = 5  # far below any error, and it halves the file
+
+# Types that pack alike lend each other their χ1 at a position: β-branched, proline, the others.
+CLASS = np.array([{"VAL": 1, "ILE": 1, "THR": 1, "PRO": 2}.get(name, 0) for name in RESNAMES])
+# χ1 of Val is measured to the other γ atom than that of Ile and Thr, so its t is their m.
+ALIKE = np.array([(1, 2, 0) if name == "VAL" else range(WELLS) for name in RESNAMES])
+
+
+class Lookup(NamedTuple):
+    """`values` (K, ...) under rising `keys` (K,)."""
+
+    keys: np.ndarray
+    values: np.ndarray
+
+    def get(self, keys: np.ndarray) -> np.ndarray:
+        """The values of some keys, with zeros for those that are absent."""
+        found = np.zeros((len(keys), *self.values.shape[1:]), self.values.dtype)
+        if len(self.keys):
+            rows = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+            present = self.keys[rows] == keys
+            found[present] = self.values[rows[present]]
+        return found
+
+
+class Mixtures(NamedTuple):
+    """The three wells of S steps. Each array is (S, 3), and angles are folded."""
+
+    weight: np.ndarray
+    mu: np.ndarray
+    kappa: np.ndarray
+
+    def score(self, angle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The density of each angle (S,), and roughly the chance of an angle with a lower one."""
+        kappa = (SCALES[:, None, None] * self.kappa.T).astype(np.float32)
+        weight = ((1 - UNIFORM) * SCALE_SHARES[:, None, None] * self.weight.T).astype(np.float32)
+        peak = weight / (TURN * i0e(kappa))
+        fall = (1 - np.cos(angle - self.mu.T)).astype(np.float32)
+        # Subnormal numbers are slow.
+        height = np.sum(peak * np.exp(-np.minimum(kappa * fall, 50)), axis=(0, 1))
+        # Each component is compared with this height by itself, as if it were normal.
+        lower = np.sum(weight * erfc(np.sqrt(np.log(np.maximum(peak / height, 1)))), axis=(0, 1))
+        return height + UNIFORM / TURN, lower + UNIFORM / 2
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        """One angle (S,) from each mixture."""
+        n = len(self.mu)
+        well = (self.weight.cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
+        shares = np.append((1 - UNIFORM) * SCALE_SHARES, UNIFORM)
+        scale = rng.choice(np.append(SCALES, 0), n, p=shares)
+        return rng.vonmises(self.mu[np.arange(n), well], scale * self.kappa[np.arange(n), well])
+
+
+@dataclass(frozen=True)
+class SideChainDensity:
+    """What a `Fitter` learns. Angles are folded, and a last axis of 3 is a node's wells.
+
+    Attributes
+    ----------
+    weight : (regions, nodes, 3), the wells' weights in the whole family.
+    mu, variance, slope : (nodes, 3) in the whole family. A mean moves by slope × `Steps.lever`.
+    freedom : (nodes,), from 0 if each position keeps to one well to 1 if position says nothing.
+    regions : by `mode_key` of a column, where the mode lies in the Ramachandran plot; 0 if unknown.
+    columns : by `class_key`, the counts (3,) of χ1's wells in all the types of one class.
+    sites : by `Steps.site`, (3, 3): the counts, and what to add to `mu` and to log `variance`.
+    modes : by `mode_key` of a site, the counts (3,) in one backbone mode.
+    """
+
+    weight: np.ndarray
+    mu: np.ndarray
+    variance: np.ndarray
+    slope: np.ndarray
+    freedom: np.ndarray
+    regions: Lookup
+    columns: Lookup
+    sites: Lookup
+    modes: Lookup
+
+    def mixtures(self, steps: Steps) -> Mixtures:
+        """The law of each step's angle."""
+        node, site = steps.node, steps.site
+        count, shift, log_ratio = np.moveaxis(self.sites.get(site), 1, 0)
+        weight = self.weight[self.regions.get(mode_key(steps.column, steps.mode)), node]
+
+        first = np.flatnonzero(DEPTH[node] == 0)
+        residue = RESIDUE[node[first]]
+        alike = self.columns.get(class_key(steps.column[first], residue))
+        others = np.take_along_axis(alike, ALIKE[residue], axis=1) - count[first]
+        # The root keeps many copies of one other type from being taken for certainty about this.
+        weight[first] = shrunk(np.sqrt(np.maximum(others, 0)), weight[first], COLUMN_PRIOR)
+
+        freedom = self.freedom[node, None]
+        strength = SITE_PRIOR * (1 - DISCOUNT) * freedom / (1 - freedom)
+        weight = shrunk(count, weight, strength, DISCOUNT * freedom)
+        weight = shrunk(self.modes.get(mode_key(site, steps.mode)), weight, MODE_PRIOR)
+        mu = self.mu[node] + shift + self.slope[node] * steps.lever[:, None]
+        return Mixtures(weight, mu, np.exp(-log_ratio) / self.variance[node])
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(part: np.ndarray | Lookup) -> Any:
+            if isinstance(part, Lookup):
+                return {"keys": part.keys.tolist(), "values": plain(part.values.ravel())}
+            return part.round(STORED_DECIMALS).tolist()
+
+        # The weight of a well that was never seen may be far below the last decimal.
+        return {name: plain(part) for name, part in vars(self).items()} | {
+            "weight": self.weight.tolist()
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "SideChainDensity":
+        def lookup(name: str, dtype: type, *shape: int) -> Lookup:
+            values = np.array(stored[name]["values"], dtype).reshape(-1, *shape)
+            return Lookup(np.array(stored[name]["keys"], int), values)
+
+        arrays = ("weight", "mu", "variance", "slope", "freedom")
+        return cls(
+            **{name: np.array(stored[name], float) for name in arrays},
+            regions=lookup("regions", int),
+            columns=lookup("columns", float, WELLS),
+            sites=lookup("sites", float, 3, WELLS),
+            modes=lookup("modes", float, WELLS),
+        )
+
+
+def shrunk(
+    counts: np.ndarray,
+    prior: np.ndarray,
+    strength: np.ndarray | float,
+    discount: np.ndarray | float = 0,
+) -> np.ndarray:
+    """Shares from `counts` (..., 3) and `prior` shares, by the rule of a Pitman–Yor process."""
+    given_up = discount * np.minimum(counts, 1)
+    spare = strength + given_up.sum(axis=-1, keepdims=True)
+    return (counts - given_up + spare * prior) / (counts.sum(axis=-1, keepdims=True) + strength)
+
+
+def mode_key(owner: np.ndarray, mode: np.ndarray | int) -> np.ndarray:
+    """A number for each pair of a column or site and a mode, which may be −1."""
+    return owner * (MOST_COMPONENTS + 1) + mode + 1
+
+
+def class_key(column: np.ndarray, residue: np.ndarray) -> np.ndarray:
+    """A number for each pair of a column and a class of types."""
+    return column * (CLASS.max() + 1) + CLASS[residue]

@@ -1,0 +1,83 @@
+"""A family's model of side chains: it scores χ angles and draws them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaincc
+
+from proteinang.family.density.calibration import Calibration
+from proteinang.family.rotamers.density import SideChainDensity
+from proteinang.family.rotamers.steps import FOLDING, Steps, observed_steps
+from proteinang.family.rotamers.wells import CHI, residue_types
+
+CHUNK = 1 << 14  # steps scored at once, which keeps the work in the processor's cache
+
+
+@dataclass(frozen=True)
+class SideChainModel:
+    """It is `FamilyModel.side_chains`. Both methods describe n residues by these arrays (n,).
+
+    codes : one-letter codes.
+    columns : positions less 1; with −1 only the residue's type is used.
+    modes : backbone modes from 0, as `Modes.assign` gives them; −1 for none.
+    """
+
+    density: SideChainDensity
+    calibration: Calibration
+
+    def score(
+        self, codes: np.ndarray, columns: np.ndarray, modes: np.ndarray, chi: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How usual side chains with `chi` (n, up to 4) are. It is in radians, with NaN if absent.
+
+        Returns
+        -------
+        The log densities (n,) in nats, over one period of each angle, and p (n,): the share of a
+        true member's side chains that are at least as unusual. Both are NaN without χ1.
+        """
+        residue = residue_types(codes)
+        steps, angle, _ = observed_steps(residue, columns, modes, chi)
+        log_density, nominal = combined(steps, step_scores(self.density, steps, angle), len(chi))
+        seen = np.isfinite(FOLDING.fold(residue, chi))
+        stretch = np.log(FOLDING.symmetry[residue, : chi.shape[1]]).sum(axis=1, where=seen)
+        return log_density + stretch, self.calibration(nominal)
+
+    def sample(
+        self, codes: np.ndarray, columns: np.ndarray, modes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw χ1 to χ4 (n, 4) in radians; NaN for those that a residue lacks.
+
+        The last angle of Phe, Tyr, Asp, Glu, Asn, Gln and His is within ±90°.
+        """
+        residue, folded = residue_types(codes), np.full((len(codes), len(CHI)), np.nan)
+        steps = Steps.first(residue, columns, modes)
+        for angles in folded.T:
+            steps = steps[steps.node >= 0]
+            angles[steps.side_chain] = drawn = self.density.mixtures(steps).draw(rng)
+            steps = steps.after(drawn)[0]
+        return folded / FOLDING.symmetry[residue]
+
+    def to_dict(self) -> dict[str, Any]:
+        curve = {name: each.tolist() for name, each in vars(self.calibration).items()}
+        return self.density.to_dict() | {"calibration": curve}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "SideChainModel":
+        curve = {name: np.array(each, float) for name, each in stored["calibration"].items()}
+        return cls(SideChainDensity.from_dict(stored), Calibration(**curve))
+
+
+def step_scores(density: SideChainDensity, steps: Steps, angle: np.ndarray) -> np.ndarray:
+    """The logarithms (2, S) of what `Mixtures.score` gives."""
+    chunks = np.array_split(np.arange(len(angle)), 1 + len(angle) // CHUNK)
+    return np.log(np.hstack([density.mixtures(steps[rows]).score(angle[rows]) for rows in chunks]))
+
+
+def combined(steps: Steps, scores: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The n side chains' folded log densities, and their steps' chances joined by Fisher's rule."""
+    count = np.bincount(steps.side_chain, minlength=n)
+    log_density, log_chance = (
+        np.where(count > 0, np.bincount(steps.side_chain, each, n), np.nan) for each in scores
+    )
+    return log_density, gammaincc(count, np.maximum(-log_chance, 0))
