@@ -8,7 +8,7 @@ from proteinang.alignment.labels import with_residue_numbers
 from proteinang.compare.backbone import BINS, SMOOTHING, interval_columns
 from proteinang.compare.pairs import Pair, ranked
 from proteinang.family.rotamers.side_chains import Rotamers, find_rotamers, second_locations
-from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES
+from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES, WELLS
 from proteinang.stats.angles import TURN
 from proteinang.stats.divergence import Interval, divergence
 from proteinang.stats.group_differences import TwoGroups
@@ -16,6 +16,7 @@ from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 
 # Two structures against two often share no rotamer by chance, and a jackknife then sees no error.
 FEWEST_UNITS = 3
+CLEAR_CHANGE = 0.3  # the distance if a sixth of one group moves to a well that the other lacks
 
 
 def rotamer_contrasts(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame:
@@ -28,9 +29,7 @@ def rotamer_contrasts(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame:
     if not tables:
         return ROTAMER_CONTRASTS.empty()
     table = with_residue_numbers(pl.concat(tables), family.positions, extra=["doubtful"])
-    # An uncorrected distance is too large, so those rows rank below all the corrected ones.
-    size = pl.coalesce(pl.col("js_distance").fill_nan(None), pl.col("distance") - 1)
-    return ranked(table.with_columns(size=size), "size").select(list(ROTAMER_CONTRASTS.schema))
+    return ranked(table, "size").select(list(ROTAMER_CONTRASTS.schema))
 
 
 def _on_circles(family: AlignedFamily, chains: Rotamers) -> np.ndarray:
@@ -64,28 +63,38 @@ def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | 
     parts = groups.part_means(np.where(missing[..., None], np.nan, points[pair.rows][:, columns]))
     bins = np.where(missing, -1, np.floor(chains.folded * (BINS / TURN)) % BINS).astype(np.int8)
     shapes = divergence(groups, bins, BINS, SMOOTHING)
-
+    wells = divergence(groups, _inner_wells(chains), WELLS)
+    angle = np.where(wells.observed >= CLEAR_CHANGE, wells.variable, shapes.variable)
     few = (units[:, columns].min(axis=0) < FEWEST_UNITS) & (not groups.units.is_series)
     distance, entropy = (Interval(*np.where(few, np.nan, each)) for each in shapes[:2])
     table = {
         "position": columns + 1,
         "resname": pl.Series(RESNAMES)[residue],
-        "angle": pl.Series(CHI)[shapes.variable],
-        "distance": shapes.observed,
+        "angle": pl.Series(CHI)[angle],
+        "distance": np.where(few, wells.observed, wells.distance.value),
+        # An uncorrected distance is too large, so it ranks below all the corrected ones.
+        "size": np.where(few, wells.observed - 1, wells.distance.value),
         **interval_columns("js_distance", distance),
         **interval_columns("entropy_difference", entropy),
     }
     means, symmetry = groups.estimate_from_parts(*parts), chains.wells.symmetry
     for side, mean, inside in ((1, means.mean_1, True), (2, means.mean_2, False)):
-        direction = mean[np.arange(len(columns)), shapes.variable] @ [1, 1j]
+        direction = mean[np.arange(len(columns)), angle] @ [1, 1j]
         name, share = _commonest(chains, residue, groups, groups.in_first == inside)
         table |= {
-            f"mean_{side}": np.angle(direction, deg=True) / symmetry[residue, shapes.variable],
+            f"mean_{side}": np.angle(direction, deg=True) / symmetry[residue, angle],
             f"rotamer_{side}": name,
             f"share_{side}": share,
             f"units_{side}": units[side - 1, columns],
         }
     return pl.DataFrame(table).with_columns(**pair.columns(groups.test_parts(*parts)))
+
+
+def _inner_wells(chains: Rotamers) -> np.ndarray:
+    """The wells (rows, positions, 2) of χ1 and χ2; −1 for an angle that names no rotamer."""
+    k, residue, folded = np.arange(2), chains.residue[..., None], chains.folded[..., :2]
+    named = np.isfinite(folded) & (k < chains.wells.named[residue])
+    return np.where(named, chains.wells.nearest(residue, k, folded)[0], -1)
 
 
 def _shared_types(chains: Rotamers, groups: TwoGroups) -> tuple[np.ndarray, np.ndarray]:

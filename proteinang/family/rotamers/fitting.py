@@ -30,7 +30,7 @@ N_CELLS = N_NODES * WELLS
 
 def backbone_regions(modes: Modes) -> Lookup:
     """Where in the Ramachandran plot each mode lies. The borders are where χ1's wells change."""
-    phi, psi = np.degrees(modes.mu).T
+    phi, psi = np.degrees(modes.mu[:, :2]).T
     helical = (psi > -120) & (psi < 50)
     tests = {
         "unknown": ~modes.observed.all(axis=1),

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincc
 
 from proteinang.family.density.calibration import Calibration
 from proteinang.family.rotamers.density import SideChainDensity
@@ -69,15 +68,18 @@ class SideChainModel:
 
 
 def step_scores(density: SideChainDensity, steps: Steps, angle: np.ndarray) -> np.ndarray:
-    """The logarithms (2, S) of what `Mixtures.score` gives."""
+    """The result of `Mixtures.score`, as (2, S)."""
     chunks = np.array_split(np.arange(len(angle)), 1 + len(angle) // CHUNK)
-    return np.log(np.hstack([density.mixtures(steps[rows]).score(angle[rows]) for rows in chunks]))
+    return np.hstack([density.mixtures(steps[rows]).score(angle[rows]) for rows in chunks])
 
 
 def combined(steps: Steps, scores: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The n side chains' folded log densities, and their steps' chances joined by Fisher's rule."""
-    count = np.bincount(steps.side_chain, minlength=n)
-    log_density, log_chance = (
-        np.where(count > 0, np.bincount(steps.side_chain, each, n), np.nan) for each in scores
-    )
-    return log_density, gammaincc(count, np.maximum(-log_chance, 0))
+    """The folded log densities and nominal p of n side chains, from their `step_scores`.
+
+    p is that of the most unusual angle, with Šidák's correction. A wrong rotamer is often wrong in
+    one angle only, and this finds nearly twice as many as Fisher's product does.
+    """
+    count, least = np.bincount(steps.side_chain, minlength=n), np.ones(n)
+    np.minimum.at(least, steps.side_chain, scores[1].astype(float))
+    log_density = np.bincount(steps.side_chain, np.log(scores[0]), n)
+    return np.where(count, log_density, np.nan), np.where(count, 1 - (1 - least) ** count, np.nan)

@@ -67,7 +67,7 @@ class Steps:
 def observed_steps(
     residue: np.ndarray, column: np.ndarray, mode: np.ndarray, chi: np.ndarray
 ) -> tuple[Steps, np.ndarray, np.ndarray]:
-    """The steps of n side chains with `chi` (n, k) in radians, and their folded angles and wells."""
+    """The steps of n side chains with `chi` (n, k) in radians; their folded angles and wells."""
     folded, steps, parts = FOLDING.fold(residue, chi), Steps.first(residue, column, mode), []
     for angles in folded.T:
         steps = steps[np.isfinite(angles[steps.side_chain])]

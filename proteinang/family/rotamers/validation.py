@@ -42,7 +42,8 @@ def fit_side_chains(
 
     cluster = np.unique(clusters[locations.observation], return_inverse=True)[1]
     if not cluster.any():
-        return SideChainFit(SideChainModel(fitter.fit(mass), Calibration.none()), np.full(n, np.nan))
+        model = SideChainModel(fitter.fit(mass), Calibration.none())
+        return SideChainFit(model, np.full(n, np.nan))
     n_folds = int(np.clip(REFITTED_STEPS / len(angle), FEWEST_FOLDS, MOST_FOLDS))
     fold, scores = cluster[steps.side_chain] % n_folds, np.empty((2, len(angle)))
     for left_out in range(fold.max() + 1):

@@ -43,10 +43,12 @@ ROTAMER_CONTRASTS = Table(
         "by": (pl.String, "The column of the member sheet that names the groups."),
         "group_1": (pl.String, "One group."),
         "group_2": (pl.String, "The other; `(others)` if there are too many groups for pairs."),
-        "angle": (pl.String, "The χ angle whose distributions differ most."),
+        "angle": (pl.String, "The χ that gives `distance`, or that differs most if it is small."),
         "distance": (
             pl.Float64,
-            "Their Jensen–Shannon distance as observed: 0 if alike, 1 if they do not overlap.",
+            "Jensen–Shannon distance between the populations of the wells of χ1 or χ2, whichever "
+            "is larger: 0 if alike, 1 if no well is shared. Corrected for sample size, unless "
+            "`js_distance` is empty.",
         ),
         "p": (pl.Float64, "From a test over independent units; empty if each group has only one."),
         "q": (pl.Float64, "False discovery rate at which the side chain is called different."),
@@ -58,9 +60,11 @@ ROTAMER_CONTRASTS = Table(
         "mean_2": (pl.Float64, "Its circular mean in the second group, in degrees."),
         "units_1": (pl.Int32, "Independent units of the first group that have this side chain."),
         "units_2": (pl.Int32, "The same for the second group."),
-        "size_rank": (pl.Int32, "Within the pair: by `js_distance`, then the rest by `distance`."),
+        "size_rank": (pl.Int32, "1 for the pair's largest distance; uncorrected ones come last."),
         **with_interval(
-            "js_distance", "`distance`, corrected for sample size; empty below three units a side."
+            "js_distance",
+            "As in `contrasts.tsv`, over all the χ angles, so it also sees a shift within a well. "
+            "Empty unless each group has three units, or is simulated.",
         ),
         **with_interval(
             "entropy_difference",
