@@ -30,4 +30,5 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
         "background_factor": stored["caution"],
         "calibration": {"nominal": calibration["typicality"], "p": calibration["p"]},
         "shape": None,
+        "side_chains": None,
     }

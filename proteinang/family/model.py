@@ -12,6 +12,7 @@ from proteinang.errors import UserError
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.model import Density
 from proteinang.family.migration import upgraded
+from proteinang.family.rotamers.model import SideChainModel
 from proteinang.stats.mixture.model import VonMisesMixture
 from proteinang.stats.robust.model import Modes
 from proteinang.store.model_file import read_model, write_model
@@ -52,6 +53,7 @@ class FamilyModel:
     is_calibrated: bool  # false if no unit could be held out to check p
     sampling: dict[str, Any] | None  # the reference's chain, for `sample_torsions`
     shape: np.ndarray | None  # (positions, 4), the mean structure that places a new chain
+    side_chains: SideChainModel | None = None  # None if the members had no χ angles
 
     def score(
         self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray
@@ -89,6 +91,7 @@ class FamilyModel:
             "density": self.density.to_dict(),
             **self.tuning.to_dict(),
             "shape": None if self.shape is None else np.ma.masked_invalid(self.shape).tolist(),
+            "side_chains": self.side_chains and self.side_chains.to_dict(),
         }
         write_model(content, "family", folder / FILE)
 
@@ -123,6 +126,7 @@ class FamilyModel:
                 stored["is_calibrated"],
                 stored["sampling"],
                 None if stored["shape"] is None else np.array(stored["shape"], float),
+                stored["side_chains"] and SideChainModel.from_dict(stored["side_chains"]),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path} is damaged ({error!r}); run the workflow again") from None

@@ -1,5 +1,6 @@
 """The fit stage: from an aligned family to its models, their tables and their checks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +43,15 @@ def run(folder: Path, options: Fit) -> None:
     pooled, pooled_summary = _write_pooled(family, torsions, options)
     modes, mode_of = _write_positions(family, torsions, options)
     held_out, tuning, scores = _validate(family, torsions, options)
+    side_chains = write_rotamers(family, with_units_to_hold_out(family, torsions), modes, mode_of)
     model = _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of))
+    model = replace(model, side_chains=side_chains.model)
     model.save(folder)
-    _write_outliers(family, torsions, held_out, model, options)
+    _write_outliers(family, torsions, held_out, model, side_chains.p, options)
     summary = describe(whole, family, torsions, options, pooled_summary, scores)
-    couplings, rotamers = write_couplings(family), write_rotamers(family)
+    couplings = write_couplings(family)
     for key in ("notes", "methods", "references"):
-        summary[key] += rotamers[key] + couplings.pop(key)
+        summary[key] += side_chains.summary[key] + couplings.pop(key)
     write_summary(couplings | summary, folder, "fit")
 
 
@@ -113,6 +116,7 @@ def _write_outliers(
     torsions: Torsions,
     held_out: HeldOut | None,
     model: FamilyModel,
+    p_side_chain: np.ndarray,
     options: Fit,
 ) -> None:
     """Members get their held-out scores, and structures beside a simulation the whole model's."""
@@ -122,7 +126,7 @@ def _write_outliers(
     scores = torsions.as_table(values, np.nan)
     if family.shown.height:
         family, scores = family.with_shown(), np.vstack([scores, scores_of(model, family.beside())])
-    scored = scored_residues(family, scores)
+    scored = scored_residues(family, np.dstack([scores, p_side_chain]))
     schemas.OUTLIERS.write(scored, family.folder)
     schemas.MEMBER_SCORES.write(member_scores(scored, options.outlier_p), family.folder)
 

@@ -6,7 +6,7 @@ import polars as pl
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.model import FamilyModel
 from proteinang.family.residue_kinds import residue_kinds
-from proteinang.store.schemas.fit import OUTLIERS
+from proteinang.store.schemas.fit import OUTLIERS, SCORES
 
 
 def scores_of(model: FamilyModel, family: AlignedFamily) -> np.ndarray:
@@ -19,13 +19,14 @@ def scores_of(model: FamilyModel, family: AlignedFamily) -> np.ndarray:
 
 
 def scored_residues(family: AlignedFamily, scores: np.ndarray) -> pl.DataFrame:
-    """The rows of `outliers.tsv`, from `scores` like those of `scores_of`; NaN for none."""
-    residues = family.residues(list(OUTLIERS.schema)[:-2]).drop_nulls("position")
+    """The rows of `outliers.tsv`, from (observations, positions, `SCORES`); NaN for none."""
+    residues = family.residues([name for name in OUTLIERS.schema if name not in SCORES]).drop_nulls(
+        "position"
+    )
     own = scores[residues["observation"].to_numpy(), residues["position"].to_numpy() - 1]
     scored = residues.with_columns(
         pl.col("position") if family.is_one_family else pl.lit(None).alias("position"),
-        log_density=own[:, 0],
-        p=own[:, 1],
+        **dict(zip(SCORES, own.T, strict=True)),
     )
     return (
         scored.filter(np.isfinite(own[:, 1]))

@@ -12,6 +12,7 @@ from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.family.model import FamilyModel
 from proteinang.family.residue_kinds import residue_kinds
+from proteinang.family.rotamers.wells import CHI
 from proteinang.store.schemas.extract import ANGLES, RESIDUE_COLUMNS
 from proteinang.structures.extraction import Extraction, PathLike, open_sources
 from proteinang.structures.files import UnusableFile
@@ -31,11 +32,11 @@ def read_residues(
     remark: Remark,
     extra: Sequence[str] = (),
 ) -> pl.DataFrame:
-    """Every polymer residue of the files, with `backbone`, the model's angles and any `extra`.
+    """Every polymer residue of the files, with `backbone`, the model's angles, χ and any `extra`.
 
     Unreliable angles are null. Among several files, one that cannot be used is skipped.
     """
-    unused = {"note", *ANGLES} - {*model.angle_names, *extra}
+    unused = {"note", *ANGLES} - {*model.angle_names, *CHI, *extra}
     columns = [name for name in RESIDUE_COLUMNS if name not in unused] + ["source"]
     faults: list[UnusableFile] = []
     with open_sources(paths, topology, remark, faults.append) as sources:

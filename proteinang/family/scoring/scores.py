@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from proteinang.family.model import FamilyModel
+from proteinang.family.rotamers.scoring import side_chain_p
+from proteinang.family.rotamers.wells import CHI
 from proteinang.family.scoring.placement import Remark
 from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.extract import RESIDUE_KEYS
-from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS
+from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS, SCORES
 
 
 def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, ...]:
@@ -21,9 +24,12 @@ def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, 
 
 
 def with_scores(model: FamilyModel, placed: pl.DataFrame) -> pl.DataFrame:
-    """Add `log_density` and `p` to the result of `place_residues`."""
-    log_density, p = model.score(*model_inputs(model, placed))
-    return placed.hstack(pl.DataFrame({"log_density": log_density, "p": p}, nan_to_null=True))
+    """Add `log_density`, `p` and `p_side_chain` to the result of `place_residues`."""
+    theta, columns, kinds = model_inputs(model, placed)
+    log_density, p = model.score(theta, columns, kinds)
+    p_side_chain = side_chain_p(model.side_chains, model.modes, placed, theta, columns)
+    scores = {"log_density": log_density, "p": p, "p_side_chain": p_side_chain}
+    return placed.hstack(pl.DataFrame(scores, nan_to_null=True))
 
 
 def read_from(folder: Path) -> list[Path]:
@@ -40,7 +46,7 @@ def with_members_left_out(
     """
     if not all(path.exists() for path in read_from(folder)):
         return scored
-    keys, angles = list(RESIDUE_KEYS), model.angle_names
+    keys, angles = list(RESIDUE_KEYS), [*model.angle_names, *CHI]
     own = (
         pl.scan_parquet(folder / TORSIONS.file, glob=False)
         .filter(pl.col("structure").is_in(scored["structure"].unique().implode()))
@@ -63,7 +69,7 @@ def with_members_left_out(
         others = counts[path] - count
         rest = f"; {others:,} have none stored, and may score too well" if others > 0 else ""
         remark(f"{path} is a member, so {count:,} residues have their held-out scores{rest}")
-    values = held_out.select("source", *keys, "position", "log_density", "p")
+    values = held_out.select("source", *keys, "position", cs.by_name(SCORES, require_all=False))
     return scored.update(values, on=["source", *keys], maintain_order="left")
 
 
@@ -81,6 +87,11 @@ def caveats(model: FamilyModel, scored: pl.DataFrame) -> list[str]:
         found.append("the members are not one family, so only their pooled mixture was used")
     if not model.is_calibrated:
         found.append("p is not calibrated: the family has no second structure to check it against")
+    if model.polymer == "protein" and model.side_chains is None:
+        found.append(
+            "p_side_chain is empty: the members had no side chains, or the model is from a "
+            "release that did not model them, and needs the workflow to be run again"
+        )
     if count := scored.filter(pl.col("kind").is_not_null())["unreliable"].count():
         found.append(f"{count:,} residues are unobserved or of low confidence, and were not scored")
     return found

@@ -147,6 +147,19 @@ class Modes(ColumnMixtures):
             found.distance[start + point, owner[row]] = np.sqrt(2 * fall[row, point].clip(0))
         return found
 
+    def of(self, theta: np.ndarray, column: np.ndarray) -> np.ndarray:
+        """The modes (n,), as from `assign`, of a list of points (n, p) in any columns (n,)."""
+        order = np.argsort(column, kind="stable")
+        order = order[np.isin(column[order], self.column)]
+        mode = np.full(len(column), -1, np.int8)
+        if len(order):
+            columns, slot = np.unique(column[order], return_inverse=True)
+            turn = rank_within(slot)
+            table = np.full((turn.max() + 1, len(columns), theta.shape[1]), np.nan, np.float32)
+            table[turn, slot] = theta[order]
+            mode[order] = self.assign(table, columns).mode[turn, slot]
+        return mode
+
 
 def rank_within(keys: np.ndarray) -> np.ndarray:
     """Each item's place, from 0, among those with the same key. The keys must be sorted."""

@@ -30,7 +30,9 @@ SCORE_COLUMNS = {
     "position": (pl.Int32, "Alignment column, from 1; empty if the residue matches none."),
     "log_density": (pl.Float64, "Natural logarithm of the density of its angles, in radians."),
     "p": (pl.Float64, "Share of a new family member's residues expected to be as unusual."),
+    "p_side_chain": (pl.Float64, "The same for its χ angles, given its type and backbone mode."),
 }
+SCORES = ("log_density", "p", "p_side_chain")
 
 POSITIONS = Table(
     "positions.tsv",
