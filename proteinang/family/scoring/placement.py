@@ -31,16 +31,20 @@ def read_residues(
     options: Extract,
     remark: Remark,
     extra: Sequence[str] = (),
+    every_backbone: bool = False,
 ) -> pl.DataFrame:
     """Every polymer residue of the files, with `backbone`, the model's angles, χ and any `extra`.
 
-    Unreliable angles are null. Among several files, one that cannot be used is skipped.
+    Unreliable angles are null. Among several files, one that cannot be used is skipped. A long
+    trajectory has `backbone` in only some frames, unless `every_backbone` is asked for.
     """
     unused = {"note", *ANGLES} - {*model.angle_names, *CHI, *extra}
     columns = [name for name in RESIDUE_COLUMNS if name not in unused] + ["source"]
     faults: list[UnusableFile] = []
     with open_sources(paths, topology, remark, faults.append) as sources:
-        extraction = Extraction(options, columns, faults.append, faults.append, remark)
+        extraction = Extraction(
+            options, columns, faults.append, faults.append, remark, every_backbone=every_backbone
+        )
         chunks = [chunk for chunk in extraction.chunks(sources) if chunk.height]
     _skip(faults, bool(chunks), remark)
     return without_unreliable(pl.concat(chunks))
