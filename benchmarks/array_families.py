@@ -42,7 +42,7 @@ def array_family(
         angle_names=("phi", "psi"),
         is_one_family=True,
         unit_level=level,
-        units_sentence=describe_units(table, level),
+        units_sentence=describe_units(table, level, "protein"),
         observations=table,
         shown=table.clear(),
         positions=pl.DataFrame({"position": numbers, "resnum": numbers, "icode": ""}).with_columns(

@@ -15,9 +15,11 @@ from benchmarks.harness import DATA, ROOT
 from proteinang.family.couplings.table import coupling_table
 
 PEPTIDE, SHARED = ROOT / "config" / "example" / "peptide", DATA / "ensembles" / "md"
+GB3 = DATA / "simulations" / "gb3"
 SIMULATIONS = {
     "the example's peptide": (PEPTIDE / "peptide.pdb", PEPTIDE / "run*.xtc"),
     "peptide10": (SHARED / "peptide10.pdb.gz", SHARED / "peptide10.xtc"),
+    "GB3, five replicas": (GB3 / "topology.pdb", GB3 / "run0*.xtc"),
 }
 
 

@@ -83,7 +83,7 @@ class AlignedFamily:
 
     def comparison(self, first: np.ndarray, second: np.ndarray) -> Comparison:
         """How to compare the observations in two masks, each (observations,)."""
-        return compare_groups(self.observations, first, second)
+        return compare_groups(self.observations, first, second, self.polymer)
 
     def labels(self) -> pl.DataFrame:
         """A row per observation: `member`, and its current `group` and other sheet columns."""

@@ -115,22 +115,17 @@ def _with_shares(pairs: list[Pair], experiment: pl.Series) -> list[Pair]:
 def ranked(table: pl.DataFrame, size: str) -> pl.DataFrame:
     """Order a table of contrasts, and add `size_rank`, which counts from 1 within each pair.
 
-    Within each `by`, significant rows come first, the best supported leading. The others follow by
-    `size`. Rows come late in either order if their column is `doubtful`, or if under half of a
-    group's units have it, by `units_1` and `units_2`: those differ widely by chance.
+    Within each `by`, the least q comes first, and of equal ones the largest `size`. Some rows come
+    late in either order, though never after an insignificant row if they are significant: those
+    whose column is `doubtful`, and those that under half of a group's units have (by `units_1` and
+    `units_2`), which differ widely by chance.
     """
     pair, units = ["by", "group_1", "group_2"], pl.col("^units_[12]$")
-    is_rare = pl.any_horizontal(False, 2 * units < units.max().over(pair))
-    is_significant = (pl.col("q") < SIGNIFICANT).fill_null(False)
-    columns = table["by"].unique(maintain_order=True)
+    is_late = pl.any_horizontal("doubtful", 2 * units < units.max().over(pair))
+    q, columns = pl.col("q").fill_null(1), table["by"].unique(maintain_order=True)
+    column = pl.col("by").replace_strict(columns, range(len(columns)))
     return (
-        table.sort(pl.col("doubtful") | is_rare, -pl.col(size), maintain_order=True)
+        table.sort(is_late, -pl.col(size), maintain_order=True)
         .with_columns(size_rank=pl.int_range(1, pl.len() + 1).over(pair))
-        .sort(
-            pl.col("by").replace_strict(columns, range(len(columns))),
-            ~is_significant,
-            is_significant & pl.col("doubtful"),
-            pl.when(is_significant).then("q"),
-            maintain_order=True,
-        )
+        .sort(column, q >= SIGNIFICANT, is_late, q, maintain_order=True)
     )

@@ -14,9 +14,11 @@ from proteinang.errors import UserError
 from proteinang.stats.discovery import SIGNIFICANT
 from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
+from proteinang.store.schemas.switches import SWITCH_AGREEMENT
 from proteinang.store.spreadsheet import listed, normalise
 from proteinang.store.summaries import write_summary
 from proteinang.store.tables import Table
+from proteinang.switches.agreement import sheet_agreement
 
 MOST_RESIDUES = 5_000_000  # frames × positions; this bounds the memory at about 1 GB
 
@@ -47,10 +49,13 @@ def run(folder: Path, options: Compare) -> None:
             significant = rows.filter(pl.col("q") < SIGNIFICANT).height
             counts[Path(table.file).stem] = {"listed": rows.height, "significant": significant}
 
+    SWITCH_AGREEMENT.write(sheet_agreement(whole), folder)
+
+    tested = {pair.groups.units.is_series for pair in pairs if pair.share}
     records = [pair.describe() for pair in pairs]
     methods = [record["sentence"] for record in records[:3]]
-    methods += [TESTS[is_series] for is_series in sorted({p.groups.units.is_series for p in pairs})]
-    if pairs:
+    methods += [TESTS[is_series] for is_series in sorted(tested)]
+    if tested:
         methods.append(
             "q-values control the false discovery rate over all positions and pairs of groups."
         )
@@ -62,7 +67,7 @@ def run(folder: Path, options: Compare) -> None:
     summary = {
         "notes": notes,
         "methods": methods,
-        "references": ["benjamini1995"] if pairs else [],
+        "references": ["benjamini1995"] if tested else [],
         "comparisons": records,
         **counts,
     }

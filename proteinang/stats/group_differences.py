@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
 class Significance(NamedTuple):
     """`statistic`, `p` and `q` are (features,); NaN where a feature could not be tested.
 
-    The statistic is a ratio of variances between and within the groups, good for ranking. Between
+    The statistic grows with the variance between the groups over that within them. Between
     like groups, the chance of any q below α is at most α. No q can be less than `least_q`.
     """
 

@@ -24,8 +24,8 @@ FEWEST_PERMUTATIONS = 100
 MOST_VARIANTS = 10
 PRIOR_UNITS = 2  # the typical feature's variance counts as this many units in every feature
 TYPICAL_FEATURES = 2000  # enough for a median
-# Ratios are counted in bins 3% wide from 0.01 to 10⁷, so that no null distribution is stored.
-LEAST_RATIO, BIN_WIDTH, BINS = 0.01, 0.03, 690
+# Ratios are counted in bins 1.5% wide from 0.1 to 70,000, so that no null distribution is stored.
+LEAST_RATIO, BIN_WIDTH, BINS = 0.1, 0.015, 900
 VALUES_AT_ONCE = 1 << 19
 
 
@@ -53,7 +53,7 @@ def permutation_test(
     step = max(4 * VALUES_AT_ONCE // (max(permutations, len(labels.unit)) * means.shape[2]), 1)
     for start in range(0, features, step):
         chunk = means[:, start : start + step]
-        ratios, tested = _variance_ratios(chunk, labels, changed, prior, least_variance)
+        ratios, tested = _likelihood_ratios(chunk, labels, changed, prior, least_variance)
         statistic[start : start + step] = np.where(tested, ratios[0], np.nan)
         bins = _bins(ratios[:, tested]) + BINS * np.arange(permutations)[:, None]
         counts += np.bincount(bins.ravel(), minlength=len(counts))
@@ -174,14 +174,14 @@ def _typical_variance(means: np.ndarray, labels: Relabellings) -> float:
     return float(np.median(variance[variance > 0])) if (variance > 0).any() else 1.0
 
 
-def _variance_ratios(
+def _likelihood_ratios(
     means: np.ndarray,
     labels: Relabellings,
     changed: np.ndarray,
     prior: float,
     least_variance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Variance between the groups over that within (permutations, features), and what is tested."""
+    """Twice the log likelihood ratio (permutations, features), and which features are tested."""
     units, (parts, features, depth) = labels.chosen.shape[1], means.shape
 
     def totals(terms: np.ndarray) -> np.ndarray:
@@ -202,9 +202,11 @@ def _variance_ratios(
     between = (x_y - ones_x / ones * ones_y) ** 2 * (enough / np.maximum(information, 1e-3))
     between = between.sum(axis=1)
     within = np.maximum((y_y - ones_y**2 / ones).sum(axis=1) - between, 0)
-    dof = np.maximum((units_1 + units_2).max(axis=1) - 2, 0)
-    variance = (within + PRIOR_UNITS * prior) / (dof + PRIOR_UNITS) + least_variance
-    return between / variance, np.broadcast_to((units_1 + units_2)[0].max(axis=0) > 1, features)
+    dof = np.maximum((units_1 + units_2).max(axis=1) - 2, 0) + PRIOR_UNITS
+    within += PRIOR_UNITS * prior + dof * least_variance
+    # Unlike F, this stays small for a feature that few units have, however neatly they divide.
+    ratios = dof * np.log1p(between / within)
+    return ratios, np.broadcast_to((units_1 + units_2)[0].max(axis=0) > 1, features)
 
 
 def _bins(ratios: np.ndarray) -> np.ndarray:

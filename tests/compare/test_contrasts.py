@@ -16,6 +16,7 @@ from proteinang.errors import UserError
 from proteinang.sources import labels_stage
 from proteinang.stats.angles import wrap
 from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS
+from proteinang.store.schemas.switches import CONFORMERS
 from proteinang.store.summaries import read_summary
 
 
@@ -30,6 +31,7 @@ def significant(table):
 def run_stage(folder, by="group", **keys):
     align_family(folder, **keys)
     labels_stage.run(folder, Family(**keys))
+    CONFORMERS.write(CONFORMERS.empty(), folder)
     stage.run(folder, Compare(by=by))
     return CONTRASTS.read(folder), read_summary(folder, "compare")
 
@@ -136,6 +138,7 @@ def test_labels_that_follow_the_protein_find_nothing_in_kinases(tmp_path, shared
     sheet = shared_data / "states/kinases/members.tsv"
     table, summary = run_stage(tmp_path, ["group", "Alpha C"], members=sheet, reference="2hyy")
     assert table["by"].unique(maintain_order=True).to_list() == ["group", "alpha_c"]
+    assert set(table["resnum"][:2]) == {381, 382}
     assert {each["unit_kind"] for each in summary["comparisons"]} == {"protein"}
 
     family = load_family(tmp_path)

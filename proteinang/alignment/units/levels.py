@@ -18,6 +18,7 @@ FEWEST_UNITS = 5
 MOST_TIME_BLOCKS = 100
 PLURALS = {
     "protein": "proteins",
+    "RNA": "RNAs",
     "entry": "entries",
     "model": "models",
     "replica": "replicas",
@@ -62,8 +63,8 @@ def interval_units(observations: pl.DataFrame) -> Units:
     return _units(observations, "replica", "frame", is_series=True)
 
 
-def describe_units(observations: pl.DataFrame, kind: str) -> str:
-    """One sentence that says what the independent units are."""
+def describe_units(observations: pl.DataFrame, kind: str, polymer: str) -> str:
+    """One sentence that says what the independent units are, for "protein" or "RNA"."""
     units, entries = observations["unit"].n_unique(), observations["entry"].n_unique()
     proteins, replicas = observations["protein"].n_unique(), observations["replica"].n_unique()
     if kind in ("block", "replica") and replicas > 1:
@@ -78,7 +79,7 @@ def describe_units(observations: pl.DataFrame, kind: str) -> str:
         )
     if kind == "protein":
         return (
-            f"The independent units are the {units:,} proteins (sequences at least 90% identical) "
+            f"The independent units are the {units:,} {polymer}s (sequences at least 90% identical) "
             f"that the {entries:,} entries belong to."
         )
     if kind == "model":
@@ -90,8 +91,8 @@ def describe_units(observations: pl.DataFrame, kind: str) -> str:
     if entries == 1:
         return "There is one entry with one model, so nothing shows how much the structure varies."
     if proteins >= entries:
-        return f"The independent units are the {units:,} entries, all of different proteins."
-    scope = "this one protein" if proteins == 1 else f"these {proteins} proteins"
+        return f"The independent units are the {units:,} entries, all of different {polymer}s."
+    scope = f"this one {polymer}" if proteins == 1 else f"these {proteins} {polymer}s"
     return f"The independent units are the {units:,} entries, so intervals describe {scope} only."
 
 
@@ -103,7 +104,7 @@ class Comparison:
     ----------
     rows : (m,) the observations in either group. `groups.test(values[rows])` compares any values.
     groups : those observations' sides, units and weights.
-    unit_kind : "protein", "entry", "model" or "replica".
+    unit_kind : "protein" or "RNA", "entry", "model" or "replica".
     scope : a clause that says what a difference holds for.
     """
 
@@ -113,7 +114,9 @@ class Comparison:
     scope: str
 
 
-def compare_groups(observations: pl.DataFrame, first: np.ndarray, second: np.ndarray) -> Comparison:
+def compare_groups(
+    observations: pl.DataFrame, first: np.ndarray, second: np.ndarray, polymer: str
+) -> Comparison:
     """Choose the units for comparing the observations in two masks, each (observations,).
 
     They are proteins if both groups hold several. Otherwise they are replicas or entries, or the
@@ -124,10 +127,12 @@ def compare_groups(observations: pl.DataFrame, first: np.ndarray, second: np.nda
     proteins = [table["protein"].filter(side).n_unique() for side in (in_first, ~in_first)]
     is_series = not table["replica"].null_count()
     experiment = "replica" if is_series else "entry"
-    scope = "a difference holds for these proteins only" if table["protein"].n_unique() > 1 else ""
+    scope = (
+        f"a difference holds for these {polymer}s only" if table["protein"].n_unique() > 1 else ""
+    )
     if min(proteins) > 1:
-        kind, units = "protein", _units(table, "protein", experiment)
-        scope = "a difference must hold across proteins"
+        kind, units = polymer, _units(table, "protein", experiment)
+        scope = f"a difference must hold across {polymer}s"
     elif is_series:
         kind, units = "replica", interval_units(table)
     elif table["entry"].n_unique() > 1 or table["conformation"].n_unique() == 1:
@@ -136,7 +141,7 @@ def compare_groups(observations: pl.DataFrame, first: np.ndarray, second: np.nda
         kind, units = "model", _units(table, "conformation", "conformation")
         scope = "a difference holds within this one ensemble only"
     groups = TwoGroups(in_first, units, table["weight"].to_numpy())
-    return Comparison(rows, groups, kind, scope or "a difference holds for this one protein")
+    return Comparison(rows, groups, kind, scope or f"a difference holds for this one {polymer}")
 
 
 def _numbered(name: str) -> pl.Expr:

@@ -86,8 +86,15 @@ def write_observations(
 
     summary = {"angle_names": angles, "entries": entries.n_unique(), "shown": shown.height}
     summary |= _counts(modelled, level)
-    sentence = describe_units(modelled, level)
-    notes += [sentence] if level == "model" else []
+    sentence = describe_units(modelled, level, members[0].polymer)
+    ensembles = modelled.filter(pl.col("kind") != "structure", pl.col("conformation") > 0)
+    if level == "model":
+        notes.append(sentence)
+    elif count := ensembles["entry"].n_unique():
+        notes.append(
+            f"NMR entries and prediction jobs with several models ({count:,}) each count once. "
+            "Differences between their models show the method's spread, not motion."
+        )
     used = table.group_by("member").agg(pl.first("entry"), pl.sum("weight"), models=pl.len())
     names = pl.DataFrame({"member": [member.name for member in members]})
     used = names.join(used, on="member", how="left", maintain_order="left")

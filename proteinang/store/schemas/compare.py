@@ -3,6 +3,7 @@
 import polars as pl
 
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
+from proteinang.store.schemas.switches import SWITCH_AGREEMENT
 from proteinang.store.tables import Table, with_interval
 
 POSITION = {
@@ -14,7 +15,7 @@ BY = {"by": (pl.String, "The column of the member sheet that names the groups.")
 
 CONTRASTS = Table(
     "contrasts.tsv",
-    "Differences between groups at each position: the significant ones first, then by size.",
+    "Differences between groups at each position: the best supported first, then the largest.",
     {
         **POSITION,
         "group_1": (pl.String, "One group."),
@@ -60,4 +61,4 @@ GROUP_MEANS = Table(
     },
 )
 
-TABLES = [CONTRASTS, ROTAMER_CONTRASTS, GROUP_MEANS]
+TABLES = [CONTRASTS, ROTAMER_CONTRASTS, SWITCH_AGREEMENT, GROUP_MEANS]
