@@ -122,7 +122,7 @@ def test_divergence_is_corrected_for_sample_size_and_its_intervals_cover():
     state = np.vstack(
         [rng.choice(3, (n, 1000), p=p) for n, p in zip((15, 60), shares, strict=True)]
     )
-    distance, entropy = divergence(groups, state, 3)
+    distance, entropy = divergence(groups, state, 3)[:2]
     gained, apart = stats.entropy(shares[1]) - stats.entropy(shares[0]), jensenshannon(*shares, 2)
     assert entropy.value.mean() == pytest.approx(gained, abs=0.025)  # uncorrected: 0.06 too high
     assert (distance.value**2).mean() == pytest.approx(apart**2, abs=0.012)
