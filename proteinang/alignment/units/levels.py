@@ -79,8 +79,8 @@ def describe_units(observations: pl.DataFrame, kind: str, polymer: str) -> str:
         )
     if kind == "protein":
         return (
-            f"The independent units are the {units:,} {polymer}s (sequences at least 90% identical) "
-            f"that the {entries:,} entries belong to."
+            f"The independent units are the {units:,} {polymer}s (sequences at least 90% "
+            f"identical) that the {entries:,} entries belong to."
         )
     if kind == "model":
         spread = SPREADS.get(observations["kind"][0], "the spread of this one ensemble")
