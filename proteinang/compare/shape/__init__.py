@@ -1,0 +1,1 @@
+"""Contrasts in space: distances, shifts and turns of residues, and rigid parts."""
