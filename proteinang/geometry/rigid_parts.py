@@ -9,8 +9,8 @@ MOST_SEEDS = 100  # evenly spaced; even in a long chain, every domain gets sever
 REFITS = 3  # a seed has grown to its part by then
 # In tolerances. A point that a motion misses by more does not move with it.
 FARTHEST = 2.0
-# In squared tolerances. One point then leaves its stretch's part only if it is missed by 2.8.
-BOUNDARY_COST = 2.0
+# In squared tolerances. Two points that fit another motion by chance then do not join its part.
+BOUNDARY_COST = 4.0
 MOST_PARTS = 8  # more would describe a change of fold, not a motion
 
 
