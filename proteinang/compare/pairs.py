@@ -25,6 +25,7 @@ class Pair:
     ----------
     share : the part of the column's false discovery rate that this pair may use. It is 0 if the
         units are too few for any difference to be significant.
+    are_conformers : whether the groups were chosen on the same data, so that no test is valid.
     """
 
     by: str
@@ -32,6 +33,7 @@ class Pair:
     group_2: str
     comparison: Comparison
     share: float = 1.0
+    are_conformers: bool = False
 
     @property
     def rows(self) -> np.ndarray:
@@ -46,6 +48,8 @@ class Pair:
     def columns(self, found: Significance) -> dict[str, Any]:
         """A table's `by`, `group_1`, `group_2`, `p` and `q`, allowing for the other pairs."""
         names = {name: pl.lit(getattr(self, name)) for name in ("by", "group_1", "group_2")}
+        if self.are_conformers:
+            return names | dict.fromkeys("pq", pl.lit(None, pl.Float64))
         q = np.minimum(found.q / self.share, 1) if self.share else np.maximum(found.q, 1)
         return names | {"p": pl.Series(found.p).fill_nan(None), "q": pl.Series(q).fill_nan(None)}
 
@@ -57,7 +61,9 @@ class Pair:
             f"'{self.group_1}' ({first:,} {kind if first == 1 else PLURALS[kind]}) was compared "
             f"with '{self.group_2}' ({second:,})"
         )
-        if self.share:
+        if self.are_conformers:
+            sentence += ". These conformers were chosen on the same data, so there is no test."
+        elif self.share:
             sentence += f"; {comparison.scope}."
         else:
             sentence += (

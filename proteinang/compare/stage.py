@@ -1,18 +1,21 @@
 """The compare stage: what differs between the groups that columns of the member sheet name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.compare.backbone import backbone_contrasts, group_means
+from proteinang.compare.conformers import conformer_columns
 from proteinang.compare.pairs import Pair, find_pairs
 from proteinang.compare.rotamers import rotamer_contrasts
+from proteinang.compare.shape.tables import shape_tables
 from proteinang.config.compare import Compare
 from proteinang.errors import UserError
 from proteinang.stats.discovery import SIGNIFICANT
-from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS
+from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS, TABLES
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 from proteinang.store.schemas.switches import SWITCH_AGREEMENT
 from proteinang.store.spreadsheet import listed, normalise
@@ -41,20 +44,21 @@ def run(folder: Path, options: Compare) -> None:
     whole = load_family(folder)
     family = whole.thinned(MOST_RESIDUES // whole.positions.height)
     pairs, notes = _pairs(family, options.by)
+    tables, shape_methods = shape_tables(family, pairs)
+    tables |= {table.file: analysis(family, pairs) for table, analysis in ANALYSES if pairs}
+    tables[SWITCH_AGREEMENT.file] = sheet_agreement(whole)
     counts = {}
-    for table, analysis in ANALYSES:
-        rows = analysis(family, pairs) if pairs else table.empty(family.angle_names)
+    for table in TABLES:
+        rows = tables.get(table.file, table.empty(family.angle_names))
         table.write(rows, folder)
         if "q" in rows:
             significant = rows.filter(pl.col("q") < SIGNIFICANT).height
             counts[Path(table.file).stem] = {"listed": rows.height, "significant": significant}
 
-    SWITCH_AGREEMENT.write(sheet_agreement(whole), folder)
-
     tested = {pair.groups.units.is_series for pair in pairs if pair.share}
     records = [pair.describe() for pair in pairs]
     methods = [record["sentence"] for record in records[:3]]
-    methods += [TESTS[is_series] for is_series in sorted(tested)]
+    methods += [*shape_methods, *(TESTS[is_series] for is_series in sorted(tested))]
     if tested:
         methods.append(
             "q-values control the false discovery rate over all positions and pairs of groups."
@@ -78,9 +82,14 @@ def _pairs(family: AlignedFamily, columns: list[str]) -> tuple[list[Pair], list[
     labels, pairs, notes = family.labels(), list[Pair](), list[str]()
     for by in dict.fromkeys(map(normalise, columns)):
         if by not in labels:
+            conformers = conformer_columns(family) if by.startswith("switch") else {}
+            if by in conformers:
+                found = find_pairs(family, conformers[by])[0]
+                pairs += [replace(pair, share=0.0, are_conformers=True) for pair in found]
+                continue
             raise UserError(
                 f"compare.by: family '{family.folder.name}' has no column '{by}' in its member "
-                f"sheet; it can be compared by {listed(labels.drop('member').columns)}"
+                f"sheet; it can be compared by {listed([*labels.drop('member').columns, *conformers])}"
             )
         if family.is_one_family:
             found, more = find_pairs(family, labels[by])

@@ -10,7 +10,8 @@ from proteinang.config.section import Section
 class Compare(Section):
     by: list[str] = Field(
         default=["group"],
-        description="Columns of the member sheet. The groups that each of them names are compared.",
+        description="Columns of the member sheet. The groups that each of them names are compared. "
+        "`switch_1`, `switch_2` and so on compare a switch's conformers, without a test.",
     )
 
     @field_validator("by", mode="before")

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from proteinang.store.schemas import shape
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 from proteinang.store.schemas.switches import SWITCH_AGREEMENT
 from proteinang.store.tables import Table, with_interval
@@ -61,4 +62,4 @@ GROUP_MEANS = Table(
     },
 )
 
-TABLES = [CONTRASTS, ROTAMER_CONTRASTS, SWITCH_AGREEMENT, GROUP_MEANS]
+TABLES = [CONTRASTS, ROTAMER_CONTRASTS, SWITCH_AGREEMENT, GROUP_MEANS, *shape.TABLES]
