@@ -1,0 +1,30 @@
+"""How usual the surroundings of each residue of a new structure are: `p_shape`."""
+
+import numpy as np
+import polars as pl
+
+from proteinang.family.model import FamilyModel
+from proteinang.family.scoring.placement import MOLECULE, Remark
+from proteinang.form.backbones import Backbones
+
+NO_CONTACTS = (
+    "p_shape is empty: the model has no distances between residues. They need at least two "
+    "independent structures of one family, and a model that an earlier release wrote must be "
+    "fitted again"
+)
+
+
+def with_p_shape(model: FamilyModel, placed: pl.DataFrame, remark: Remark) -> pl.DataFrame:
+    """Add `p_shape` to the result of `place_residues`."""
+    p = np.full(placed.height, np.nan)
+    usable = placed["position"].is_not_null() & placed["unreliable"].is_null()
+    if model.contacts is None:
+        remark(NO_CONTACTS)
+    elif usable.any():
+        rows = placed.select(*MOLECULE, "model", "position", "backbone").filter(usable)
+        chain = rows.select(pl.struct(*MOLECULE, "model").rank("dense")).to_series().to_numpy() - 1
+        cells = chain, rows["position"].to_numpy() - 1
+        places = np.full((chain.max() + 1, model.positions.height, 3), np.nan, np.float32)
+        places[cells] = Backbones(rows, model.polymer).centres
+        p[usable.to_numpy()] = model.contacts.p(places)[cells]
+    return placed.with_columns(p_shape=pl.Series(p, nan_to_null=True))
