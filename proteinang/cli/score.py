@@ -16,18 +16,24 @@ from proteinang.errors import UserError
     "-o",
     "--output",
     "outputs",
-    required=True,
     multiple=True,
     type=OUTPUT,
     help="A table (.tsv, .csv, .parquet), or a copy of the structure (.pdb, .cif) with scores as "
     "its B-factors. Give -o twice for both.",
 )
 @click.option(
+    "--summary",
+    type=OUTPUT,
+    metavar="TABLE",
+    help="A table with a row per residue of each structure, over all its models or frames.",
+)
+@click.option(
     "--b-factor",
-    type=click.Choice(["surprise", "log_density"]),
+    type=click.Choice(["surprise", "shape_surprise", "log_density"]),
     default="surprise",
     show_default=True,
-    help="What a structure's B-factors hold. Surprise is −log10 p: above 2 where p < 0.01.",
+    help="What a structure's B-factors hold. Surprise is −log10 p: above 2 where p < 0.01. "
+    "shape_surprise is the same for p_shape.",
 )
 @click.option(
     "--given",
@@ -40,6 +46,7 @@ def command(
     family: Path,
     files: tuple[Path, ...],
     outputs: tuple[Path, ...],
+    summary: Path | None,
     b_factor: str,
     given: str | None,
     topology: Path | None,
@@ -48,31 +55,40 @@ def command(
     """Score the residues of FILES against a family.
 
     FAMILY is its results folder. Each residue gets the log density of its torsions at its position,
-    and p: the share of a true member's residues that are at least as unusual. Chains of other
-    families are skipped. So is a file that has only such chains or cannot be read, unless no file
-    is left.
+    and p: the share of a true member's residues that are at least as unusual. p_shape is the same
+    for its distances to its neighbours in space. Chains of other families are skipped. So is a file
+    that has only such chains or cannot be read, unless no file is left.
     """
     import polars as pl
 
     from proteinang.family.model import FamilyModel
     from proteinang.family.scoring import placement, scores
+    from proteinang.family.scoring.residue_summary import residue_summary
+    from proteinang.family.scoring.shape import with_p_shape
     from proteinang.store.atomic import refuse_to_overwrite
-    from proteinang.store.tables import write_table
+    from proteinang.store.tables import table_format, write_table
     from proteinang.structures.archives import is_archive
     from proteinang.structures.file_names import is_trajectory
 
+    if summary:
+        table_format(summary)
+        if summary.resolve() in [path.resolve() for path in outputs]:
+            raise UserError(f"{summary}: -o and --summary must name different files")
+    elif not outputs:
+        raise click.UsageError("Missing option '-o' / '--output', or '--summary'.")
     folder = family if family.is_dir() else family.parent
     tables = [path for path in outputs if is_table(path)]
     structures = [path for path in outputs if path not in tables]
     for path in structures:
         if len(files) > 1 or files[0].is_dir() or is_archive(files[0]) or is_trajectory(files[0]):
             raise UserError(f"{path}: B-factors can be written for one structure file at a time")
-    for path in outputs:
+    for path in filter(None, [*outputs, summary]):
         refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scores.read_from(folder)])
 
     model = FamilyModel.load(family)
     residues = placement.read_residues(model, files, topology, extract_options(reading), _remark)
     scored = scores.with_scores(model, placement.place_residues(model, residues, _remark))
+    scored = with_p_shape(model, scored, _remark)
     scored = scores.with_members_left_out(model, scored, folder, _remark)
     if given is not None:
         from proteinang.dynamics.given import Homologue, with_scores_given
@@ -86,11 +102,14 @@ def command(
         table = table.with_columns(scored.drop_nulls("kind")["divergence"])
     for path in tables:
         write_table(table, path)
+    if summary:
+        write_table(residue_summary(table), summary)
     for path in structures:
         from proteinang.family.scoring.painting import paint
         from proteinang.structures import read_structure, write_structure
 
-        value = pl.col("p").log10().abs() if b_factor == "surprise" else pl.col("log_density")
+        p = pl.col("p" if b_factor == "surprise" else "p_shape")
+        value = pl.col("log_density") if b_factor == "log_density" else p.log10().abs()
         paint(structure := read_structure(files[0]), scored, value)
         write_structure(structure, path)
 

@@ -87,9 +87,10 @@ def _pairs(family: AlignedFamily, columns: list[str]) -> tuple[list[Pair], list[
                 found = find_pairs(family, conformers[by])[0]
                 pairs += [replace(pair, share=0.0, are_conformers=True) for pair in found]
                 continue
+            known = [*labels.drop("member").columns, *conformers]
             raise UserError(
                 f"compare.by: family '{family.folder.name}' has no column '{by}' in its member "
-                f"sheet; it can be compared by {listed([*labels.drop('member').columns, *conformers])}"
+                f"sheet; it can be compared by {listed(known)}"
             )
         if family.is_one_family:
             found, more = find_pairs(family, labels[by])

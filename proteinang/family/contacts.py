@@ -53,6 +53,13 @@ class Contacts:
             totals += _by_position(squares, self.ends[:, rows], places.shape[1])
         return self.calibration(_nominal_p(totals))
 
+    def describe(self, polymer: str) -> str:
+        """A sentence for the methods."""
+        return (
+            f"p_shape ranks a residue's distances to its neighbours ({len(self.mean):,} distances "
+            f"under {REACH[polymer]:g} Å in all) among those of residues that were held out."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """For `model.json`, where positions count from 1."""
         return {

@@ -31,4 +31,5 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
         "calibration": {"nominal": calibration["typicality"], "p": calibration["p"]},
         "shape": None,
         "side_chains": None,
+        "contacts": None,
     }

@@ -9,6 +9,7 @@ import polars as pl
 
 from proteinang.config.stages import stages_before
 from proteinang.errors import UserError
+from proteinang.family.contacts import Contacts
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.model import Density
 from proteinang.family.migration import upgraded
@@ -38,6 +39,7 @@ class FamilyModel:
     modes : the rows of `modes.tsv`, in radians; `modes.assign` finds any residue's mode.
     pooled : the mixture of all positions together, as in `pooled.tsv`.
     density : what predicts a new residue. It keeps the strays and tails that the modes leave out.
+    contacts : distances between neighbours in space, for `p_shape`; None without two structures.
     """
 
     polymer: str
@@ -54,6 +56,7 @@ class FamilyModel:
     sampling: dict[str, Any] | None  # the reference's chain, for `sample_torsions`
     shape: np.ndarray | None  # (positions, 4), the mean structure that places a new chain
     side_chains: SideChainModel | None = None  # None if the members had no χ angles
+    contacts: Contacts | None = None
 
     def score(
         self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray
@@ -92,6 +95,7 @@ class FamilyModel:
             **self.tuning.to_dict(),
             "shape": None if self.shape is None else np.ma.masked_invalid(self.shape).tolist(),
             "side_chains": self.side_chains and self.side_chains.to_dict(),
+            "contacts": self.contacts and self.contacts.to_dict(),
         }
         write_model(content, "family", folder / FILE)
 
@@ -127,6 +131,7 @@ class FamilyModel:
                 stored["sampling"],
                 None if stored["shape"] is None else np.array(stored["shape"], float),
                 stored["side_chains"] and SideChainModel.from_dict(stored["side_chains"]),
+                stored["contacts"] and Contacts.from_dict(stored["contacts"]),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path} is damaged ({error!r}); run the workflow again") from None

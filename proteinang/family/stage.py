@@ -10,6 +10,7 @@ from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.alignment.identity import strings
 from proteinang.alignment.placement import read_shape
 from proteinang.config.fit import Fit
+from proteinang.family.contacts import family_contacts
 from proteinang.family.couplings.table import write_couplings
 from proteinang.family.density.background import Background
 from proteinang.family.density.baseline import compare_with_kernel
@@ -45,13 +46,15 @@ def run(folder: Path, options: Fit) -> None:
     held_out, tuning, scores = _validate(family, torsions, options)
     side_chains = write_rotamers(family, with_units_to_hold_out(family, torsions), modes, mode_of)
     model = _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of))
-    model = replace(model, side_chains=side_chains.model)
+    contacts, p_shape = family_contacts(family)
+    model = replace(model, side_chains=side_chains.model, contacts=contacts)
     model.save(folder)
-    _write_outliers(family, torsions, held_out, model, side_chains.p, options)
+    _write_outliers(family, torsions, held_out, model, [side_chains.p, p_shape], options)
     summary = describe(whole, family, torsions, options, pooled_summary, scores)
     couplings = write_couplings(family)
     for key in ("notes", "methods", "references"):
         summary[key] += side_chains.summary[key] + couplings.pop(key)
+    summary["methods"] += [contacts.describe(family.polymer)] if contacts else []
     write_summary(couplings | summary, folder, "fit")
 
 
@@ -116,7 +119,7 @@ def _write_outliers(
     torsions: Torsions,
     held_out: HeldOut | None,
     model: FamilyModel,
-    p_side_chain: np.ndarray,
+    further_p: list[np.ndarray],
     options: Fit,
 ) -> None:
     """Members get their held-out scores, and structures beside a simulation the whole model's."""
@@ -126,7 +129,7 @@ def _write_outliers(
     scores = torsions.as_table(values, np.nan)
     if family.shown.height:
         family, scores = family.with_shown(), np.vstack([scores, scores_of(model, family.beside())])
-    scored = scored_residues(family, np.dstack([scores, p_side_chain]))
+    scored = scored_residues(family, np.dstack([scores, *further_p]))
     schemas.OUTLIERS.write(scored, family.folder)
     schemas.MEMBER_SCORES.write(member_scores(scored, options.outlier_p), family.folder)
 

@@ -76,7 +76,7 @@ def _largest_fit(
 
 
 def _cheapest_stretches(costs: np.ndarray) -> np.ndarray:
-    """The labels (n,) of least total `costs` (n, labels) and boundary costs, by Viterbi's method."""
+    """The labels (n,) of least total `costs` (n, labels) and boundaries, by Viterbi's method."""
     totals = costs.copy()
     for i in range(1, len(costs)):
         totals[i] += np.minimum(totals[i - 1], totals[i - 1].min() + BOUNDARY_COST)

@@ -49,7 +49,7 @@ class Frames:
         return rotation @ gather(self.ensemble.backbones.axes, self._cells(rows, columns))
 
     def local(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """In each residue's own frame, its `NEIGHBOURS` (rows, columns, 4, 3) and the next's axes."""
+        """In each residue's frame, its `NEIGHBOURS` (rows, columns, 4, 3) and the next axes."""
         backbones, cells = self.ensemble.backbones, self._cells(rows, columns)
         others = (cells[..., None] + NEIGHBOURS).clip(0, len(self._stretch) - 1)
         bonded = (self._stretch[others] == self._stretch[cells, None]) & (

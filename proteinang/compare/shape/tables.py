@@ -25,7 +25,7 @@ TOLERANCE = 1.0  # Å; two determinations of one domain agree about this well
 def shape_tables(
     family: AlignedFamily, pairs: list[Pair]
 ) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    """The rows of each table of `store.schemas.shape` by its file, and sentences for the methods."""
+    """The rows of the tables in `store.schemas.shape` by file, and sentences for the methods."""
     if not pairs:
         return {}, []
     numbered = replace(family, observations=family.observations.with_row_index("row"))

@@ -31,8 +31,9 @@ SCORE_COLUMNS = {
     "log_density": (pl.Float64, "Natural logarithm of the density of its angles, in radians."),
     "p": (pl.Float64, "Share of a new family member's residues expected to be as unusual."),
     "p_side_chain": (pl.Float64, "The same for its χ angles, given its type and backbone mode."),
+    "p_shape": (pl.Float64, "The same for its distances to its neighbours in space."),
 }
-SCORES = ("log_density", "p", "p_side_chain")
+SCORES = ("log_density", "p", "p_side_chain", "p_shape")
 
 POSITIONS = Table(
     "positions.tsv",
