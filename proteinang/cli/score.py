@@ -86,7 +86,10 @@ def command(
         refuse_to_overwrite(path, [*files, *filter(None, [topology]), *scores.read_from(folder)])
 
     model = FamilyModel.load(family)
-    residues = placement.read_residues(model, files, topology, extract_options(reading), _remark)
+    options = extract_options(reading)
+    residues = placement.read_residues(
+        model, files, topology, options, _remark, every_backbone=True
+    )
     scored = scores.with_scores(model, placement.place_residues(model, residues, _remark))
     scored = with_p_shape(model, scored, _remark)
     scored = scores.with_members_left_out(model, scored, folder, _remark)
