@@ -65,11 +65,13 @@ def _add_convergence(findings: Findings, family: AlignedFamily, stored: TimeSeri
     for first in range(0, count, width):
         columns = range(first, min(first + width, count))
         theta, chi = (
-            np.array([[stored.read(column, name) for name in own] for column in columns])
+            np.array([[stored.read(each, name) for name in own] for each in columns]).transpose(
+                2, 0, 1
+            )
             for own in (names, INNER_CHI)
         )
         some = replace(family, positions=family.positions.slice(first, width))
-        parts.append(convergence_table(some, theta.transpose(2, 0, 1), chi.transpose(2, 0, 1)))
+        parts.append(convergence_table(some, theta, None if np.isnan(chi).all() else chi))
     rows = pl.concat(parts)
     findings.rows[CONVERGENCE.file] = rows.to_dicts()
     described = describe_convergence(rows, family.positions)

@@ -12,6 +12,7 @@ from proteinang.dynamics.jumps import CORE_SHARE
 from proteinang.dynamics.rows import Findings
 from proteinang.dynamics.timescales import BACKBONE, SIDE_CHAIN, Relaxation
 from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit
+from proteinang.stats.diffusion.kinetics.slow_motions import FEWEST_FRAMES
 from proteinang.stats.diffusion.kinetics.spectrum import MOST_COMPONENTS, RELAXATIONS_TO_FIX_A_TIME
 
 LISTED_RESIDUES = 10
@@ -67,6 +68,11 @@ def add_summary(findings: Findings, results: list[GroupResult]) -> None:
         findings.notes += [prefix + note for note in result.simulation.notes]
         if not any(each.fit.model for each in result.fits):
             findings.notes.append(f"{title} has no time scales: it is too short, or nothing moves.")
+        elif figures["frames"] < FEWEST_FRAMES:
+            findings.notes.append(
+                f"{title} has only {figures['frames']} frames. Its residues' time scales are "
+                f"rough, and slow motions are not sought in fewer than {FEWEST_FRAMES}."
+            )
         runs = "one run" if figures["runs"] == 1 else f"{figures['runs']:,} unbroken runs"
         findings.methods.append(
             f"{title} gave {figures['frames']:,} frames {_duration(figures['frame_ps'])} apart, "

@@ -183,6 +183,10 @@ def test_the_slowest_motion_agrees_with_a_markov_model():
     assert first.contributions.argmax() == 0 and set(slow[list(first.ends)]) == {0, 1}
 
 
+def test_a_slow_but_noisy_motion_is_found_among_cleaner_fast_ones():
+    assert study.motion_coverage(*study.PROCESSES["two components"], runs=6) > 0.8
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

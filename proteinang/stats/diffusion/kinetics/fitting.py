@@ -100,7 +100,7 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         return TimescaleFit(None, StandardErrors(times=_empty()), TOO_SHORT)
     points = np.empty((*theta.T.shape, 2))
     points[..., 1], points[..., 0] = sin_cos(np.ascontiguousarray(theta.T, float))
-    sizes = np.bincount(runs.blocks)[:, None, None]
+    sizes = runs.block_sizes[:, None, None]
     means = jackknife_means(runs.block_sums(points, axis=1).swapaxes(0, 1), sizes)
     # These two have a row for all the frames, then one without each block.
     r2 = (means**2).sum(axis=-1)[:, None]

@@ -1,6 +1,5 @@
 """The unbroken runs of a time series, the blocks that judge its errors, and its variogram."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,49 +66,49 @@ class Runs:
         return np.repeat(labels, np.diff(firsts, append=n))
 
     @cached_property
-    def _pieces(self) -> list[tuple[int, int, int, int]]:
-        """Stretches within one run and one block: the block, start, stop, and the run's stop."""
-        starts = np.flatnonzero(~self.follows | (np.diff(self.blocks, prepend=-1) > 0))
-        stops = np.append(starts[1:], len(self.follows))
-        ends = starts + self.remaining[starts] + 1
-        return list(
-            map(tuple, np.column_stack([self.blocks[starts], starts, stops, ends]).tolist())
-        )
+    def _pairs(self) -> np.ndarray:
+        """Rows of cell, lag, start and stop, for each stretch within one run and one block.
 
-    def _pairs(self) -> Iterator[tuple[int, int, int, int, int]]:
-        """Block, index of the lag, lag, and the range of the earlier frames of such pairs."""
-        for block, start, stop, end in self._pieces:
-            for index, lag in enumerate(self.lags.tolist()):
-                if start + lag < end:
-                    yield block, index, lag, start, min(stop, end - lag)
+        The frames from start to stop are the earlier ones of pairs at that lag. The cell is their
+        flat index in (blocks, lags).
+        """
+        starts = np.flatnonzero(~self.follows | (np.diff(self.blocks, prepend=-1) > 0))
+        ends = starts + self.remaining[starts] + 1
+        stops = np.minimum(np.append(starts[1:], len(self.follows)), ends - self.lags[:, None]).T
+        piece, index = np.nonzero(stops > starts[:, None])
+        cells = self.blocks[starts[piece]] * len(self.lags) + index
+        return np.array([cells, self.lags[index], starts[piece], stops[piece, index]])
+
+    def _by_block_and_lag(self, values: np.ndarray) -> np.ndarray:
+        size = (self.blocks[-1] + 1) * len(self.lags)
+        return np.bincount(self._pairs[0], values, size).reshape(-1, len(self.lags))
 
     @cached_property
     def pair_counts(self) -> np.ndarray:
         """(blocks, lags): pairs of frames in one run. A pair is in its earlier frame's block."""
-        counts = np.zeros((self.blocks[-1] + 1, len(self.lags)))
-        for block, index, _, start, stop in self._pairs():
-            counts[block, index] += stop - start
-        return counts
+        return self._by_block_and_lag(self._pairs[3] - self._pairs[2])
 
     def lagged_products(self, values: np.ndarray) -> np.ndarray:
         """(blocks, lags, p): Σ xₜ·xₜ₊ₗ over the pairs, for p series of vectors (p, n, d)."""
-        p, _, d = values.shape
-        flat, sums = values.reshape(p, -1), np.zeros((*self.pair_counts.shape, p))
-        for block, index, lag, start, stop in self._pairs():
-            later = flat[:, d * (start + lag) : d * (stop + lag)]
-            sums[block, index] += np.vecdot(flat[:, d * start : d * stop], later)
-        return sums
+        flat = values.reshape(len(values), -1)
+        sums = [
+            np.vecdot(flat[:, start:stop], flat[:, start + lag : stop + lag])
+            for lag, start, stop in (values.shape[2] * self._pairs[1:].T).tolist()
+        ]
+        return np.dstack([self._by_block_and_lag(each) for each in np.array(sums).T])
 
     def lagged_squares(self, values: np.ndarray) -> np.ndarray:
         """(blocks, lags): Σ (xₜ² + xₜ₊ₗ²)/2 over the pairs, for one series (n,)."""
-        total, sums = np.append(0, np.cumsum(values**2)), np.zeros(self.pair_counts.shape)
-        block, index, lag, start, stop = np.array(list(self._pairs())).T
+        total, (_, lag, start, stop) = np.append(0, np.cumsum(values**2)), self._pairs
         both = total[stop] - total[start] + total[stop + lag] - total[start + lag]
-        np.add.at(sums, (block, index), both / 2)
-        return sums
+        return self._by_block_and_lag(both / 2)
+
+    @cached_property
+    def block_sizes(self) -> np.ndarray:
+        return np.bincount(self.blocks)
 
     def block_sums(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.blocks, prepend=-1)), axis)
+        return np.add.reduceat(values, np.cumsum(self.block_sizes) - self.block_sizes, axis)
 
     def area_under(self, correlations: np.ndarray) -> np.ndarray:
         """In frames, under autocorrelations (..., lags), up to where they are lost in noise."""

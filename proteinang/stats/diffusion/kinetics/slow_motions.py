@@ -1,9 +1,9 @@
 """A molecule's slowest motions, by time-lagged independent component analysis (TICA).
 
 TICA (Pérez-Hernández et al. 2013) finds the combinations of the torsions' cosines and sines that
-keep most correlation over a lag; here, on average over a short and a long one. Its own times are
-too short, because every combination also holds some fast motion. So each time comes from the
-combination's whole autocorrelation.
+keep most correlation over a lag. The lag is short, unless blending in a long one finds a clearly
+slower component in held-out frames. TICA's own times are too short, because every combination also
+holds some fast motion. So each time comes from the combination's whole autocorrelation.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,9 @@ from proteinang.stats.diffusion.kinetics.runs import Runs, jackknife_means
 from proteinang.stats.diffusion.kinetics.spectrum import (
     CANNOT_TELL,
     LEAST_CORRELATION,
+    LEVEL_RATIO,
     RIDGE,
+    SHORTEST_TIME,
     compare_lags,
     main_component,
 )
@@ -31,6 +33,10 @@ MOST_MOTIONS = 5
 MOST_TORSIONS = 96  # the slowest; others add cost and chance combinations, but little signal
 # With fewer frames, some combination of the torsions would look slow by chance.
 FEWEST_FRAMES, FRAMES_PER_TORSION = 100, 10
+# In a blend, one pair of every four has the shorter lag. With more, many pure but fairly fast
+# torsions would mix with a slower and noisier motion.
+PAIRS_BY_LAG = 1, 3
+LAGS_IN_ALL = 50  # the frames must span this many lags, or their correlations are mostly noise
 FOLDS = 5
 SAMPLED_PAIRS = 15_000  # a slow motion's frames are so correlated that more would add nothing
 FRAMES_AT_ONCE = 1024  # so that their features stay in the processor's cache
@@ -54,7 +60,7 @@ class SlowMotion:
     ends : (int, int)
         The frames typical of its low and its high end.
     fitted_at : (2,)
-        The shorter and the longer lag at which the motion was sought.
+        The shorter and the longer lag at which the motion was found; often the same.
     lags, apparent_times : (lags,)
         −lag/log ρ against the lag; `lag_check` says whether that has levelled off.
     """
@@ -118,22 +124,42 @@ def find_slow_motions(
     p, n = torsions.shape
     if not p or len(runs.lags) < 2:
         return []
-    # At the longer lag only the slowest motions are left; the shorter still sees the next few.
-    wanted = np.sort(memories)[-MOST_MOTIONS:][0] / 2, memories.max()
-    lags = np.clip(wanted, 1, max(runs.lags[-1] // 4, 1)).astype(int)
-    folds = runs.blocks * FOLDS // (runs.blocks[-1] + 1)
-    vectors, contributions, mean = _components(torsions, runs, lags, folds)
-
-    projections = np.empty((2, vectors.shape[2], n), np.float32)
-    cuts = np.union1d(np.flatnonzero(np.diff(folds)) + 1, np.arange(0, n, FRAMES_AT_ONCE))
-    for start, stop in zip(cuts, [*cuts[1:], n], strict=True):
-        features = _features(torsions[:, start:stop]) - mean
-        projections[..., start:stop] = vectors[[0, folds[start] + 1]].mT @ features
+    # A short lag separates clean motions best. A slow but noisy one stands out only at a long lag.
+    wanted = np.sort(memories)[-MOST_MOTIONS:][0] / 2, 1.5 * memories.max()
+    short, long = np.clip(wanted, 1, max(min(runs.lags[-1] // 4, n // LAGS_IN_ALL), 1)).astype(int)
+    lags, blend = np.array([short, short]), np.array([short, long])
+    projections, contributions = _projected(torsions, runs, lags)
+    if long > 2 * short:
+        blended = _projected(torsions, runs, blend)
+        own, other = (_longest_memory(each[1], runs) for each in (projections, blended[0]))
+        if other > LEVEL_RATIO * own:
+            lags, (projections, contributions) = blend, blended
     found = [
         _motion(own, held_out, part, runs, lags, dt)
         for own, held_out, part in zip(*projections, contributions.T, strict=True)
     ]
     return sorted((each for each in found if each), key=lambda each: (-each.time, -each.low))
+
+
+def _projected(torsions: np.ndarray, runs: Runs, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames on m components, fitted and held out (2, m, n), and the contributions (p, m)."""
+    n, folds = len(runs.follows), runs.blocks * FOLDS // (runs.blocks[-1] + 1)
+    vectors, contributions, mean = _components(torsions, runs, lags, folds)
+    projections = np.empty((2, vectors.shape[2], n), np.float32)
+    cuts = np.union1d(np.flatnonzero(np.diff(folds)) + 1, np.arange(0, n, FRAMES_AT_ONCE))
+    for start, stop in zip(cuts, [*cuts[1:], n], strict=True):
+        features = _features(torsions[:, start:stop]) - mean
+        projections[..., start:stop] = vectors[[0, folds[start] + 1]].mT @ features
+    return projections, contributions
+
+
+def _longest_memory(projections: np.ndarray, runs: Runs) -> float:
+    """The largest area under the autocorrelation of any of the `projections` (m, n)."""
+    if not len(projections):
+        return 0
+    scaled = projections / np.maximum(projections.std(axis=1, keepdims=True), 1e-6)
+    products = runs.lagged_products(scaled[..., None]).sum(axis=0).T
+    return float(runs.area_under(products / runs.pair_counts.sum(axis=0)).max())
 
 
 def _features(torsions: np.ndarray) -> np.ndarray:
@@ -151,7 +177,7 @@ def _components(
     matched to the first in order and sign.
     """
     starts, size = runs.some_starts(lags.max(), SAMPLED_PAIRS), 2 * len(torsions)
-    shifts = 0, np.resize(lags, len(starts))
+    shifts = 0, np.resize(np.repeat(lags, PAIRS_BY_LAG), len(starts))
     before, after = (_features(torsions.take(starts + shift, axis=1)) for shift in shifts)
     mean = (before.mean(axis=1, keepdims=True) + after.mean(axis=1, keepdims=True)) / 2
     # The scatters of these two add to the covariance, and differ by the lagged covariance.
@@ -169,7 +195,7 @@ def _components(
     top = [max(size - 2 * MOST_MOTIONS, 0), size - 1]
     solutions = [eigh(*pair, subset_by_index=top) for pair in zip(slow - fast, covs, strict=True)]
     values, own = (each[..., ::-1][..., :MOST_MOTIONS] for each in solutions[0])
-    own = own[:, values > LEAST_CORRELATION]
+    own = own[:, values > LEAST_CORRELATION / 2]
     shapes, vectors = covs[0] @ own, [own]
     for _, others in solutions[1:]:
         overlaps = others.T @ shapes / np.sqrt((others * (covs[0] @ others)).sum(axis=0))[:, None]
@@ -220,7 +246,7 @@ def _motion(
     return SlowMotion(
         # Fitting makes the first too long, and holding out makes the second too short.
         time=np.sqrt(found.time * np.fmin(found.time, checked.time)) * dt,
-        low=min(found.low, np.nan_to_num(checked.low)) * dt,
+        low=min(found.low, np.nan_to_num(checked.low, nan=SHORTEST_TIME)) * dt,
         high=found.high * dt,
         lower_bound=bool(np.isinf(found.high)),
         held_out_time=checked.time * dt,

@@ -235,7 +235,7 @@ def fit_spectrum(
 
 def main_component(series: np.ndarray, runs: Runs) -> tuple[Spectrum, np.ndarray]:
     """The slowest large component of one series (n,), if any, and the series' autocorrelation."""
-    series, sizes = series.astype(float), np.bincount(runs.blocks)
+    series, sizes = series.astype(float), runs.block_sizes
     means, squares = (jackknife_means(runs.block_sums(x), sizes) for x in (series, series**2))
     lost = runs.lagged_squares(series) - runs.lagged_products(series[None, :, None])[..., 0]
     variances = np.maximum(squares - means**2, 1e-12)[:, None]
