@@ -21,9 +21,9 @@ from proteinang.stats.diffusion.kinetics.runs import Runs, jackknife_means
 from proteinang.stats.diffusion.kinetics.spectrum import (
     CANNOT_TELL,
     LEAST_CORRELATION,
-    LEVEL_RATIO,
     RIDGE,
     SHORTEST_TIME,
+    SMALLEST_RATIO,
     compare_lags,
     main_component,
 )
@@ -132,7 +132,7 @@ def find_slow_motions(
     if long > 2 * short:
         blended = _projected(torsions, runs, blend)
         own, other = (_longest_memory(each[1], runs) for each in (projections, blended[0]))
-        if other > LEVEL_RATIO * own:
+        if other > SMALLEST_RATIO * own:
             lags, (projections, contributions) = blend, blended
     found = [
         _motion(own, held_out, part, runs, lags, dt)
