@@ -191,7 +191,7 @@ SLOW_MOTIONS = Table(
             "The time when each fifth of the frames is projected on the motion found without it. "
             "It is far shorter if the motion was seen only once, or is a chance combination.",
         ),
-        "lag_ps": (pl.Float64, "The lag at which they were found; the longer, if two were blended."),
+        "lag_ps": (pl.Float64, "The lag at which it was found; the longer, if two were blended."),
         "lag_check": (pl.String, "`passed`, `depends on the lag` or `cannot tell`."),
         "member_1": (pl.String, "The member that holds a frame typical of one end of the motion."),
         "model_1": (pl.Int32, "That frame, from 1."),
