@@ -43,11 +43,15 @@ export const axis = (text, more = {}) => ({
   ...more,
 });
 
+/** Side chains' χ angles run from 0° to 360°, as is usual, which keeps the trans rotamer whole. */
+export const startOf = (angle) => (/^chi\d/.test(angle) ? 0 : -180);
+
 export const angleAxis = (angle, more = {}) =>
   axis(`${symbol(angle)} (°)`, {
-    range: [-180, 180],
-    minallowed: -180,
-    maxallowed: 180,
+    range: [startOf(angle), startOf(angle) + 360],
+    minallowed: startOf(angle),
+    maxallowed: startOf(angle) + 360,
+    nticks: 9,
     ticks: "outside",
     tickcolor: GREY,
     ...more,

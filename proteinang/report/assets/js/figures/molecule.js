@@ -243,7 +243,8 @@ const plainChain = () => {
 
 /** Looks at the molecule from the side on which the labelled residues lie. */
 function cameraFor(labelled, distance) {
-  const sum = [0, 1, 2].map((k) => labelled.reduce((total, { place }) => total + place[k], 0));
+  const weights = [0.15, 0.6, 1]; // x is the molecule's long axis, which shows little end on
+  const sum = [0, 1, 2].map((k) => weights[k] * labelled.reduce((total, { place }) => total + place[k], 0));
   const [x, y, z] = labelled.length ? sum.map((value) => (distance * value) / Math.hypot(...sum)) : [0, 0, distance];
   return { eye: { x, y, z }, up: Math.abs(y) > 0.9 * distance ? { x: 0, y: 0, z: 1 } : { x: 0, y: 1, z: 0 } };
 }

@@ -14,7 +14,21 @@ import {
 } from "report/data.js";
 import { pooledContours } from "report/figures/trust.js";
 import { degrees, symbol } from "report/format.js";
-import { colour, GREY, hover, INK, ORANGE, PALE, PINK, plain, RED, SKY, shape, torusLayout } from "report/plots.js";
+import {
+  colour,
+  GREY,
+  hover,
+  INK,
+  ORANGE,
+  PALE,
+  PINK,
+  plain,
+  RED,
+  SKY,
+  shape,
+  startOf,
+  torusLayout,
+} from "report/plots.js";
 
 /** @typedef {import("report/figure.js").Figure} Figure */
 
@@ -65,7 +79,8 @@ function unusualRings(rows, place) {
 function torusFigure(rows, angles, behind) {
   const [x, y] = angles;
   if (!rows.length) return `No observation has both ${symbol(x)} and ${symbol(y)} here.`;
-  const place = (own) => ({ x: column(own, x), y: column(own, y) });
+  const along = (own, angle) => own.map((row) => (row[angle] < startOf(angle) ? row[angle] + 360 : row[angle]));
+  const place = (own) => ({ x: along(own, x), y: along(own, y) });
   const dots = dotsByGroup(rows, place, (row) => `${symbol(x)} ${degrees(row[x])}, ${symbol(y)} ${degrees(row[y])}`);
   const rings = unusualRings(angles === data.angles ? rows : [], place);
   const annotations = (rings.own.length > MOST_NAMES ? [] : rings.own).map((row) => ({
