@@ -141,11 +141,12 @@ def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, proteases):
 def test_the_molecule_and_the_page_choose_each_others_residue(page):
     go_to(page, "residue=S195&colour=Variation+in+torsion")
     figure = drawn(page, "molecule")
-    expect(figure.locator(".annotation-text")).to_have_text("S195")
+    expect(figure.locator(".mark")).to_have_text("S195")
     assert traces(page, "molecule")[0]["type"] == "mesh3d"
     box = figure.locator("canvas").last.bounding_box()
     for step in range(20):  # across the middle, until the pointer is on the chain
-        page.mouse.move(box["x"] + box["width"] / 2 + 7 * step, box["y"] + box["height"] / 2 - 40)
+        x, y = box["x"] + box["width"] / 2 + 80 - 7 * step, box["y"] + box["height"] / 2 - 90
+        page.mouse.move(x, y)
         page.evaluate(
             "() => new Promise((r) => requestAnimationFrame(() => requestAnimationFrame(r)))"
         )
@@ -155,3 +156,5 @@ def test_the_molecule_and_the_page_choose_each_others_residue(page):
     page.mouse.down()
     page.mouse.up()
     expect(page.locator("[data-panel=brief] h3")).to_contain_text(hovered)
+    mark = figure.locator(".mark").bounding_box()
+    assert np.hypot(mark["x"] - 10 - x, mark["y"] + 9 - y) < 35  # within a residue's length

@@ -12,7 +12,7 @@ from proteinang.store.schemas.fit import ASSIGNMENTS, MEMBER_SCORES, OUTLIERS
 from proteinang.store.schemas.switches import CONFORMERS, MEMBER_MAP, NO_CONFORMER
 
 MOST_POINTS = 1000  # in one plot; more are slow to draw and show nothing new
-MOST_ANGLES, MOST_SCORES = 1_000_000, 200_000  # these keep a report under 12 MB
+MOST_ANGLES, MOST_SCORES = 1_600_000, 300_000  # these keep a report under 12 MB
 MOST_NAMES = 40  # of the members in one state
 OTHER_ANGLES = {"protein": ("chi1", "chi2"), "RNA": ("eta", "theta", "pucker_phase")}
 

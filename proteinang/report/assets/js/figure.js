@@ -23,9 +23,9 @@ import { choose, choosePosition, chosen, chosenPosition, onChange } from "report
  *   with the others. A figure of one residue follows the chosen one.
  * @property {(choices: any, position: number) => Drawing | string} draw A string says why there
  *   is nothing to draw.
- * @property {(width: number, isOnScreen: boolean, drawing: any) => object} [overlay] Layout that
+ * @property {(width: number, isOnScreen: boolean) => object} [overlay] Layout that
  *   depends on the zoom or the chosen residue, and so changes without a new drawing.
- * @property {(plot: any) => void} [attach] Called once, after the first drawing.
+ * @property {(plot: any, drawing: () => any) => void} [attach] Called once, after the first drawing.
  */
 
 const MENU_NAMES = { colour: "Colour by", angle: "Angle", comparison: "Groups", member: "Member", switch: "" };
@@ -92,7 +92,7 @@ export function setUpFigure(host, figure) {
       width,
       height,
       ...drawing.layout,
-      ...overlay?.(width, isOnScreen, drawing),
+      ...overlay?.(width, isOnScreen),
     });
   }
 
@@ -104,10 +104,11 @@ export function setUpFigure(host, figure) {
         displayModeBar: false,
         scrollZoom: false,
         showTips: false,
+        plotGlPixelRatio: devicePixelRatio,
         doubleClick: overlay ? false : "reset",
       };
       await Plotly.react(plot, drawing.traces, layoutFor(true), config);
-      if (!isAttached) (figure.attach ?? listen)(plot);
+      if (!isAttached) (figure.attach ?? listen)(plot, () => drawing);
       isAttached = true;
     }
     if (!isStale) host.dataset.drawn = "";

@@ -113,7 +113,7 @@ function groupsOf(position) {
     ...contrast(
       "rotamer_contrasts.tsv",
       (row) => `${symbol(row.angle)} of ${row.resname}`,
-      (row) => `${brief(row.distance, 2)} of 1`,
+      (row) => `${brief(row.js_distance ?? row.distance, 2)} of 1`,
     ),
     ...contrast(
       "shape_contrasts.tsv",

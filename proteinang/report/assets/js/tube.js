@@ -4,10 +4,10 @@ const SIDES = 8;
 const MOST_RINGS = 2400; // along a chain, which keeps a long one quick to draw and to turn
 
 const plus = (a, b, scale = 1) => a.map((value, k) => value + scale * b[k]);
-const minus = (a, b) => plus(a, b, -1);
-const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
-const unit = (a) => plus([0, 0, 0], a, 1 / (Math.hypot(...a) || 1));
+export const minus = (a, b) => plus(a, b, -1);
+export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+export const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
+export const unit = (a) => plus([0, 0, 0], a, 1 / (Math.hypot(...a) || 1));
 const between = (a, b, t) => plus(a, minus(b, a), t);
 const distance = (a, b) => (a && b ? Math.hypot(...minus(a.place, b.place)) : NaN);
 

@@ -40,10 +40,10 @@ export const shape_contrasts = contrastTrack("shape_contrasts.tsv", "difference"
 
 export const rotamer_contrasts = contrastTrack(
   "rotamer_contrasts.tsv",
-  "distance",
+  "js_distance",
   "Jensen–Shannon distance",
   (row) => [
-    `${symbol(row.angle)} of ${row.resname}: ${brief(row.distance, 2)}`,
+    `${symbol(row.angle)} of ${row.resname}: ${withInterval(row, "js_distance", (value) => brief(value, 2))}`,
     ...[1, 2].map((n) => `${row[`group_${n}`]}: mostly ${row[`rotamer_${n}`]}`),
   ],
 );

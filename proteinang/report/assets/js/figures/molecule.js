@@ -1,27 +1,14 @@
 // The backbone in three dimensions, coloured by a result, with a switch's conformers overlaid.
 
 import { column, data, grid, isDiscovery, labelOf, nameOf, positions, rowsOf, shortLabelOf } from "report/data.js";
-import { button } from "report/dom.js";
-import { isTouch } from "report/figure.js";
 import { mainTimeScales, simulationMenu } from "report/figures/dynamics.js";
 import { comparisonMenu } from "report/figures/groups.js";
 import { switchMenu } from "report/figures/states.js";
 import { memberMenu, scoresOf } from "report/figures/unusual.js";
 import { brief, degrees, duration } from "report/format.js";
-import {
-  BLUE,
-  colourBar,
-  conformerColour,
-  GREY,
-  hoverText,
-  INK,
-  PALE,
-  plain,
-  RISING,
-  TIME_TICKS,
-} from "report/plots.js";
+import { makeInteractive } from "report/molecule_controls.js";
+import { BLUE, colourBar, conformerColour, GREY, hoverText, PALE, plain, RISING, TIME_TICKS } from "report/plots.js";
 import { stretchesOf, tube } from "report/tube.js";
-import { choosePosition, chosenPosition } from "report/view.js";
 
 const isProtein = data.polymer === "protein";
 const RADIUS = isProtein ? 0.36 : 0.9; // Å
@@ -57,6 +44,9 @@ function solid(residues, radius, describe, paint) {
   };
 }
 
+/** Halfway to white. Real transparency would make every frame of the scene several times slower. */
+const lightened = (color) => color.replace(/\w\w/g, (byte) => ((Number.parseInt(byte, 16) + 255) >> 1).toString(16));
+
 function thinLines(pieces, color) {
   const places = pieces.flatMap((residues) =>
     stretchesOf(residues, LONGEST_STEP).flatMap((stretch) => [...column(stretch, "place"), [null, null, null]]),
@@ -68,8 +58,7 @@ function thinLines(pieces, color) {
     x,
     y,
     z,
-    line: { color, width: 2 },
-    opacity: 0.4,
+    line: { color: lightened(color), width: 1.5 },
     hoverinfo: "skip",
     showlegend: false,
   };
@@ -249,7 +238,7 @@ function cameraFor(labelled, distance) {
   return { eye: { x, y, z }, up: Math.abs(y) > 0.9 * distance ? { x: 0, y: 0, z: 1 } : { x: 0, y: 1, z: 0 } };
 }
 
-const label = ({ position, place: [x, y, z] }, more) => ({
+const label = ({ position, place: [x, y, z] }) => ({
   x,
   y,
   z,
@@ -260,7 +249,6 @@ const label = ({ position, place: [x, y, z] }, more) => ({
   bgcolor: "#ffffffcc",
   ax: 26,
   ay: -22,
-  ...more,
 });
 
 /** @type {import("report/figure.js").Figure} */
@@ -298,49 +286,12 @@ export const molecule = {
     };
     const uirevision = choices.colour.menu === "switch" ? choices.switch[0].switch : "chain";
     const layout = {
-      scene: { ...scene, annotations: labelled.map((residue) => label(residue)) },
+      scene: { ...scene, annotations: labelled.map(label) },
       uirevision,
       showlegend: true,
       margin: { l: 0, r: 0, t: 0, b: 0 },
     };
     return { ...drawing, layout };
   },
-  overlay(_, isOnScreen, { layout: { scene }, residues }) {
-    const marked = residues.filter(({ position }) => isOnScreen && position === chosenPosition());
-    const marks = marked.map((residue) =>
-      label(residue, { bgcolor: INK, font: { color: "white" }, arrowcolor: INK, arrowhead: 6, ax: -30 }),
-    );
-    const others = scene.annotations.filter((other) => other.text !== marks[0]?.text);
-    return { scene: { ...scene, annotations: [...others, ...marks] } };
-  },
-  attach(plot) {
-    // Plotly's own click event fires throughout a drag, so a click is a press that did not move.
-    let hovered, pressed;
-    plot.on("plotly_hover", ({ points: [point] }) => {
-      hovered = point.data.customdata?.[point.pointNumber];
-    });
-    plot.on("plotly_unhover", () => {
-      hovered = undefined;
-    });
-    plot.addEventListener("pointerdown", (event) => {
-      pressed = event;
-    });
-    plot.addEventListener("pointerup", ({ x, y }) => {
-      if (hovered && pressed && Math.hypot(x - pressed.x, y - pressed.y) < 5) choosePosition(hovered);
-    });
-    const zoom = (factor) => () => {
-      const { camera } = plot.layout.scene;
-      const eye = Object.fromEntries(Object.entries(camera.eye).map(([k, value]) => [k, factor * value]));
-      Plotly.relayout(plot, { "scene.camera": { ...camera, eye } });
-    };
-    const controls = plot.previousElementSibling;
-    controls.append(button("−", zoom(1.25), "Zoom out"), button("+", zoom(0.8), "Zoom in"));
-    if (!isTouch) return;
-    // Until it is unlocked, a swipe over the molecule scrolls the page.
-    const lock = button("Turn it", () => {
-      lock.textContent = plot.classList.toggle("locked") ? "Turn it" : "Scroll again";
-    });
-    plot.classList.add("locked");
-    controls.append(lock);
-  },
+  attach: makeInteractive,
 };
