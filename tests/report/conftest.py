@@ -8,6 +8,12 @@ from tests.report.browsing import wait_until_ready
 from tests.report.firefox import running_firefox
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+WITHOUT_WEBGL = """{
+    const {prototype} = HTMLCanvasElement, {getContext} = prototype;
+    prototype.getContext = function (kind, ...rest) {
+        return kind === "webgl" ? null : getContext.call(this, kind, ...rest);
+    };
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -36,7 +42,7 @@ def watched_pages(chromium):
     """Gives a function that opens a file offline. Any console error or request is a failure."""
     contexts, problems = [], []
 
-    def visit(path, address="", is_phone=False):
+    def visit(path, address="", is_phone=False, has_webgl=False):
         size = {"width": 390 if is_phone else 1280, "height": 800}
         contexts.append(
             chromium.new_context(
@@ -45,6 +51,8 @@ def watched_pages(chromium):
         )
         page = contexts[-1].new_page()
         page.set_default_timeout(120_000)
+        if not has_webgl:  # drawing it without a graphics card takes seconds
+            page.add_init_script(WITHOUT_WEBGL)
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("request", lambda sent: sent.url.startswith("http") and problems.append(sent.url))
@@ -69,7 +77,7 @@ def open_page(chromium):
 def page(chromium, proteases):
     """The proteases' report, which tests share because a page takes seconds to open."""
     with watched_pages(chromium) as visit:
-        yield visit(proteases / "report.html", "#at=tables")
+        yield visit(proteases / "report.html", "#at=tables", has_webgl=True)
 
 
 @pytest.fixture(params=["chromium", "firefox"])

@@ -6,8 +6,10 @@ import pytest
 
 from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.compare import CONTRASTS
+from proteinang.store.schemas.diffuse import AUTOCORRELATION, TIMESCALES
 from proteinang.store.schemas.fit import MODES, OUTLIERS, POSITIONS, STATES
 from proteinang.store.schemas.form import FORM
+from proteinang.store.schemas.switches import MEMBER_MAP
 from tests.report.browsing import go_to, traces
 
 
@@ -31,6 +33,15 @@ def assert_track(page, name, rows, column, digits=1e-3):
         )
 
 
+def dots_by_member(page, name):
+    return {
+        point["member"]: (x, y)
+        for trace in traces(page, name)
+        if "customdata" in trace
+        for point, x, y in zip(trace["customdata"], trace["x"], trace["y"], strict=True)
+    }
+
+
 def test_a_familys_figures(open_in_either, proteases):
     page = open_in_either(proteases / "report.html")
     positions = POSITIONS.read(proteases)
@@ -44,16 +55,17 @@ def test_a_familys_figures(open_in_either, proteases):
     assert_track(page, "scores", scored, "score", digits=0.006)
 
     position = positions.filter(label="D194")["position"].item()
-    dots = [trace for trace in traces(page, "ramachandran") if "customdata" in trace]
-    drawn = {
-        point["member"]: (x, y)
-        for trace in dots
-        for point, x, y in zip(trace["customdata"], trace["x"], trace["y"], strict=True)
-    }
+    drawn = dots_by_member(page, "ramachandran")
     stored = TORSIONS.read(proteases).filter(position=position)
     assert len(drawn) == stored.height == 24
     np.testing.assert_allclose(
         [drawn[name] for name in stored["member"]], stored["phi", "psi"], atol=0.051
+    )
+
+    on_map = dots_by_member(page, "map")
+    stored = MEMBER_MAP.read(proteases)
+    np.testing.assert_allclose(
+        [on_map[name] for name in stored["member"]], stored["form_1", "form_2"], rtol=1e-3
     )
 
     main = traces(page, "modes")[0]
@@ -65,3 +77,19 @@ def test_an_rnas_figures(open_in_either, example_run):
     folder = example_run / "results/tetraloops"
     page = open_in_either(folder / "report.html")
     assert_track(page, "suites", STATES.read(folder).filter(kind="suite"), "population")
+
+
+def test_a_simulations_figures_follow_the_chosen_residue(open_in_either, example_run):
+    folder = example_run / "results/peptide"
+    page = open_in_either(folder / "report.html")
+    times = TIMESCALES.read(folder).filter(torsions="backbone")
+    shown = pl.when("lower_bound").then("time_ps_low").otherwise("time_ps")
+    go_to(page, "torsions=backbone")
+    assert_track(page, "timescales", times.with_columns(shown=shown), "shown")
+    for resnum in times["resnum"].unique().sort()[:2]:
+        go_to(page, f"residue={resnum}")
+        rows = AUTOCORRELATION.read(folder).filter(resnum=resnum, torsions="backbone")
+        [dots] = [
+            trace for trace in traces(page, "autocorrelation") if trace.get("name") == "backbone"
+        ]
+        assert dots["y"] == pytest.approx(rows["observed"].to_list(), rel=1e-3)

@@ -6,10 +6,12 @@ import subprocess
 
 import numpy as np
 import polars as pl
+import pytest
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from proteinang.store.schemas.fit import ASSIGNMENTS, POSITIONS
+from proteinang.store.schemas.switches import SWITCH_RESIDUES, SWITCHES
 from tests.report.browsing import drawn, go_to, saved, traces, wait_until_ready
 from tests.report.conftest import installed
 
@@ -110,7 +112,7 @@ def test_what_is_saved_says_what_it_shows(page, proteases, tmp_path):
 
 
 def test_printing_draws_every_figure_within_the_paper(open_page, proteases, tmp_path):
-    page = open_page(proteases / "report.html")
+    page = open_page(proteases / "report.html", "#at=tables")
     page.pdf(path=tmp_path / "report.pdf")
     text = subprocess.check_output(
         [installed("pdftotext"), tmp_path / "report.pdf", "-"], text=True
@@ -119,8 +121,8 @@ def test_printing_draws_every_figure_within_the_paper(open_page, proteases, tmp_
         assert axis_title in text
 
 
-def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, proteases):
-    page = open_page(proteases / "report.html", is_phone=True)
+def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, example_run):
+    page = open_page(example_run / "results/tetraloops/report.html", is_phone=True, has_webgl=True)
     device = page.context.new_cdp_session(page)
     for name in ("molecule", "variation"):
         box = drawn(page, name).locator(".plot").bounding_box()
@@ -142,7 +144,6 @@ def test_the_molecule_and_the_page_choose_each_others_residue(page):
     go_to(page, "residue=S195&colour=Variation+in+torsion")
     figure = drawn(page, "molecule")
     expect(figure.locator(".mark")).to_have_text("S195")
-    assert traces(page, "molecule")[0]["type"] == "mesh3d"
     box = figure.locator("canvas").last.bounding_box()
     for step in range(20):  # across the middle, until the pointer is on the chain
         x, y = box["x"] + box["width"] / 2 + 80 - 7 * step, box["y"] + box["height"] / 2 - 90
@@ -158,3 +159,22 @@ def test_the_molecule_and_the_page_choose_each_others_residue(page):
     expect(page.locator("[data-panel=brief] h3")).to_contain_text(hovered)
     mark = figure.locator(".mark").bounding_box()
     assert np.hypot(mark["x"] - 10 - x, mark["y"] + 9 - y) < 35  # within a residue's length
+
+
+def test_the_molecule_is_coloured_by_the_tables(page, proteases):
+    go_to(page, "colour=Variation+in+torsion")
+    [mesh] = traces(page, "molecule")
+    stored = dict(POSITIONS.read(proteases)["position", "variation"].rows())
+    expected = [stored[position] or 0 for position in mesh["customdata"]]
+    assert mesh["intensity"] == pytest.approx(expected, rel=1e-3)
+    # Four neighbouring residues of the C-terminal helix must turn to the right.
+    places = np.array([mesh[axis] for axis in "xyz"]).T
+    owners = np.array(mesh["customdata"])
+    helix = [places[owners == position_of(proteases, n)].mean(axis=0) for n in range(237, 241)]
+    assert np.linalg.det(np.diff(helix, axis=0)) > 0
+
+    go_to(page, "colour=Switch")
+    meshes = [trace for trace in traces(page, "molecule") if trace["type"] == "mesh3d"]
+    assert len(meshes) == SWITCHES.read(proteases).filter(switch=1).height
+    moving = set(SWITCH_RESIDUES.read(proteases).filter(switch=1)["position"])
+    assert len(moving & set(meshes[1]["customdata"])) > len(moving) / 2

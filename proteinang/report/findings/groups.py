@@ -39,9 +39,9 @@ def findings(writer: Writer) -> Iterator[Finding]:
         elif pair["can_be_significant"]:
             sentences.append("No difference was shown, though there may be some.")
         if largest:
-            others = "other " * bool(shown)
-            sentence = Markup("The largest {}differences, which may be chance, are {}.")
-            sentences.append(sentence.format(others, largest))
+            which = "likeliest" if pair["can_be_significant"] else "largest"
+            sentence = Markup("The {} {}differences, which may be chance, are {}.")
+            sentences.append(sentence.format(which, "other " * bool(shown), largest))
         sentences += _rigid_parts(writer.results, pair)
         leads = leading < LEADING_COMPARISONS and (bool(shown) or pair["by"] not in columns)
         topic = link(pair["label"], comparison=pair["label"], at="groups")
@@ -51,7 +51,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 
 def _differences(writer: Writer, pair: Row) -> tuple[Markup, Markup]:
-    """Clauses on the significant differences, and on the largest of each kind that has none."""
+    """Clauses on the significant differences, and on the first of each kind that has none."""
     labels = writer.results.labels
     kinds = [
         (SHAPE_CONTRASTS, "in space", lambda row: _distance_change(row, labels[row["partner"]])),
