@@ -84,6 +84,26 @@ class Ensemble:
         return rows.with_columns(backbone=pl.Series(moved.reshape(-1, 18)))
 
 
+def places_at(family: AlignedFamily, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Read the Cα or C4′ atoms of a few sorted `columns` (from 0), and nothing else.
+
+    Returns the rows of `family.observations` that have any, and their places (rows, columns, 3).
+    """
+    index = family.observations.lazy().select("member", "model").with_row_index("observation")
+    stored = (
+        pl.scan_parquet(family.folder / BACKBONE.file, glob=False)
+        .filter(pl.col("position").is_in((columns + 1).tolist()), pl.col("unreliable").is_null())
+        .select("member", "model", "position", "backbone")
+        .join(index, on=["member", "model"])
+        .collect(engine="streaming")
+    )
+    rows, row = np.unique(stored["observation"].to_numpy(), return_inverse=True)
+    places = np.full((len(rows), len(columns), 3), np.nan, np.float32)
+    column = np.searchsorted(columns, stored["position"].to_numpy() - 1)
+    places[row, column] = Backbones(stored, family.polymer).centres
+    return rows, places
+
+
 def _with_coordinates(family: AlignedFamily) -> AlignedFamily:
     """Keep the frames of a trajectory that have coordinates, and give them its whole weight."""
     keys, weight = ["member", "model"], pl.col("weight")

@@ -8,7 +8,7 @@ from proteinang.form.ensemble import Ensemble
 from proteinang.geometry.rotations import proper_svd, rotation_angle
 from proteinang.stats.clusters.mixture import ClusterMixture
 from proteinang.switches.features import Measures
-from proteinang.switches.sample import LONGEST_HOLE
+from proteinang.switches.finding.moving import LONGEST_HOLE
 
 HINGE_ARM = 4  # residues on each side of a hinge; a turn of helix averages out local twists
 LEAST_BEND = np.radians(10)  # arms of one rigid helix differ by less

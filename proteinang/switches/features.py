@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from proteinang.family.rotamers.states import INNER_CHI
+from proteinang.geometry.distances import distances, neighbour_pairs
 from proteinang.stats.clusters.gaps import cut_circle
 
 DISTANCE = "distance"
@@ -21,9 +23,11 @@ CONTACT = {"protein": 14.0, "RNA": 20.0}
 LEAST_SEPARATION = 4
 # All distances among this many residues are added, since a hinge moves far parts the most.
 LANDMARKS = 30
-CONTACT_SAMPLE = 12  # observations in which contacts are sought
 LEAST_COVERAGE = 1 / 3  # what fewer observations have is an insertion, not a part of the family
-CELLS_AT_ONCE = 1 << 17  # coordinates; this many stay in the processor's cache
+# In Å. Backbone bonds are 1.3 to 1.6; atoms further apart than this are on two sides of a break.
+SHORTEST_BOND, LONGEST_BOND = 1.0, 2.5
+WIDEST_ANGLE = np.radians(145)  # five standard deviations past any backbone angle in a simulation
+STRAY_ANGLES = 0.02  # of the observations; a few badly built models spoil no column
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,12 @@ class Measures:
     @cached_property
     def in_backbone(self) -> np.ndarray:
         """Which are the torsions that shape a chain: not ω, nor a base's or a side chain's."""
-        return self.circular & ~np.isin(self.name, ["omega", "chi", "chi1", "chi2"])
+        return self.circular & ~self.in_side_chain & ~np.isin(self.name, ["omega", "chi"])
+
+    @cached_property
+    def in_side_chain(self) -> np.ndarray:
+        """Which are an amino acid's χ angles. They are missing where the residue's type differs."""
+        return np.isin(self.name, INNER_CHI)
 
     @cached_property
     def error(self) -> np.ndarray:
@@ -132,37 +141,32 @@ def distance_features(places: np.ndarray, polymer: str) -> Features:
 
 
 def contact_pairs(places: np.ndarray, reach: float) -> np.ndarray:
-    """Columns (2, pairs) that come within `reach` Å in some observation, and pairs of landmarks.
-
-    The cost is linear in the length of the chain, since only neighbours in space are listed.
-    """
-    from scipy.spatial import KDTree
-
-    n, length = places.shape[:2]
-    present = ~np.isnan(places[..., 0])
-    common = np.flatnonzero(present.mean(axis=0) >= 0.5)
+    """Columns (2, pairs) that come within `reach` Å in some observation, and pairs of landmarks."""
+    length = places.shape[1]
+    common = np.flatnonzero(np.isnan(places[..., 0]).mean(axis=0) <= 0.5)
     landmarks = common[:: max(len(common) // LANDMARKS, 1)]
-    found = [landmarks[np.stack(np.triu_indices(len(landmarks), 1), axis=1)]]
-    for row in np.unique(np.linspace(0, n - 1, CONTACT_SAMPLE).astype(int)):
-        columns = np.flatnonzero(present[row])
-        found.append(
-            columns[KDTree(places[row, columns]).query_pairs(reach, output_type="ndarray")]
-        )
-    pairs = np.stack(np.divmod(np.unique(np.concatenate(found) @ [length, 1]), length))
+    far = landmarks[np.stack(np.triu_indices(len(landmarks), 1))]
+    found = np.hstack([far, neighbour_pairs(places, reach)])
+    pairs = np.stack(np.divmod(np.unique([length, 1] @ found), length))
     return pairs[:, pairs[1] - pairs[0] >= LEAST_SEPARATION]
-
-
-def distances(places: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Distances (pairs, n) in Å between columns of `places` (n, columns, 3)."""
-    by_column = np.ascontiguousarray(places.transpose(1, 2, 0), dtype=np.float32)
-    values = np.empty((len(first), len(places)), np.float32)
-    step = max(CELLS_AT_ONCE // (3 * len(places)), 1)
-    for start in range(0, len(first), step):
-        rows = slice(start, start + step)
-        steps = by_column[first[rows]] - by_column[second[rows]]
-        np.einsum("pdn,pdn->pn", steps, steps, out=values[rows])
-    return np.sqrt(values, out=values)
 
 
 def _often_seen(values: np.ndarray) -> np.ndarray:
     return np.isnan(values).mean(axis=1) <= 1 - LEAST_COVERAGE
+
+
+def distorted_columns(atoms: np.ndarray) -> np.ndarray:
+    """Which columns often have a bond or angle that no chain has, from (n, columns, atoms, 3).
+
+    A torsion jumps as its bonds pass through a line or a point. That happens in a morph, or in
+    coordinates drawn along normal modes, and is no switch.
+    """
+    n, columns = atoms.shape[:2]
+    bonds = np.diff(atoms.reshape(n, -1, 3), axis=1)
+    lengths = np.linalg.norm(bonds, axis=2)
+    bonds /= np.where((lengths > 0) & (lengths < LONGEST_BOND), lengths, np.nan)[..., None]
+    cosines = np.einsum("nad,nad->na", bonds[:, :-1], bonds[:, 1:])
+    is_wrong = (cosines > np.cos(np.pi - WIDEST_ANGLE)) | (lengths[:, 1:] < SHORTEST_BOND)
+    is_wrong = np.pad(is_wrong, ((0, 0), (1, 1)))
+    often = is_wrong.reshape(n, columns, -1).any(axis=2).sum(axis=0) > max(STRAY_ANGLES * n, 1)
+    return np.convolve(often, np.ones(3), "full")[1:-1] > 0

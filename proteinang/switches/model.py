@@ -1,7 +1,7 @@
 """The stored switches, which give any structure or frame its conformers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.form.ensemble import Ensemble
+from proteinang.form.ensemble import places_at
+from proteinang.geometry.distances import distances
 from proteinang.stats.angles import wrap
 from proteinang.stats.clusters.mixture import ClusterMixture
 from proteinang.store.model_file import read_model, write_model
@@ -55,8 +56,9 @@ def in_units(values: np.ndarray, circular: np.ndarray | bool) -> np.ndarray:
 def save_switches(models: Sequence[SwitchModel], folder: Path) -> None:
     def plain(part: Any) -> dict[str, Any]:
         arrays = {name: np.asarray(value) for name, value in asdict(part).items()}
+        # Only NaN differs from itself, and a masked value is written as null.
         return {
-            name: np.where(a == a, a.astype(object), None).tolist() for name, a in arrays.items()
+            name: np.ma.array(each, mask=each != each).tolist() for name, each in arrays.items()
         }
 
     switches = [
@@ -92,11 +94,6 @@ def torsion_names(models: Sequence[SwitchModel]) -> list[str]:
     )
 
 
-def family_torsions(family: AlignedFamily, names: Sequence[str]) -> dict[str, np.ndarray]:
-    """Each named torsion as (observations, columns), in radians."""
-    return dict(zip(names, np.moveaxis(family.angles(names), 2, 0), strict=True)) if names else {}
-
-
 def conformer_probabilities(
     family: AlignedFamily, read: Callable[[int, str], np.ndarray]
 ) -> dict[int, np.ndarray]:
@@ -116,19 +113,16 @@ def conformer_probabilities(
     a switch that has torsions is judged by those alone, alike in every frame. For any other, the
     rows of the frames without coordinates are NaN.
     """
-    models, n, found = load_switches(family.folder), family.observations.height, {}
-    if not all(model.measures.circular.any() for model in models):
-        numbered = family.observations.with_row_index("row")
-        ensemble = Ensemble.of(replace(family, observations=numbered))
-    for number, model in enumerate(models, 1):
-        measures, mixture = model.measures, model.mixture
-        rows = np.arange(n)
+    n, found = family.observations.height, {}
+    for number, model in enumerate(load_switches(family.folder), 1):
+        measures, mixture, rows = model.measures, model.mixture, np.arange(n)
         if measures.circular.any():
             angles, mixture = measures[measures.circular], mixture.marginal(measures.circular)
             values = np.array(list(map(read, angles.column, angles.name)), np.float32)
         else:
-            rows = ensemble.family.observations["row"].to_numpy()
-            values = measures.take(ensemble.places, {})
+            columns, ends = np.unique(measures.ends, return_inverse=True)
+            rows, places = places_at(family, columns)
+            values = distances(places, *ends.reshape(2, -1))
         found[number] = np.full((n, len(mixture.shares)), np.nan, np.float32)
         found[number][rows] = mixture.probabilities(values)[:, :-1]
     return found

@@ -8,14 +8,26 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import evenly_spaced
+from proteinang.family.rotamers.states import INNER_CHI, family_chi
 from proteinang.form.ensemble import Ensemble
+from proteinang.form.registration import gather
 from proteinang.switches.description import Names, hinge_columns
-from proteinang.switches.features import distance_features, join_features, torsion_features
-from proteinang.switches.model import family_torsions
-from proteinang.switches.sample import Sample
-from proteinang.switches.sequence import Relatives
+from proteinang.switches.features import (
+    distance_features,
+    distorted_columns,
+    join_features,
+    torsion_features,
+)
+from proteinang.switches.finding.sample import Sample
+from proteinang.switches.finding.sequence import Relatives
 
+GEOMETRY_SAMPLE = 200  # observations whose bond angles are checked
 LEAST_OCCUPANCY = 0.5  # a column that fewer observations have is an insertion
+
+
+def searched_torsions(family: AlignedFamily) -> list[str]:
+    """The names of the torsions in which a family's switches are sought."""
+    return [*family.angle_names, *(["omega", *INNER_CHI] if family.polymer == "protein" else [])]
 
 
 @dataclass(frozen=True)
@@ -30,18 +42,28 @@ class Observed:
     def of(family: AlignedFamily, most: int) -> "Observed":
         """Thin the frames to about `most`, and search in at most as many members."""
         ensemble = Ensemble.of(family.with_shown(), most)
-        names = [*family.angle_names, *(["omega"] if family.polymer == "protein" else [])]
+        names = [name for name in searched_torsions(family) if name not in INNER_CHI]
+        torsions = dict(zip(names, np.moveaxis(ensemble.family.angles(names), 2, 0), strict=True))
+        if family.polymer == "protein":
+            torsions.update(
+                zip(INNER_CHI, np.moveaxis(family_chi(ensemble.family), 2, 0), strict=True)
+            )
         rows = evenly_spaced(int(ensemble.family.observations["modelled"].sum()), most)
-        return Observed(ensemble, family_torsions(ensemble.family, names), rows)
+        return Observed(ensemble, torsions, rows)
 
     @cached_property
     def sample(self) -> Sample:
         """What the search reads."""
         family, rows = self.modelled, self.rows
         observations = family.observations[rows]
+        some = self.ensemble.grid[rows[evenly_spaced(len(rows), GEOMETRY_SAMPLE)]]
+        spoilt = distorted_columns(gather(self.ensemble.backbones.atoms, some))
+        torsions = {
+            name: np.where(spoilt, np.nan, each[rows]) for name, each in self.torsions.items()
+        }
         features = [
             distance_features(self.ensemble.places[rows], family.polymer),
-            torsion_features({name: each[rows] for name, each in self.torsions.items()}),
+            torsion_features(torsions),
         ]
         # Outside a simulation, a fold is an entry, or a model of the only entry.
         counts = observations.select(1 / pl.len().over("fold")).to_series().to_numpy()

@@ -4,7 +4,6 @@ It reads no labels, so its agreement with the sheet's groups is a finding.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,20 @@ import polars as pl
 from proteinang.alignment.aligned import load_family
 from proteinang.alignment.labels import with_residue_numbers
 from proteinang.config.switches import Switches
-from proteinang.stats.clusters.agreement import adjusted_rand, cross_table
 from proteinang.store.schemas import switches as schemas
 from proteinang.store.summaries import write_summary
 from proteinang.store.tables import Table
 from proteinang.switches.agreement import agreement_table, switch_pairs
+from proteinang.switches.finding.motions import Motion, find_motions
+from proteinang.switches.finding.regions import region_columns, search_region, with_region
+from proteinang.switches.finding.sample import Sample
+from proteinang.switches.finding.search import find_switches
+from proteinang.switches.finding.stability import RESAMPLES, stabilities
+from proteinang.switches.finding.switch import Switch
 from proteinang.switches.member_map import map_tables
 from proteinang.switches.model import save_switches
-from proteinang.switches.motions import Motion, find_motions
 from proteinang.switches.observed import Observed
-from proteinang.switches.regions import region_columns, search_region
-from proteinang.switches.sample import Sample
-from proteinang.switches.search import Switch, find_switches
-from proteinang.switches.stability import RESAMPLES, stabilities
 from proteinang.switches.tables import ReportedSwitch, motion_rows
-
-SAME_CONFORMERS = 0.9  # the adjusted Rand index at which a region's switch is one already found
 
 
 def run(folder: Path, options: Switches, regions: Mapping[str, str] | None = None) -> None:
@@ -76,19 +73,11 @@ def _search(
     for name, columns in regions.items():
         own, continuous = search_region(sample, name, columns, options.max_q)
         motions += continuous
-        if not own:
+        if own:
+            switches = with_region(switches, own)
+        else:
             moves = "moves continuously" if continuous else "shows no separate conformers"
             notes.append(f"The region {name} {moves}, so it is not a switch.")
-            continue
-        agreement = [
-            adjusted_rand(cross_table(own[0].labels, each.labels)) * (not each.region)
-            for each in switches
-        ]
-        if max(agreement, default=0) >= SAME_CONFORMERS:
-            same = int(np.argmax(agreement))
-            switches[same] = replace(switches[same], region=name)
-        else:
-            switches += own
     return sorted(switches, key=lambda switch: switch.follows_sequence), motions, notes
 
 
@@ -153,7 +142,7 @@ def _summary(
     methods = [
         f"Switches were sought without labels in {n:,} {kind}, among the {np.sum(~tested):,} "
         f"{atom} distances and {tested.sum():,} torsions that vary, the distances' principal "
-        f"components and each loop's departure from its usual conformation. {counted}",
+        f"components and each stretch's departure from its usual place. {counted}",
         "A switch needed a gap that one normal law does not explain, at a false discovery rate of "
         f"{options.max_q:g} over the whole search, and a dip in density between its conformers.",
     ]

@@ -12,11 +12,13 @@ from proteinang.stats.clusters.mixture import OUTSIDE
 from proteinang.stats.populations import populations
 from proteinang.switches.agreement import conformer_labels
 from proteinang.switches.description import plainest_measure, without_holes
+from proteinang.switches.finding.candidates import Kind
+from proteinang.switches.finding.motions import Motion
+from proteinang.switches.finding.moving import move_within_proteins
+from proteinang.switches.finding.sample import SEPARATION, Sample
+from proteinang.switches.finding.switch import LOOP_GAP, Switch
 from proteinang.switches.model import CONFORMER_NAMES, SwitchModel, in_units
-from proteinang.switches.motions import Motion
 from proteinang.switches.observed import Observed
-from proteinang.switches.sample import Sample
-from proteinang.switches.search import LOOP_GAP, Switch, turned_columns
 
 Rows = list[dict[str, Any]]
 LONGEST_LOOP = 15  # residues; a longer stretch that moves is a part with a shape of its own
@@ -37,6 +39,8 @@ class ReportedSwitch:
 
     @cached_property
     def columns(self) -> np.ndarray:
+        if self.switch.splits[0].kind == Kind.SIDE_CHAIN:
+            return self.switch.columns
         return without_holes(self.switch.columns, self.observed.occupied)
 
     @cached_property
@@ -47,7 +51,7 @@ class ReportedSwitch:
             and len(self.columns) <= LONGEST_LOOP
         ):
             return True
-        apart = np.abs(self.switch.columns[:, None] - turned_columns(self.switch))
+        apart = np.abs(self.switch.columns[:, None] - self.switch.turned)
         return bool(np.mean((apart <= LOOP_GAP).any(axis=1)) > 0.5)
 
     @cached_property
@@ -55,6 +59,16 @@ class ReportedSwitch:
         if self.is_torsion:
             return self.columns[:0]
         return self.observed.hinges(self.switch.labels, self.columns)
+
+    @cached_property
+    def side_chains(self) -> np.ndarray:
+        """The columns whose side chains turn with the switch."""
+        measures, found = self.sample.features.measures, []
+        for split in self.switch.splits:
+            turning = measures.in_side_chain & self.sample.sure & (split.separations >= SEPARATION)
+            columns = np.unique(measures.column[turning])
+            found.append(columns[move_within_proteins(self.sample, split.sides, columns, True)])
+        return np.unique(np.concatenate(found))
 
     @cached_property
     def model(self) -> SwitchModel:
@@ -90,6 +104,7 @@ class ReportedSwitch:
             "kind": "torsion" if self.is_torsion else "space",
             "residues": names.residues(self.columns),
             "hinges": names.residues(self.hinges),
+            "side_chains": names.residues(self.side_chains),
             **names.measure(model.measures, model.plainest),
             "follows_sequence": switch.follows_sequence,
             "doubtful": switch.doubtful,
@@ -133,7 +148,9 @@ class ReportedSwitch:
         labels = np.where(self.switch.labels <= 1, self.switch.labels, OUTSIDE)
         shift = np.linalg.norm(np.diff(self.sample.mean_places(labels), axis=0)[0], axis=1)
         measures = self.sample.features.measures
-        columns = np.union1d(self.columns, self.hinges)
+        roles = {"side chain": self.side_chains, "moves": self.columns, "hinge": self.hinges}
+        role = {column: name for name, own in roles.items() for column in own.tolist()}
+        columns = np.array(sorted(role))
         angles = np.flatnonzero(measures.circular & np.isin(measures.column, columns))
         turn = np.full(len(shift), np.nan)
         if len(angles):
@@ -146,7 +163,7 @@ class ReportedSwitch:
                 "shift": shift[column],
                 "turn": turn[column],
             }
-            | {"role": "hinge" if column in self.hinges else "moves"}
+            | {"role": role[column]}
             for column in columns.tolist()
         ]
 

@@ -32,3 +32,15 @@ def adjusted_rand(table: np.ndarray) -> np.ndarray:
     expected = rows * columns / np.maximum(pairs(table.sum(axis=(-2, -1))), 1e-12)
     best = np.maximum((rows + columns) / 2 - expected, 1e-12)
     return (pairs(table).sum(axis=(-2, -1)) - expected) / best
+
+
+def predictability(table: np.ndarray) -> float:
+    """Goodman and Kruskal's τ: the share of the columns' variation that the rows account for.
+
+    >>> predictability(np.array([[5.0, 0], [0, 3], [0, 2]]))
+    1.0
+    """
+    n = max(table.sum(), 1e-12)
+    chance = np.sum((table.sum(axis=0) / n) ** 2)
+    informed = np.sum(table**2 / np.maximum(table.sum(axis=1, keepdims=True), 1e-12)) / n
+    return float((informed - chance) / max(1 - chance, 1e-12))

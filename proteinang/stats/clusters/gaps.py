@@ -6,7 +6,9 @@ Two things must hold, since either alone is common in a sample from one state.
    lies between two fixed groups is Beta(1/2, (n − 2)/2). Adding its tail over all the ways of
    choosing groups of these sizes, and over the sizes, bounds the p-value of the best split.
 2. *The density dips between the groups.* A flat or long-tailed law is not normal either, but it is
-   never thinner between two places than at both of them.
+   never thinner between two places than at both of them. The gap must be thinner than both groups,
+   and emptier than chance makes any stretch of a uniform sample. A small group must also lie
+   further out than an exponential tail would put it.
 
 The values are binned first, so the cost is linear in the number of observations.
 """
@@ -23,12 +25,18 @@ CELLS_AT_ONCE = 1 << 18  # values; this many stay in the processor's cache
 # These are the shares of the error rate that the three rounds get.
 ROUNDS = (0.8, 0.15, 0.05)
 MODE_HALF_WIDTH = 1.2  # standard deviations; the window holds three quarters of a normal group
+# Windows in the gap, as shares of the distance between the groups. The first suits large samples,
+# whose gap has stragglers, and the last small ones, whose gap must be wide to mean anything.
+GAP_WIDTHS = (1 / 3, 0.55, 0.8)
 # The density in the gap, as a share of that in the thinner group. Two equal normal groups give 0.5
 # when 3.8 standard deviations apart, and a pendulum's positions give 0.57.
 SHALLOWEST_DIP = 0.5
-DIP_P = 0.01
-# A group of a few observations cannot reach DIP_P, so a gap this near to empty is enough.
-EMPTY_DIP = 0.15
+# A small group cannot reach DIP_P, so a gap this near to empty is enough.
+EMPTY_DIP = 0.2
+# The levels of the checks of shape. One motion shows in many variables, each with its own chance
+# gaps, so they are set to keep uniform and skewed motions under 5% in benchmarks/studies.
+DIP_P, FLAT_P, TAIL_P = 0.01, 0.03, 1e-4
+SMALL_GROUP = 0.25  # of the observations; a larger group is not the tail of the other
 
 
 @dataclass(frozen=True)
@@ -41,15 +49,12 @@ class Gaps:
         The logarithm of an upper bound on the p-value under one normal law; 0 without a gap.
     threshold
         The middle of the gap; NaN without one.
-    shift
-        The difference between the means of the groups on its two sides.
     low, high
-        The range of the values in those groups. Others lie beyond another split.
+        The range of the values in the groups on its two sides. Others lie beyond another split.
     """
 
     log_p: np.ndarray
     threshold: np.ndarray
-    shift: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
@@ -61,6 +66,7 @@ def find_gaps(
     resolution: ArrayLike = 0.0,
     least_shift: ArrayLike = 0.0,
     least_count: float = 3,
+    scattered: ArrayLike = False,
 ) -> Gaps:
     """Find and test the clearest gap in each variable.
 
@@ -77,6 +83,9 @@ def find_gaps(
         The smallest difference between two groups' means that counts, likewise.
     least_count
         The smallest weight of a group.
+    scattered
+        Marks variables whose upper tail is known to be lighter than normal, such as the logarithm
+        of a distance. There only a minority above an empty gap counts, and it may be spread out.
 
     Examples
     --------
@@ -89,13 +98,18 @@ def find_gaps(
     values = np.atleast_2d(values)
     count, n = values.shape
     mass = np.broadcast_to(np.ones(n) if weights is None else weights, values.shape)
-    errors, shifts = np.broadcast_to(resolution, count), np.broadcast_to(least_shift, count)
-    found = np.full((5, count), np.nan)
+    origin = np.fmin.reduce(values, axis=1)
+    width = np.fmax((np.fmax.reduce(values, axis=1) - origin) / BINS, np.float32(1e-15))
+    # From here to the last lines, lengths are in bins.
+    floor = np.minimum(np.divide(resolution, width), BINS) ** 2 + 1 / 12
+    shifts, scattered = np.divide(least_shift, width), np.broadcast_to(scattered, count)
+    found = np.empty((4, count))
     step = max(CELLS_AT_ONCE // max(n, 4 * BINS), 1)
     for start in range(0, count, step):
         rows = slice(start, start + step)
-        found[:, rows] = _search(values[rows], mass[rows], errors[rows], shifts[rows], least_count)
-    return Gaps(*found)
+        counts = _histograms((values[rows] - origin[rows, None]) / width[rows, None], mass[rows])
+        found[:, rows] = _search(counts, floor[rows], shifts[rows], scattered[rows], least_count)
+    return Gaps(found[0], *(found[1:] * width + origin))
 
 
 def cut_circle(theta: np.ndarray) -> np.ndarray:
@@ -105,61 +119,83 @@ def cut_circle(theta: np.ndarray) -> np.ndarray:
     """
     turn = 2 * np.pi
     centres = (np.arange(BINS) + 0.5) * turn / BINS
-    counts = _histograms(theta % turn * (BINS / turn), np.broadcast_to(1.0, theta.shape))
+    theta = theta - turn * np.floor(theta / turn)
+    counts = _histograms(theta * (BINS / turn), np.broadcast_to(1.0, theta.shape))
     # A kernel of about 20° bridges the chance gaps within a cluster.
     density = counts @ np.exp(8 * np.cos(centres[:, None] - centres))
-    cut = centres[density.argmin(axis=1), None].astype(theta.dtype)
-    return (theta - cut) % turn + cut - turn
+    return np.where(theta > centres[density.argmin(axis=1), None], theta - turn, theta)
 
 
 def _histograms(scaled: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Weights (variables, BINS) of values from 0 to BINS. Missing ones are left out."""
-    bins = np.fmin(np.minimum(scaled, BINS - 1), BINS).astype(np.intp)
+    bins = np.fmin(scaled.clip(0, BINS - 1), BINS).astype(np.intp)
     bins += (BINS + 1) * np.arange(len(bins))[:, None]
     counts = np.bincount(bins.ravel(), weights.ravel(), len(bins) * (BINS + 1))
     return counts.reshape(-1, BINS + 1)[:, :BINS]
 
 
+@dataclass(frozen=True)
+class _Groups:
+    """The two sides of a cut: `counts` (2, variables, BINS), and moments (2, variables)."""
+
+    counts: np.ndarray
+    size: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @staticmethod
+    def of(counts: np.ndarray, floor: np.ndarray) -> "_Groups":
+        centres = np.arange(BINS) + 0.5
+        lower = counts * (np.arange(BINS) <= _best_cuts(counts, floor)[:, None])
+        sides = np.stack([lower, counts - lower])
+        size, sums, squares = np.moveaxis(sides @ centres[:, None] ** [0, 1, 2], 2, 0)
+        mean = sums / np.maximum(size, 1e-12)
+        return _Groups(sides, size, mean, squares / np.maximum(size, 1e-12) - mean**2 + floor)
+
+    def __getitem__(self, rows: np.ndarray) -> "_Groups":
+        return _Groups(*(each[:, rows] for each in vars(self).values()))
+
+    @property
+    def shift(self) -> np.ndarray:
+        return self.mean[1] - self.mean[0]
+
+
+def _limits(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower edge of the first bin that is not empty, and the upper edge of the last."""
+    filled = counts > 0
+    return filled.argmax(axis=-1), BINS - filled[..., ::-1].argmax(axis=-1)
+
+
 def _search(
-    values: np.ndarray,
-    weights: np.ndarray,
-    resolution: np.ndarray,
+    counts: np.ndarray,
+    floor: np.ndarray,
     least_shift: np.ndarray,
+    scattered: np.ndarray,
     least_count: float,
 ) -> np.ndarray:
-    """The attributes of `Gaps`, as (5, variables). Lengths are in bins until the last lines."""
-    origin = np.fmin.reduce(values, axis=1)
-    width = np.fmax((np.fmax.reduce(values, axis=1) - origin) / BINS, np.float32(1e-30))
-    counts = _histograms((values - origin[:, None]) / width[:, None], weights)
-    floor = np.minimum(resolution / width, BINS) ** 2 + 1 / 12
-    found = np.full((5, len(values)), np.nan)
-    found[0] = 0
-    rows, bins = np.arange(len(values)), np.arange(BINS)
+    """The attributes of `Gaps` as (4, variables), from histograms."""
+    found = np.full((4, len(counts)), np.nan)
+    found[0], rows = 0, np.arange(len(counts))
     for share in ROUNDS:
-        cut = _best_cuts(counts, floor[rows])
-        sides = np.stack([counts * (bins <= cut[:, None]), counts * (bins > cut[:, None])])
-        size = sides.sum(axis=2)
-        mean = sides @ (bins + 0.5) / np.maximum(size, 1e-12)
-        variance = sides @ (bins + 0.5) ** 2 / np.maximum(size, 1e-12) - mean**2 + floor[rows]
-        shift = mean[1] - mean[0]
-        large = (size.min(axis=0) > least_count - 1e-6) & (shift * width[rows] >= least_shift[rows])
-        at = np.flatnonzero(large)
-        log_p = _log_p(size[:, at], shift[at], variance[:, at]) - np.log(share)
-        at, log_p = at[better := log_p < found[0, rows[at]]], log_p[better]
-        dips = _dips(counts[at], mean[:, at], np.sqrt(variance[:, at]))
-        at, log_p = at[dips], log_p[dips]
-        filled = sides[:, at] > 0
-        first, last = filled.argmax(axis=2), BINS - filled[..., ::-1].argmax(axis=2)
-        found[:, rows[at]] = log_p, (last[0] + first[1]) / 2, shift[at], first[0], last[1]
+        groups = _Groups.of(counts, floor[rows])
+        large = (groups.size.min(axis=0) > least_count - 1e-6) & (groups.shift >= least_shift[rows])
+        at, chosen = rows[large], groups[large]
+        log_p = _log_p(chosen) - np.log(share)
+        better = np.flatnonzero(log_p < found[0, at])
+        better = better[_has_dip(chosen[better], scattered[at[better]])]
+        first, last = _limits(chosen.counts[:, better])
+        # Half a bin of slack keeps rounding from putting a group's last value outside its range.
+        found[:, at[better]] = (
+            log_p[better],
+            (last[0] + first[1]) / 2,
+            first[0] - 0.5,
+            last[1] + 0.5,
+        )
 
-        counts = sides[size.argmax(axis=0), np.arange(len(rows))]
-        span = BINS - (counts > 0).argmax(axis=1) - (counts[:, ::-1] > 0).argmax(axis=1)
-        wide = span * width[rows] >= least_shift[rows]
+        counts = groups.counts[groups.size.argmax(axis=0), np.arange(len(rows))]
+        first, last = _limits(counts)
+        wide = last - first >= least_shift[rows]
         rows, counts = rows[wide], counts[wide]
-    # Half a bin of slack keeps rounding from putting a group's last value outside its range.
-    found[3:] += [[-0.5], [0.5]]
-    found[1:] *= width
-    found[[1, 3, 4]] += origin
     return found
 
 
@@ -172,18 +208,20 @@ def _best_cuts(counts: np.ndarray, floor: np.ndarray) -> np.ndarray:
     centred = bins - shares @ bins[:, None]
     moments = shares * centred
     total = (moments * centred).sum(axis=1, keepdims=True) + floor[:, None].astype(np.float32)
-    below = np.cumsum(shares, axis=1).clip(1e-6, 1 - 1e-6)
+    # A product with a triangle of ones is a cumulative sum, and several times as fast.
+    triangle = np.triu(np.ones((BINS, BINS), np.float32))
+    below = (shares @ triangle).clip(1e-6, 1 - 1e-6)
     above = 1 - below
-    within = np.maximum(total - np.cumsum(moments, axis=1) ** 2 / (below * above), 1 / 12)
+    within = np.maximum(total - (moments @ triangle) ** 2 / (below * above), 1 / 12)
     cost = np.log(within) * (0.5 - 1 / n) - below * np.log(below) - above * np.log(above)
     cost[np.minimum(below, above) < 1e-5] = np.inf
     return cost.argmin(axis=1)
 
 
-def _log_p(size: np.ndarray, shift: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The bound on p for groups of `size` and `variance` (2, variables), `shift` apart."""
-    n = size.sum(axis=0)
-    within, between = (size * variance).sum(axis=0), size.prod(axis=0) / n * shift**2
+def _log_p(groups: _Groups) -> np.ndarray:
+    """The bound on the p-value under one normal law."""
+    size, n = groups.size, groups.size.sum(axis=0)
+    within, between = (size * groups.variance).sum(axis=0), size.prod(axis=0) / n * groups.shift**2
     explained, half = between / (within + between), np.maximum(n / 2 - 1, 1e-6)
     # P(R² > r) ≤ (1 − r)^b / √(π b r) for R² ~ Beta(1/2, b); it cannot underflow in logarithms.
     tail = half * np.log1p(-explained) - np.log(np.pi * half * explained) / 2
@@ -191,20 +229,42 @@ def _log_p(size: np.ndarray, shift: np.ndarray, variance: np.ndarray) -> np.ndar
     return tail + partitions + np.log(n / 2)
 
 
-def _dips(counts: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    """Whether a third of the way between the groups' means is thinner than both groups."""
-    edges = np.arange(BINS)
+def _has_dip(groups: _Groups, scattered: np.ndarray) -> np.ndarray:
+    """The second condition of the module's docstring."""
+    if not len(scattered):
+        return scattered
+    counts, edges = groups.counts.sum(axis=0), np.arange(BINS)
+    mean, shift, sd = groups.mean, groups.shift, np.sqrt(groups.variance)
 
     def weight_within(centre: np.ndarray, reach: np.ndarray) -> np.ndarray:
         start, end = (centre - reach)[..., None], (centre + reach)[..., None]
         return (counts * ((end - edges).clip(0, 1) - (start - edges).clip(0, 1))).sum(axis=-1)
 
-    shift = mean[1] - mean[0]
-    # The thinnest place lies nearer to the narrower group.
+    # The thinnest place lies nearer to the narrower group, but each window keeps off both means.
+    reach, mode_reach = np.outer(GAP_WIDTHS, shift / 2), MODE_HALF_WIDTH * sd
     centre = mean[0] + shift * (sd[0] / sd.sum(axis=0)).clip(0.35, 0.65)
-    gap_reach, mode_reach = shift / 6, MODE_HALF_WIDTH * sd
-    in_gap, in_modes = weight_within(centre, gap_reach), weight_within(mean, mode_reach)
-    depth = (in_gap / gap_reach) / np.maximum(in_modes / mode_reach, 1e-12)
+    centres = centre.clip(mean[0] + reach + shift / 20, mean[1] - reach - shift / 20)
+    in_gap, in_modes = weight_within(centres, reach), weight_within(mean, mode_reach).clip(1e-12)
+    depth = (in_gap[0] / reach[0]) / (in_modes / mode_reach).min(axis=0)
     # Under a flat density, the counts in two windows are binomial in the windows' widths.
-    p = betainc(np.maximum(in_modes, 1e-12), in_gap + 1, mode_reach / (mode_reach + gap_reach))
-    return ((depth <= EMPTY_DIP) | ((depth <= SHALLOWEST_DIP) & (p <= DIP_P))).all(axis=0)
+    p_dip = betainc(in_modes, in_gap[0] + 1, mode_reach / (mode_reach + reach[0])).max(axis=0)
+
+    # The chance for one window of a uniform sample, times the number of distinct places for it.
+    n, (first, last) = groups.size.sum(axis=0), _limits(groups.counts)
+    empty = first[1] - last[0] + 1  # on average half of each outer bin is empty too
+    share = np.vstack([2 * reach, empty]) / (last[1] - first[0])
+    in_gap = np.vstack([in_gap, np.zeros_like(n)])
+    places = np.maximum((1 - share) * (n - in_gap / share), 1)
+    p_flat = (places * betainc((n - in_gap).clip(1e-12), in_gap + 1, 1 - share)).min(axis=0)
+
+    # Below the k largest values of an exponential tail, the spacing is exponential with mean 1/k
+    # of the scale. The nearer half of the larger group estimates that scale.
+    few, half = groups.size.min(axis=0), groups.size.max(axis=0) / 2
+    scale = np.where(groups.size[0] > groups.size[1], sd[0], sd[1])
+    p_tail = (1 + few * empty / (half * scale)) ** -half
+
+    is_empty = depth <= EMPTY_DIP
+    is_deep = (depth <= SHALLOWEST_DIP) & (p_dip <= DIP_P)
+    is_apart = is_empty & ((few > SMALL_GROUP * n) | (p_tail <= TAIL_P))
+    is_minority = groups.size[1] < groups.size[0]
+    return np.where(scattered, is_empty & is_minority, (is_deep | is_apart) & (p_flat <= FLAT_P))

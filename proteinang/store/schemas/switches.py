@@ -61,6 +61,7 @@ SWITCHES = Table(
             "and either relatives share theirs or the loop differs in length.",
         ),
         **{name: MOTION[name] for name in ("hinges", "measure", "measure_unit")},
+        "side_chains": (pl.String, "The residues whose χ1 or χ2 turns with it."),
         "measure_mean": (pl.Float64, "The measure's mean in this conformer."),
         "measure_sd": (pl.Float64, "Its standard deviation in this conformer."),
         "q": (
@@ -68,7 +69,7 @@ SWITCHES = Table(
             "The false discovery rate at which it is a switch, allowing for the whole search.",
         ),
         "doubtful": (pl.Boolean, "Whether it shows only in doubtful columns of the alignment."),
-        "region": (pl.String, "The name in `regions`, if the switch was sought there."),
+        "region": (pl.String, "The names in `regions` where it is found."),
     },
 )
 CONFORMERS = Table(
@@ -82,7 +83,7 @@ SWITCH_RESIDUES = Table(
     {
         **SWITCH,
         **POSITION,
-        "role": (pl.String, "`moves` or `hinge`."),
+        "role": (pl.String, "`moves`, `hinge`, or `side chain` if nothing else of it turns."),
         "shift": (pl.Float64, "Distance between the mean places after superposition, in Å."),
         "turn": (pl.Float64, "The largest difference between mean torsions, in degrees."),
     },

@@ -4,10 +4,10 @@ import numpy as np
 
 from proteinang.stats.clusters.agreement import cross_table
 from proteinang.stats.clusters.mixture import OUTSIDE
-from proteinang.switches.candidates import Candidates
-from proteinang.switches.sample import Sample
-from proteinang.switches.search import Switch, cells
-from proteinang.switches.splits import Split
+from proteinang.switches.finding.candidates import Candidates, Kind
+from proteinang.switches.finding.sample import Sample
+from proteinang.switches.finding.splits import Split
+from proteinang.switches.finding.switch import Switch, cells
 
 RESAMPLES = 50  # the standard error of a stability is then at most 0.07
 FEWEST_DRAWN = (
@@ -34,8 +34,10 @@ def stabilities(switch: Switch, counts: np.ndarray, level: float) -> np.ndarray:
 
 def _resampled_sides(sample: Sample, split: Split, counts: np.ndarray, level: float) -> np.ndarray:
     """(resamples, observations): the sides of the best gap in each, or all 0 if none passes."""
-    best = sample.features[split.rows[: 0 if split.is_departure else MEASURES_TRIED]]
-    tried = Candidates.join([split.seed, Candidates.measured(best, split.seed.log_tests[0])])
+    best = split.rows[: 0 if split.kind == Kind.DEPARTURE else MEASURES_TRIED]
+    tried = Candidates.join(
+        [split.seed, Candidates.measured(sample, best, split.seed.log_tests[0])]
+    )
     each = len(tried.values)
     repeated = tried[np.tile(np.arange(each), len(counts))]
     weights = np.repeat(counts, each, axis=0) * split.tested

@@ -4,29 +4,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from proteinang.stats.clusters.agreement import cross_table
 from proteinang.stats.clusters.mixture import OUTSIDE
-from proteinang.switches.candidates import (
-    NO_DEPARTURE,
+from proteinang.switches.finding.candidates import (
     Candidates,
+    Kind,
     frames_per_observation,
     list_candidates,
 )
-from proteinang.switches.sample import SEPARATION, Sample
+from proteinang.switches.finding.moving import LONGEST_HOLE, moving_columns
+from proteinang.switches.finding.sample import SEPARATION, Sample
 
 MOST_DISTANCES = 40  # in a model; more add time and no certainty
 # Many weak measures of a neighbouring split would outvote the few strong ones of this one.
 LEAST_SHARE_OF_BEST = 0.8
 PERFECT_SEPARATION = 8  # standard deviations; such a measure misplaces one observation in 30,000
+STRAGGLERS = 0.2  # of the distance between the sides, on either hand of its middle
 REFINEMENTS = 4  # the sides have nearly always settled by the third
 MOST_TRIED = 100  # of each sort of seed, which bounds the time in a family whose every loop differs
-# Correlations between two splits' sides. Above the first they are one split, and above the second
-# a seed is not worth refining.
-SAME_SPLIT, SAME_SEED = 0.8, 0.9
+# Correlations between two splits' sides. They may be one split if a tenth of the observations
+# differ, and name the same motion if fewer do. If one in thirty does, a seed is skipped.
+SAME_SPLIT, SAME_RESIDUES, SAME_SEED = 0.8, 0.85, 0.93
 # The r-th split may have r times the p of the first, up to this r (Benjamini and Hochberg).
 MOST_RELAXED = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     """Two sides, and the evidence for them.
 
@@ -61,14 +64,9 @@ class Split:
     rank: int = 1
 
     @property
-    def is_departure(self) -> bool:
-        """Whether side 1 holds whatever leaves a stretch's usual place."""
-        return bool(self.seed.departing[0] != NO_DEPARTURE)
-
-    @property
-    def is_doubtful(self) -> bool:
-        """Whether only doubtful columns showed it."""
-        return bool(self.seed.doubtful[0])
+    def kind(self) -> Kind:
+        """What its seed is. In a departure, side 1 holds whatever leaves the usual place."""
+        return Kind(self.seed.kind[0])
 
 
 def find_splits(sample: Sample, level: float) -> list[Split]:
@@ -81,25 +79,25 @@ def find_splits(sample: Sample, level: float) -> list[Split]:
     log_p, gaps = candidates.test(sample.counts, sample.least_count)
     loosest = min(MOST_RELAXED * level, 1)
     passed = np.flatnonzero(log_p <= np.log(loosest))
-    # Sure columns go first. Departures are wanted only where no definite conformer explains them.
-    sort = 2 * candidates.doubtful + (candidates.departing != NO_DEPARTURE)
-    passed = passed[np.lexsort([log_p[passed], sort[passed]])]
-    seeds, sort = candidates[passed], sort[passed]
+    passed = passed[np.lexsort([log_p[passed], _order(candidates)[passed]])]
+    seeds, sort = candidates[passed], _order(candidates)[passed]
     seed_sides = _Sides(seeds.sides(gaps.threshold[passed]))
     found: list[Split] = []
-    untried, tried = np.ones(len(passed), bool), np.zeros(4)
+    untried, tried = np.ones(len(passed), bool), np.zeros(2 * len(Kind))
+    if not sample.is_region:
+        untried &= ~_are_lone_side_chains(seeds, seed_sides)
     for index in range(len(passed)):
         if not untried[index] or tried[sort[index]] >= MOST_TRIED:
             continue
         tried[sort[index]] += 1
         sides, seed = seed_sides.sides[index], seeds[[index]]
         untried &= seed_sides.correlation(sides) < SAME_SEED
-        if _is_explained(sample, seed.departing[0], sides, found):
+        if seed.kind[0] == Kind.DEPARTURE and _is_explained(sample, seed.column[0], sides, found):
             continue
         if split := split_from(sample, seed, sample.counts, loosest):
             untried &= seed_sides.correlation(split.sides) < SAME_SEED
-            _add_distinct(sample, found, split)
-    found.sort(key=lambda split: split.log_p)
+            found.append(split)
+    found = _distinct(sample, found)
     ranked = [replace(split, rank=min(rank, MOST_RELAXED)) for rank, split in enumerate(found, 1)]
     fails = [split.log_p > np.log(level * split.rank) for split in ranked]
     return ranked[: [*fails, True].index(True)]
@@ -114,27 +112,61 @@ def split_from(sample: Sample, seed: Candidates, weights: np.ndarray, level: flo
         log_p, gaps = seed.test(weights / frames, sample.least_count)
     if log_p[0] > np.log(level):
         return None
-    sides = seed.sides(gaps.threshold)[0]
-    is_departure = seed.departing[0] != NO_DEPARTURE
+    sides = _without_stragglers(sample, seed, seed.sides(gaps.threshold)[0])
+    kind, measures = seed.kind[0], sample.features.measures
+    # Side chains turn too freely to place an observation, unless they are the switch.
+    usable = (sample.sure | seed.doubtful[0]) & (
+        measures.in_side_chain == (kind == Kind.SIDE_CHAIN)
+    )
+    # A continuous motion shows in many distances, and noise leaves a gap in one of them by chance.
+    if kind == Kind.SPACE and (consensus := sample.consensus(seed.values[0])) is not None:
+        again = replace(seed, values=consensus[None]).test(weights / frames, sample.least_count)[1]
+        if np.isnan(again.threshold[0]):
+            return None
     for _ in range(REFINEMENTS):
-        separations = sample.departures(sides) if is_departure else sample.separations(sides)
-        rows = best_measures(sample, separations * (sample.sure | seed.doubtful[0]))
+        separations = (
+            sample.departures(sides) if kind == Kind.DEPARTURE else sample.separations(sides)
+        )
+        rows = best_measures(sample, separations * usable)
         if not len(rows):
             return None
-        if sample.features.measures.circular[rows[0]]:
+        if measures.in_backbone[rows[0]]:
             rows = _with_neighbouring_torsions(sample, rows)
         before, sides = sides, sample.mixture(rows, sides).labels(sample.features.values[rows])
         if sample.sizes(sides).min() < sample.least_count:
             return None
         if (before == sides).all():
             break
-    columns = sample.moving_columns(sides, separations, rows)
+    if kind == Kind.SIDE_CHAIN:
+        columns = np.unique(measures.column[usable & (separations >= SEPARATION)])
+        if len(columns) < 2 and not sample.is_region:
+            return None
+        separations = separations * usable
+    else:
+        columns = moving_columns(sample, sides, separations, rows, kind == Kind.DEPARTURE)
     return Split(sides, seed, float(log_p[0]), (weights > 0) / frames, separations, rows, columns)
 
 
-def is_same_split(first: Split, second: Split) -> bool:
-    """Whether two splits put nearly the same observations together."""
-    return bool(_Sides(first.sides[None]).correlation(second.sides)[0] >= SAME_SPLIT)
+def _without_stragglers(sample: Sample, seed: Candidates, sides: np.ndarray) -> np.ndarray:
+    """Leave out those in the middle of the gap, or they would pick the measures that keep them."""
+    values = seed.values[0]
+    low, high = (np.median(values[sides == side]) for side in (0, 1))
+    cores = np.where(np.abs(values - (low + high) / 2) < STRAGGLERS * (high - low), OUTSIDE, sides)
+    # Many in the middle are a third state, which is sought later.
+    return cores if (sample.sizes(cores) >= 0.8 * sample.sizes(sides)).all() else sides
+
+
+def is_same_split(sample: Sample, first: Split, second: Split) -> bool:
+    """Whether two splits put nearly the same observations together.
+
+    Noise makes two versions of one split disagree in both directions. If all who differ do so in
+    one direction, and are enough for a conformer, they are a state between the two splits.
+    """
+    correlation = float(_Sides(first.sides[None]).correlation(second.sides)[0])
+    if not SAME_SPLIT <= correlation < SAME_SEED:
+        return correlation >= SAME_SEED
+    fewer, more = np.sort(cross_table(first.sides, second.sides, sample.counts), axis=None)[:2]
+    return bool(fewer > 0 or more < sample.least_count)
 
 
 def best_measures(sample: Sample, separations: np.ndarray, least: float = SEPARATION) -> np.ndarray:
@@ -175,6 +207,17 @@ class _Sides:
         return np.abs(n * both - ours * theirs) / np.sqrt(np.maximum(spread, 1))
 
 
+def _are_lone_side_chains(seeds: Candidates, sides: _Sides) -> np.ndarray:
+    """Which seeds are χ angles that no other residue's χ angle goes with."""
+    lone = seeds.kind == Kind.SIDE_CHAIN
+    rows = np.flatnonzero(lone)
+    among = _Sides(sides.sides[rows])
+    for row in rows:
+        others = seeds.column[rows] != seeds.column[row]
+        lone[row] = not np.any(among.correlation(sides.sides[row])[others] >= SAME_SPLIT)
+    return lone
+
+
 def _with_neighbouring_torsions(sample: Sample, rows: np.ndarray) -> np.ndarray:
     """Add the backbone torsions that touch those in `rows`, since one angle is no conformation."""
     measures = sample.features.measures
@@ -185,23 +228,47 @@ def _with_neighbouring_torsions(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return np.append(rows, np.setdiff1d(beside[is_near], rows))
 
 
-def _add_distinct(sample: Sample, found: list[Split], split: Split) -> None:
-    """Of two versions of one split, keep the sides that explain more of the movement."""
-    for index, other in enumerate(found):
-        if is_same_split(split, other):
-            columns = np.union1d(split.columns, other.columns)
-            gain = sample.explained(split.sides, columns) - sample.explained(other.sides, columns)
-            if gain > 0 and not (split.is_departure or split.is_doubtful):
-                found[index] = replace(split, seed=other.seed, log_p=other.log_p)
-            return
-    found.append(split)
+def _distinct(sample: Sample, splits: list[Split]) -> list[Split]:
+    """One version of each split, in order of p.
+
+    Several measures may divide the observations almost alike. The version that places the most
+    observations stands for them all, and of equals the clearest. It takes the best p of any, and
+    the moving columns of those that are nearly the same and in the same place.
+    """
+    found: list[Split] = []
+    for split in sorted(splits, key=lambda s: (_order(s.seed)[0], -_placed(sample, s), s.log_p)):
+        near = _Sides(np.array([kept.sides for kept in [*found, split]])).correlation(split.sides)
+        for index, kept in enumerate(found):
+            if near[index] >= SAME_SPLIT and is_same_split(sample, split, kept):
+                if _order(split.seed) == _order(kept.seed):
+                    apart = np.abs(kept.columns[:, None] - split.columns).min()
+                    is_close = near[index] >= SAME_RESIDUES and apart <= LONGEST_HOLE
+                    columns = np.union1d(kept.columns, split.columns) if is_close else kept.columns
+                    found[index] = replace(
+                        kept, log_p=min(kept.log_p, split.log_p), columns=columns
+                    )
+                break
+        else:
+            found.append(split)
+    return sorted(found, key=lambda split: split.log_p)
+
+
+def _placed(sample: Sample, split: Split) -> float:
+    """The count of the observations that have any of the split's measures."""
+    seen = ~np.isnan(sample.features.values[split.rows]).all(axis=0)
+    return float(sample.counts[seen].sum().round(6))
+
+
+def _order(seeds: Candidates) -> np.ndarray:
+    """Sure columns come first. Departures and side chains matter only if they add a split."""
+    return len(Kind) * seeds.doubtful + np.maximum(seeds.kind, Kind.TORSION)
 
 
 def _is_explained(sample: Sample, column: int, sides: np.ndarray, found: list[Split]) -> bool:
     """Whether most of those who depart at `column` are in a known conformer there."""
     known = np.zeros(len(sides), bool)
     for split in found:
-        if column in split.columns and not split.is_departure:
+        if column in split.columns and split.kind != Kind.DEPARTURE:
             usual = sample.sizes(np.where(sides == 0, split.sides, OUTSIDE)).argmax()
             known |= split.sides == 1 - usual
     return bool(sample.counts[(sides == 1) & known].sum() > sample.sizes(sides)[1] / 2)

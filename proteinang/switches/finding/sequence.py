@@ -11,7 +11,7 @@ from proteinang.stats.clusters.mixture import OUTSIDE
 
 MOST_RELATIVES = 300  # candidates for a nearest relative, which keeps the cost linear
 # Cohen's κ, or a correlation, above which the sequence explains most of a division.
-PREDICTABLE = 0.6
+PREDICTABLE = 0.5
 INDEL_REACH = 4  # residues on each side that an insertion or deletion reshapes
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from proteinang.stats.clusters.mixture import OUTSIDE
 from proteinang.switches.features import LEAST_SHIFT, Measures
-from proteinang.switches.sample import Sample
-from proteinang.switches.search import Switch
+from proteinang.switches.finding.moving import moving_columns
+from proteinang.switches.finding.sample import Sample
+from proteinang.switches.finding.switch import Switch
 
 LEAST_SHARE = 0.1  # of the distances' variance; smaller components mix several motions
 LEAST_RANGE = 2 * LEAST_SHIFT  # Å; a continuum must span more than a switch's step to matter
@@ -32,6 +33,8 @@ class Motion:
         The 2.5th and 97.5th percentiles of that distance, in Å.
     share
         Its share of the variance of the distances.
+    region
+        The name of the user's region in which it was sought.
     """
 
     sides: np.ndarray
@@ -60,7 +63,7 @@ def find_motions(sample: Sample, switches: list[Switch]) -> list[Motion]:
         row = int(lengths[separations[lengths].argmax()])
         limits = np.nanquantile(sample.features.values[row], [0.025, 0.975])
         if separations[row] > 0 and np.ptp(limits) >= LEAST_RANGE:
-            columns = sample.moving_columns(sides, separations, np.array([row]))
+            columns = moving_columns(sample, sides, separations, np.array([row]))
             measure = sample.features.measures[[row]]
             motions.append(Motion(sides, columns, measure, limits, float(share)))
     return motions

@@ -1,23 +1,34 @@
 """The variables that are tested for a gap, and the correction for testing so many."""
 
 from dataclasses import dataclass, fields
+from enum import IntEnum
 
 import numpy as np
 
 from proteinang.stats.clusters.gaps import Gaps, find_gaps
 from proteinang.stats.clusters.mixture import OUTSIDE
 from proteinang.stats.uncertainty import autocorrelation_time
-from proteinang.switches.features import DISTANCE_ERROR, LEAST_SHIFT, Features
-from proteinang.switches.sample import Sample
+from proteinang.switches.features import DISTANCE_ERROR, LEAST_SHIFT
+from proteinang.switches.finding.sample import Sample
 
-KINDS = 4  # distances, torsions, components and departures
+
+class Kind(IntEnum):
+    """What a candidate is. Departures and side chains are tried after the others."""
+
+    SPACE = 0  # a distance, or a principal component of the distances
+    TORSION = 1
+    DEPARTURE = 2
+    SIDE_CHAIN = 3
+
+
+# Shares of the error rate. Most exposed side chains have several rotamers, so they get little.
+DISTANCES, COMPONENTS, TORSIONS, DEPARTURES, SIDE_CHAINS = 0.25, 0.25, 0.2, 0.25, 0.05
 STRETCH = 3  # residues over which a departure is averaged, so that one misplaced atom is none
 # A departure is the logarithm of a distance. It is known to about 15%, and must at least triple.
 DEPARTURE_ERROR, LEAST_DEPARTURE = 0.15, np.log(3)
-NO_DEPARTURE = -1
 # Frames count as independent this many autocorrelation times apart. Cutting a slow drift in two
 # shortens the time that is left within the halves, and this makes up for it.
-TIMES_APART = 3
+TIMES_APART = 1.5
 
 
 @dataclass(frozen=True)
@@ -26,43 +37,47 @@ class Candidates:
 
     Attributes
     ----------
+    kind
+        Each one's `Kind`.
     error, least_change
         As in `Measures`.
     log_tests
         The logarithm of the factor by which the variable's p-value must be multiplied.
     doubtful
         Whether it rests on a doubtful column.
-    departing
-        For a departure from the usual place, the stretch's middle column; else `NO_DEPARTURE`.
+    column
+        The column of a torsion, or the middle one of a departing stretch.
     """
 
     values: np.ndarray
+    kind: np.ndarray
     error: np.ndarray
     least_change: np.ndarray
     log_tests: np.ndarray
     doubtful: np.ndarray
-    departing: np.ndarray
+    column: np.ndarray
 
     @staticmethod
-    def of(
-        values: np.ndarray,
-        error: np.ndarray | float,
-        least_change: np.ndarray | float,
-        log_tests: np.ndarray | float,
-        doubtful: np.ndarray | bool = False,
-        departing: np.ndarray | int = NO_DEPARTURE,
-    ) -> "Candidates":
+    def of(values: np.ndarray, *others: np.ndarray | float) -> "Candidates":
         """Like the constructor, but one number may stand for all the candidates."""
-        others = error, least_change, log_tests, doubtful, departing
         return Candidates(values, *(np.broadcast_to(each, len(values)) for each in others))
 
     @staticmethod
-    def measured(
-        features: Features, log_tests: np.ndarray | float, doubtful: np.ndarray | bool = False
-    ) -> "Candidates":
-        """Distances and torsions as they are."""
-        error, least_change = features.measures.error, features.measures.least_change
-        return Candidates.of(features.values, error, least_change, log_tests, doubtful)
+    def measured(sample: Sample, rows: np.ndarray, log_tests: np.ndarray | float) -> "Candidates":
+        """Some `rows` of the sample's distances and torsions."""
+        measures = sample.features.measures[rows]
+        kind = np.select(
+            [measures.in_side_chain, measures.circular], [Kind.SIDE_CHAIN, Kind.TORSION], Kind.SPACE
+        )
+        return Candidates.of(
+            sample.features.values[rows],
+            kind,
+            measures.error,
+            measures.least_change,
+            log_tests,
+            ~sample.sure[rows],
+            measures.column,
+        )
 
     @staticmethod
     def join(parts: list["Candidates"]) -> "Candidates":
@@ -80,9 +95,10 @@ class Candidates:
             resolution=self.error,
             least_shift=self.least_change,
             least_count=least_count,
+            scattered=self.kind == Kind.DEPARTURE,
         )
         # A gap among distances that are all short is not a departure.
-        is_near = (self.departing != NO_DEPARTURE) & (gaps.threshold < np.log(LEAST_SHIFT))
+        is_near = (self.kind == Kind.DEPARTURE) & (gaps.threshold < np.log(LEAST_SHIFT))
         return np.where(
             is_near | np.isnan(gaps.threshold), np.inf, gaps.log_p + self.log_tests
         ), gaps
@@ -96,21 +112,26 @@ class Candidates:
 def list_candidates(sample: Sample) -> Candidates:
     """Distances, torsions, the distances' principal components, and departures.
 
-    The four kinds share the error rate equally, and the variables of a kind share it in proportion
+    Each sort has a fixed share of the error rate, and its variables divide that in proportion
     to their standard deviations (weighted Bonferroni). Components and weights come from the
     covariance alone. In a normal sample that says nothing of how the observations lie along any
     direction, so using it costs no correction.
     """
-    vary = sample.features.vary
-    features, sd = sample.features[vary], sample.standard_deviations[vary]
-    circular = features.measures.circular
-    totals = np.where(circular, sd[circular].sum(), sd[~circular].sum())
-    parts = [Candidates.measured(features, np.log(KINDS * totals / sd), ~sample.sure[vary])]
+    measures, vary, parts = sample.features.measures, sample.features.vary, []
+    for kept, share in [
+        (~measures.circular, DISTANCES),
+        (measures.circular & ~measures.in_side_chain, TORSIONS),
+        (measures.in_side_chain, SIDE_CHAINS),
+    ]:
+        sd = sample.standard_deviations[kept & vary]
+        parts.append(Candidates.measured(sample, kept & vary, np.log(sd.sum() / sd / share)))
     if (components := sample.components) is not None:
         # Scaled so that a score moves as far as the distance that it moves most.
         scores = components.scores * np.abs(components.loadings).max(axis=1, keepdims=True)
-        log_tests = np.log(KINDS * components.sd.sum() / components.sd)
-        parts.append(Candidates.of(scores, DISTANCE_ERROR, LEAST_SHIFT, log_tests))
+        log_tests = np.log(components.sd.sum() / components.sd / COMPONENTS)
+        parts.append(
+            Candidates.of(scores, Kind.SPACE, DISTANCE_ERROR, LEAST_SHIFT, log_tests, False, 0)
+        )
     if sample.superposed is not None:
         parts.append(_departures(sample, sample.superposed))
     return Candidates.join(parts)
@@ -146,6 +167,8 @@ def _departures(sample: Sample, superposed: np.ndarray) -> Candidates:
     counts = np.sum(~np.isnan(stretches), axis=1)
     mean = np.nansum(stretches, axis=1) / np.where(counts, counts, np.nan)
     values = np.log(mean + DISTANCE_ERROR, dtype=np.float32)
-    columns, log_tests = columns[starts + STRETCH // 2], np.log(KINDS * max(len(starts), 1))
+    columns, log_tests = columns[starts + STRETCH // 2], np.log(max(len(starts), 1) / DEPARTURES)
     doubtful = np.isin(columns, sample.doubtful)
-    return Candidates.of(values, DEPARTURE_ERROR, LEAST_DEPARTURE, log_tests, doubtful, columns)
+    return Candidates.of(
+        values, Kind.DEPARTURE, DEPARTURE_ERROR, LEAST_DEPARTURE, log_tests, doubtful, columns
+    )

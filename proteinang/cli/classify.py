@@ -1,0 +1,49 @@
+"""`proteinang classify`: which of a family's states a new structure is in."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from proteinang.cli.options import INPUT, OUTPUT, extract_options, reading_options
+from proteinang.errors import UserError
+
+
+@click.command()
+@click.argument("family", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=INPUT)
+@click.option("-o", "--output", required=True, type=OUTPUT, help="A table: .tsv, .csv or .parquet.")
+@reading_options
+def command(
+    family: Path, files: tuple[Path, ...], output: Path, topology: Path | None, **reading: Any
+) -> None:
+    """Give the structures or frames of FILES their conformers in a family.
+
+    FAMILY is its results folder. Each chain and model gets its conformer at each switch, its
+    nearest member and its likeliest group. The answer is "none" if it is like none of them, and
+    empty if the residues that would tell are missing. Chains of other families are skipped.
+    """
+    from proteinang.alignment.aligned import load_family
+    from proteinang.family.model import FamilyModel
+    from proteinang.family.scoring.placement import place_residues, read_residues
+    from proteinang.store.atomic import refuse_to_overwrite
+    from proteinang.store.tables import table_format, write_table
+    from proteinang.switches.classification import MOST_MEMBERS, NewChains, classify
+    from proteinang.switches.model import load_switches
+    from proteinang.switches.observed import Observed, searched_torsions
+
+    table_format(output)
+    refuse_to_overwrite(output, [*files, *filter(None, [topology]), *family.glob("*.parquet")])
+    model, switches = FamilyModel.load(family), load_switches(family)
+    if not model.is_one_family:
+        raise UserError(f"{family}: the members are not one family, so there are no states to tell")
+    aligned, options = load_family(family), extract_options(reading)
+    angles = searched_torsions(aligned)
+    residues = read_residues(model, files, topology, options, _remark, angles, every_backbone=True)
+    new = NewChains.of(place_residues(model, residues, _remark), aligned)
+    table = classify(new, switches, Observed.of(aligned, MOST_MEMBERS), _remark)
+    write_table(table, output)
+
+
+def _remark(text: str) -> None:
+    click.echo(f"Note: {text}", err=True)
