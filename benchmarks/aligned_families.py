@@ -13,13 +13,13 @@ from proteinang.store.listing import FETCHED, read_candidates
 from proteinang.structures import stage as extract_stage
 
 
-def extract_family(folder: Path, family: Family) -> None:
+def extract_family(folder: Path, family: Family, options: Extract | None = None) -> None:
     downloads = Downloads(offline=True)
     members_stage.run(folder, family, downloads)
     fetch_stage.run(folder, downloads, batch_size=100)
     for batch in {candidate.batch for candidate in read_candidates(folder / FETCHED)}:
         if batch:
-            extract_stage.run(folder, batch, Extract())
+            extract_stage.run(folder, batch, options or Extract())
 
 
 def align_family(folder: Path, options: Align | None = None, **keys: object) -> AlignedFamily:

@@ -14,7 +14,7 @@ RESIDUE = [*MOLECULE, "resnum", "icode", "repeat"]
 # Tells apart residues of one molecule that have the same number.
 REPEAT = pl.int_range(pl.len(), dtype=pl.Int32).over(*RESIDUE[:-1], "model").alias("repeat")
 DESCRIBING = ["model", "polymer", "code", "label_seq", "linked", "b_factor"]
-DESCRIBING += ["uniprot", "uniprot_resnum", "origin", "method", "pdb_id", "note"]
+DESCRIBING += ["uniprot", "uniprot_resnum", "origin", "method", "pdb_id", "note", "earlier_ps"]
 CENTRAL_ATOM = (
     pl.when(pl.col("polymer") == "protein")
     .then(PROTEIN_BACKBONE.index("CA"))

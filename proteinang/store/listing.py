@@ -28,6 +28,7 @@ class Candidate:
     database: str | None = None  # pfam, rfam or cath; None if the user named it
     group: str | None = None  # a trajectory's; for any member's, see `store.labels`
     replica: str | None = None  # shared by the files that the sheet calls one unbroken run
+    is_entry_given: bool = False  # by the user, so that no other file is guessed to belong to it
     name: str | None = None
     reason: str | None = None  # why it is already excluded
     version: str | None = None  # of `identifier`'s file in the mirror or cache, when it was fetched

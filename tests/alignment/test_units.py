@@ -9,8 +9,15 @@ import pytest
 from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 from scipy.signal import lfilter
 
+from benchmarks.aligned_families import extract_family
 from benchmarks.array_families import contrasts
+from proteinang.alignment import stage
+from proteinang.alignment.aligned import load_family
+from proteinang.alignment.units.duplicates import linked_sets, partial_copies
 from proteinang.alignment.units.replicas import Stretch, find_replicas
+from proteinang.config.align import Align
+from proteinang.config.extract import Extract
+from proteinang.config.family import Family
 from proteinang.dynamics.convergence import convergence_table
 from proteinang.store.schemas.align import MEMBERS
 from proteinang.store.summaries import read_summary
@@ -62,6 +69,15 @@ def test_continuation_files_are_the_whole_run(simulated, cut, overlap, restart_c
     np.testing.assert_array_equal(parts.thinned(300).angles(), whole.thinned(300).angles())
     assert convergence_table(parts).equals(convergence_table(whole))
     assert contrasts(parts, parts.angles(), np.arange(1000) < 500)["q"].count() == 0
+
+
+def test_a_replaced_time_step_leaves_the_files_in_their_order(peptide, cut, tmp_path):
+    files = [cut(name, slice(20 * k, 20 * k + 20)) for k, name in enumerate(["start", "on", "end"])]
+    family = Family(topology=peptide / "peptide.pdb", trajectories=files)
+    extract_family(tmp_path / "family", family, Extract(timestep_ps=200))
+    stage.run(tmp_path / "family", Align(), None, None)
+    times = load_family(tmp_path / "family").observations["time_ps"]
+    assert times.to_list() == list(range(0, 12000, 200))
 
 
 def test_the_parts_of_two_replicas_are_not_mixed(simulated, cut):
@@ -129,6 +145,10 @@ def test_models_saved_one_per_file_are_one_entry(align, example_data, tmp_path, 
     assert family.observations["entry"].n_unique() == 1
     assert (family.unit_level, family.units.count) == ("model", 5)
     assert "neither motion" in family.units_sentence
+    if header:
+        rows = "".join(f"{file}\tA\t{file.stem}\n" for file in files)
+        (sheet := tmp_path / "members.tsv").write_text("file\tchain\tentry\n" + rows)
+        assert align(members=sheet).observations["entry"].n_unique() == 5
 
 
 def test_a_trimmed_or_backbone_only_copy_is_its_originals_entry(
@@ -190,3 +210,11 @@ def test_a_run_saved_as_numbered_structure_files_is_a_simulation(
     if size == 1:
         assert family.observations["structure"].to_list() == [name.format(k) for k in range(120)]
         assert family.units.count == 1
+
+
+def test_many_copies_of_one_backbone_are_joined_without_listing_all_pairs():
+    rng = np.random.default_rng(0)
+    torsions = rng.uniform(-170, 170, (2, 80))[np.arange(600) % 2] + rng.normal(0, 0.03, (600, 80))
+    pairs = partial_copies(torsions, np.arange(600))
+    assert len(pairs) < 50 * 600
+    assert linked_sets(600, pairs).tolist() == [0, 1] * 300

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from filelock import FileLock
 
-from proteinang.store.schemas.comparisons import CONTRASTS
+from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.labels import MEMBERS
 from tests.workflow.project import LOOPS, PROTEASES, differences
 

@@ -14,6 +14,7 @@ COMPARED = ["phi", "psi", "omega", "chi1"]
 COMPARED += ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
 SCREEN = 16  # torsions that are compared before all of them are
 WINDOW = 8  # torsions in a row; different experiments hardly ever agree in so many
+NEIGHBOURS = 5  # of each row; a chain of them joins any number of copies, without all their pairs
 MOST_WINDOWS = 20  # a copy is found if it keeps about a tenth of the chain
 # Trimming can change a few torsions, through the choice among alternate locations.
 AGREEING = 0.9
@@ -57,7 +58,16 @@ def partial_copies(torsions: np.ndarray, source: np.ndarray) -> np.ndarray:
     for start in starts[:: 1 + len(starts) // MOST_WINDOWS]:
         window = torsions[:, start : start + WINDOW]
         rows = np.flatnonzero(~np.isnan(window).any(axis=1))
-        pairs = rows[KDTree(window[rows]).query_pairs(TOLERANCE, p=np.inf, output_type="ndarray")]
+        points, first, point_of = np.unique(
+            window[rows], return_index=True, return_inverse=True, axis=0
+        )
+        distance, near = KDTree(points).query(
+            points, NEIGHBOURS, p=np.inf, distance_upper_bound=TOLERANCE
+        )
+        own, rank = np.nonzero(np.isfinite(distance))
+        close = rows[first[np.column_stack([own, near[own, rank]])]]
+        equal = np.column_stack([rows[first[point_of]], rows])
+        pairs = np.sort(np.vstack([close, equal]), axis=1)
         found.append(pairs[source[pairs[:, 0]] != source[pairs[:, 1]]])
     pairs = np.unique(np.vstack(found), axis=0)
     agree = []

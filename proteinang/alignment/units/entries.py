@@ -45,7 +45,7 @@ def _signs_of_origin(
 ) -> list[Hashable]:
     """Keys, any of which two members share only if they come from one entry."""
     keys: list[Hashable] = [("named", member.entry)]
-    if member.candidate.topology or member.entry != member.candidate.structure:
+    if member.candidate.topology or member.candidate.is_entry_given:
         return keys  # the user has said which it is
     if kind == "frame":
         return [*keys, ("frames", member.sequence)]

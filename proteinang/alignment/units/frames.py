@@ -31,6 +31,7 @@ def arrange_frames(
     within one each frame counts for the time that it stands for. A member with no frame of its own
     is excluded.
     """
+    frames = frames.with_columns(pl.col("earlier_ps").fill_null(0))
     files = _files(folder, frames, members, angles)
     runs = find_replicas(files)
     replicas = _replica_table(runs)
@@ -42,6 +43,7 @@ def arrange_frames(
         .with_columns(track=pl.struct("order", chain).rank("dense") - 1)
         .with_columns(weight=step.otherwise(1) / pl.len().over("order", "frame"))
         .sort("track", "frame")
+        .with_columns(pl.col("time_ps") - pl.first("earlier_ps").over("order"))
     )
 
     count = replicas.height
@@ -108,7 +110,7 @@ def _files(
     for own in leading.partition_by("member_index"):
         member, rows = members[own["member_index"][0]], slice(start, start + own.height)
         system, listed = (own["entry"][0], member.sequence), member.candidate
-        models, times = own["model"].to_numpy(), own["time_ps"].to_numpy()
+        models, times = own["model"].to_numpy(), (own["time_ps"] + own["earlier_ps"]).to_numpy()
         files.append(Stretch(listed.structure, system, listed.replica, models, times, known[rows]))
         start = rows.stop
     return files

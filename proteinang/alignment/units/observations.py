@@ -123,7 +123,9 @@ def _list_observations(folder: Path, members: list[Member], catalog: pl.DataFram
         dict.fromkeys(["member", "structure", "group", "chain"], pl.String),
         orient="row",
     ).with_columns(is_run=pl.Series([bool(member.candidate.topology) for member in members]))
-    files = catalog.select("origin", "method", "pdb_id")[[m.chain.rows[0] for m in members]]
+    files = catalog.select("origin", "method", "pdb_id", "earlier_ps")[
+        [m.chain.rows[0] for m in members]
+    ]
     # A run may be saved as several numbered files of models, or as a file per frame.
     stem, origin = pl.col("structure").str.replace(r"\d+$", ""), pl.col("origin")
     in_series = (pl.len().over("member_index") > 1) | stem.str.contains(SNAPSHOT)

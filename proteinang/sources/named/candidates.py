@@ -136,6 +136,7 @@ def _by_chain(item: Item, whole: Candidate) -> list[Labelled]:
             replace(
                 whole,
                 entry=item.entry or whole.entry,
+                is_entry_given=bool(item.entry),
                 chain=chain,
                 residues=item.residues,
                 name=f"{item.name}:{chain}" if item.name and len(chains) > 1 else item.name,
@@ -204,6 +205,7 @@ def _merged(listings: list[Labelled]) -> tuple[Candidate, dict[str, str]]:
     pairs = dict.fromkeys(pair for _, labels in listings for pair in labels.items())
     values_in = Counter(column for column, _ in pairs)
     labels = {column: text for column, text in pairs if values_in[column] == 1}
+    first = replace(first, is_entry_given=any(each.is_entry_given for each in candidates))
     return replace(first, entry=entry or first.entry, **fields), labels  # type: ignore[arg-type]
 
 

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from proteinang.store.schemas.compare import CONTRASTS  # noqa: F401
 from proteinang.store.tables import Table
 
 COUPLINGS = Table(

@@ -94,6 +94,11 @@ RESIDUE_COLUMNS: Columns = {
     **SECOND_LOCATION_COLUMNS,
     **UNIPROT_COLUMNS,
     **ORIGIN_COLUMNS,
+    "earlier_ps": (
+        pl.Float64,
+        "Where `timestep_ps` replaces a trajectory's clock: how long that clock had already run at "
+        "the file's start, at the new spacing.",
+    ),
     "code": (pl.String, "The one-letter code of the residue or its parent; X or N if unknown."),
     "label_seq": (pl.Int32, "The place in the entity's sequence, if the file gives it."),
     "linked": (pl.Boolean, "Whether the residue is bonded to the one in the row before."),

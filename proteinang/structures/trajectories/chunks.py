@@ -61,13 +61,17 @@ def trajectory_chunks(
         )
     has_clock = _has_clock(file)
     wanted = _choose_frames(file, options, has_clock)
-    # Extract the last frame first finds a truncated file before the long work.
+    # Reading the last frame first finds a truncated file before the long work.
     last = file.frame_count - 1 if options.stop_ps is None else wanted[-1]
     sample = np.unique([0, *wanted[:: len(wanted) // FRAMES_SAMPLED + 1], last])
     polymers = _polymers_in_frames(file, sample, topology, topology_path)
     size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
     size = max(1, min(size, len(wanted)))
-    plan = Plan.of(polymers, topology, columns, labels | {"origin": "simulation"}, size)
+    about: dict[str, str | float] = {**labels, "origin": "simulation"}
+    if options.timestep_ps is not None and has_clock and file.frame_count > 1:
+        start, second = file.times(np.arange(2))
+        about["earlier_ps"] = float(round(start / (second - start or np.inf)) * options.timestep_ps)
+    plan = Plan.of(polymers, topology, columns, about, size)
     with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
     chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
     for frames in file.stream(chunks, plan.atoms):
@@ -98,7 +102,7 @@ class Plan:
         polymers: Polymers,
         topology: Contents,
         columns: Sequence[str],
-        labels: dict[str, str],
+        labels: dict[str, str | float],
         frames: int,
     ) -> "Plan":
         """Plan for chunks of up to `frames` frames."""
