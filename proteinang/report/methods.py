@@ -62,17 +62,41 @@ def describe(results: Results) -> Methods:
     """A paragraph for each stage that recorded any method, in the order in which they ran."""
     numbers: dict[str, int] = {}
     paragraphs = []
-    for summary in results.summaries.values():
+    for stage in STAGES_SHOWN:
+        summary = (
+            _reading(results) if stage.name == "extract" else results.summaries.get(stage.name, {})
+        )
         if sentences := summary.get("methods"):
-            keys = [
-                key for key in summary.get("references", []) if key in references()
-            ]  # TRANSITION
+            keys = [key for key in summary["references"] if key in references()]  # TRANSITION
             cited = {numbers.setdefault(key, len(numbers) + 1) for key in keys}
             paragraphs.append((" ".join(sentences), sorted(cited)))
     settings = {
         stage.name: results.settings.get(stage.name, {}) for stage in STAGES_SHOWN if stage.options
     }
     return Methods(paragraphs, [references()[key] for key in numbers], settings, _versions())
+
+
+def _reading(results: Results) -> dict[str, list[str]]:
+    """How the files were read. That stage runs in batches, and so leaves no summary."""
+    options, kinds = results.settings["extract"], set(results.family.observations["kind"])
+    start, stop, step = (options[name] for name in ("start_ps", "stop_ps", "timestep_ps"))
+    sentences = []
+    if "frame" in kinds:
+        if step:
+            sentences.append(f"Stored frames were taken to be {step:,.12g} ps apart.")
+        for side, time in (("before", start), ("after", stop)):
+            if time is not None:
+                sentences.append(f"Frames {side} {time:,.12g} ps were left out.")
+        if options["stride"] > 1:
+            sentences.append(f"One stored frame in {options['stride']:,} was read.")
+    if "prediction" in kinds:
+        limit = options["min_plddt"]
+        sentences.append(f"Predicted residues with a pLDDT below {limit:g} were not modelled.")
+    if count := results.fit["counts"]["unobserved"]:
+        sentences.append(f"Residues with atoms of zero occupancy ({count:,}) were not modelled.")
+    if count := results.align["excluded"]:
+        sentences.append(f"Chains or files that were excluded: {count:,}.")
+    return {"methods": sentences, "references": []}
 
 
 @cache

@@ -38,8 +38,7 @@ class Results:
 
     def __getitem__(self, table: Table) -> pl.DataFrame:
         if table.file not in self._tables:
-            is_there = (self.folder / table.file).exists()  # TRANSITION
-            self._tables[table.file] = table.read(self.folder) if is_there else table.empty()
+            self._tables[table.file] = table.read(self.folder)
         return self._tables[table.file]
 
     @cached_property

@@ -12,7 +12,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
     if not align["is_one_family"]:
         sentence = "The sequences are not all related, so their residues are pooled."
         yield Finding("Not one family", sentence, is_urgent=True)
-    for group in results.summaries["diffuse"].get("convergence", []):  # TRANSITION
+    for group in results.summaries["diffuse"]["convergence"]:
         yield Finding(
             "Convergence", writer.linked(group["sentence"], group["not_converged"]), is_urgent=True
         )

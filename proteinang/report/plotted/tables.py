@@ -10,7 +10,7 @@ import polars.selectors as cs
 from proteinang.report.plotted import observations
 from proteinang.report.plotted.packing import packed_columns, shortened
 from proteinang.report.results import DISCOVERY_Q, STAGES_SHOWN, Results
-from proteinang.store.schemas import compare, comparisons, diffuse, fit, labels, switches
+from proteinang.store.schemas import compare, comparisons, diffuse, fit, switches
 from proteinang.store.tables import Table
 
 MOST_CELLS = 100_000  # of a table that no figure needs whole, which keeps a report under 12 MB
@@ -18,8 +18,7 @@ MOST_CELLS = 100_000  # of a table that no figure needs whole, which keeps a rep
 DETAIL = cs.starts_with("se_", "lambda_", "kappa_", "spread_low_", "spread_high_", "orientation_s")
 DETAIL -= cs.starts_with("orientation_spread")
 NEARBY = (pl.col("kind") == "pairwise") | (pl.col("position_2") - pl.col("position_1") <= 1)
-_DECLARED = [labels.MEMBERS, *switches.TABLES, *(t for stage in STAGES_SHOWN for t in stage.tables)]
-TABLES = list({table.file: table for table in _DECLARED if table.file.endswith(".tsv")}.values())
+TABLES = [table for stage in STAGES_SHOWN for table in stage.tables if table.file.endswith(".tsv")]
 # No figure needs every row of these.
 CUT = [fit.OUTLIERS, switches.CONFORMERS, switches.MEMBER_MAP, diffuse.DIFFUSION]
 CUT += [diffuse.RELAXATION, diffuse.LAG_TIMES]

@@ -156,7 +156,7 @@ export function setUpFigure(host, figure) {
   if (overlay) onChange(["residue", "from", "to"], refresh);
   let width = 0;
   new ResizeObserver(() => {
-    if (width && width !== host.clientWidth) refresh();
+    if (width && width !== host.clientWidth && !(isSolid && plot.clientWidth === plot.layout?.width)) refresh();
     width = host.clientWidth;
   }).observe(host);
   new IntersectionObserver(
@@ -166,7 +166,10 @@ export function setUpFigure(host, figure) {
     },
     { rootMargin: "100px" },
   ).observe(host);
-  addEventListener("beforeprint", draw);
+  // WebGL draws only on the next frame, too late for printing. So the molecule keeps its size on
+  // paper, and is drawn in advance.
+  if (isSolid) setTimeout(() => !drawing && draw(), 3000);
+  else addEventListener("beforeprint", draw);
 }
 
 /** @returns {[number, number]} */

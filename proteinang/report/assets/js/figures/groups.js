@@ -38,15 +38,10 @@ export const shape_contrasts = contrastTrack("shape_contrasts.tsv", "difference"
   `to ${labelOf(row.partner)}: ${withInterval(row, "difference", angstroms)}`,
 ]);
 
-export const rotamer_contrasts = contrastTrack(
-  "rotamer_contrasts.tsv",
-  "js_distance",
-  "Jensen–Shannon distance",
-  (row) => [
-    `${symbol(row.angle)} of ${row.resname}: ${withInterval(row, "js_distance", (value) => brief(value, 2))}`,
-    ...[1, 2].map((n) => `${row[`group_${n}`]}: mostly ${row[`rotamer_${n}`]}`),
-  ],
-);
+export const rotamer_contrasts = contrastTrack("rotamer_contrasts.tsv", "js_distance", "JS distance", (row) => [
+  `${symbol(row.angle)} of ${row.resname}: ${withInterval(row, "js_distance", (value) => brief(value, 2))}`,
+  ...[1, 2].map((n) => `${row[`group_${n}`]}: mostly ${row[`rotamer_${n}`]}`),
+]);
 
 /** @type {Figure} */
 export const distance_map = {

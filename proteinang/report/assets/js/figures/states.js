@@ -66,7 +66,7 @@ export const map = {
     const rows = observations(conformers, { [x]: x, [y]: y }).filter((row) => row[x] != null);
     const title = (rank) => {
       const { share } = rowsOf("components.tsv").find((row) => row.space === space && row.component === rank);
-      return `Component ${rank} of ${space} (${space === "form" ? "Å" : "°"}), ${percent(share)} of the variance`;
+      return `Component ${rank} (${space === "form" ? "Å" : "°"}), ${percent(share)} of variance`;
     };
     const traces = dots(
       rows,
