@@ -69,10 +69,10 @@ def ranges(residues: str) -> str:
     return re.sub(r"(?<=\w)-", "–", residues).replace(",", ", ")
 
 
-def residues_named(residues: str) -> Markup:
+def residues_named(residues: str, noun: str = "Residue") -> Markup:
     """`Residue 75`, or `Residues 16–18, 190`, with the numbers in bold."""
     text = ranges(residues)
-    return Markup("Residue{} <b>{}</b>").format("s" * bool(re.search("[–,]", text)), text)
+    return Markup("{}{} <b>{}</b>").format(noun, "s" * bool(re.search("[–,]", text)), text)
 
 
 def measure_name(measure: str) -> str:

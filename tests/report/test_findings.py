@@ -48,7 +48,7 @@ def test_no_difference_is_claimed_only_if_one_could_have_been_shown(proteases, c
             replace_table(results, table, results[table].with_columns(q=1.0))
     text = sentences(results)["active against zymogen-like"]
     assert ("No difference was shown" in text) == can_be_significant
-    assert "may be chance" in text
+    assert ("may be chance" if can_be_significant else "untested") in text
 
 
 def test_a_cut_list_says_so_and_doubtful_columns_are_not_named(proteases):
@@ -60,7 +60,7 @@ def test_a_cut_list_says_so_and_doubtful_columns_are_not_named(proteases):
 
     results = Results(proteases)
     results.positions = results.positions.with_columns(doubtful=pl.col("label") == first)
-    assert f"torsions at {first}" not in sentences(results)["active against zymogen-like"]
+    assert f"torsions: {first}" not in sentences(results)["active against zymogen-like"]
 
 
 def test_a_simulation_leads_with_its_convergence(example_run):

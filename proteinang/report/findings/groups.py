@@ -34,42 +34,47 @@ def findings(writer: Writer) -> Iterator[Finding]:
     columns, leading = set(), 0
     for pair in comparisons(writer.results):
         shown, largest = _differences(writer, pair)
-        sentences = [pair["sentence"]]
+        lines = [pair["sentence"]]
+        way = f"from {pair['group_1']} to {pair['group_2']}"
         if shown:
-            sentences.append(Markup("They differ {} (false discovery rate 5%).").format(shown))
+            lines[0] += f" Changes {way}, at a false discovery rate of 5%:"
+            lines += shown
         elif pair["can_be_significant"]:
-            sentences.append("No difference was shown, though there may be some.")
-        if largest:
-            which = "likeliest" if pair["can_be_significant"] else "largest"
-            sentence = Markup("The {} {}differences, which may be chance, are {}.")
-            sentences.append(sentence.format(which, "other " * bool(shown), largest))
-        sentences += _rigid_parts(writer.results, pair)
+            lines[0] += " No difference was shown, though there may be some."
+        if largest and pair["can_be_significant"]:
+            lines += [
+                f"The likeliest {'others' if shown else f'changes {way}'}, which may be chance:",
+                *largest,
+            ]
+        elif largest:
+            lines += [f"The largest changes {way}, untested:", *largest]
+        lines += _rigid_parts(writer.results, pair)
         leads = leading < LEADING_COMPARISONS and (bool(shown) or pair["by"] not in columns)
         topic = link(pair["label"], comparison=pair["label"], at="groups")
-        yield Finding(topic, Markup(" ").join(sentences), leads)
+        yield Finding(topic, Markup("<br>").join(lines), leads)
         columns.add(pair["by"])
         leading += leads
 
 
-def _differences(writer: Writer, pair: Row) -> tuple[Markup, Markup]:
-    """Clauses on the significant differences, and on the first of each kind that has none."""
+def _differences(writer: Writer, pair: Row) -> tuple[list[Markup], list[Markup]]:
+    """Lines on the significant differences, and on the first of each kind that has none."""
     labels = writer.results.labels
     kinds = [
-        (SHAPE_CONTRASTS, "in space", lambda row: _distance_change(row, labels[row["partner"]])),
-        (CONTRASTS, "in backbone torsions", lambda row: degrees(row["distance"])),
-        (ROTAMER_CONTRASTS, "in side chains", _rotamer_change),
+        (SHAPE_CONTRASTS, "In space", lambda row: _distance_change(row, labels[row["partner"]])),
+        (CONTRASTS, "Backbone torsions", lambda row: degrees(row["distance"])),
+        (ROTAMER_CONTRASTS, "Side chains", _rotamer_change),
     ]
     shown, largest = [], []
-    clause = Markup("<b>{}</b> at {}")
+    line = Markup("<i>{}:</i> {}.")
     for table, kind, detail in kinds:
         rows = writer.results.sure(table).filter(
             ~pl.col("doubtful"), **{key: pair[key] for key in PAIR}
         )
         if (found := rows.filter(pl.col("q") < DISCOVERY_Q)).height:
-            shown.append(clause.format(kind, writer.residues(found, detail, MOST_SHOWN)))
+            shown.append(line.format(kind, writer.residues(found, detail, MOST_SHOWN)))
         elif rows.height:
-            largest.append(clause.format(kind, writer.residues(rows.head(MOST_UNSHOWN), detail)))
-    return Markup("; ").join(shown), Markup("; ").join(largest)
+            largest.append(line.format(kind, writer.residues(rows.head(MOST_UNSHOWN), detail)))
+    return shown, largest
 
 
 def _rigid_parts(results: Results, pair: Row) -> Iterator[Markup]:

@@ -7,7 +7,15 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q, Results
-from proteinang.report.wording import link, listed, measure_name, measured, percent, residues_named
+from proteinang.report.wording import (
+    counted,
+    link,
+    listed,
+    measure_name,
+    measured,
+    percent,
+    residues_named,
+)
 from proteinang.store.schemas.switches import (
     CONFORMERS,
     CONTINUOUS_MOTIONS,
@@ -16,21 +24,17 @@ from proteinang.store.schemas.switches import (
     SWITCHES,
 )
 
-LEADING_SWITCHES = 3
+LEADING_SWITCHES, MOST_LEADING = 3, 4
 FEW_MEMBERS = 4  # of a conformer, which are then named
-STABLE = 0.75  # Hennig's (2007) threshold on a cluster's mean Jaccard index
-AGREES = 0.5  # an adjusted Rand index at which two partitions are more alike than not
+STABLE = 0.75  # the usual threshold on a cluster's mean Jaccard index
+# From an adjusted Rand index of 0.5, two partitions are more alike than not.
+AGREES = (pl.col("adjusted_rand") >= 0.5) & (pl.col("q") < DISCOVERY_Q)
 
 
 def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     switches = results[SWITCHES].partition_by("switch")
-    # After the first, a switch that only sorts sequences or may be misalignment is no headline.
-    leading = [
-        rows
-        for rank, rows in enumerate(switches[:LEADING_SWITCHES])
-        if rank == 0 or not (rows["follows_sequence"][0] or rows["doubtful"][0])
-    ]
+    leading = [rows for rows in switches if _leads(results, rows.row(0, named=True))][:MOST_LEADING]
     for rows in leading:
         name = f"Switch {rows['switch'][0]}"
         topic = link(name, switch=name, colour="Switch", at="states")
@@ -54,21 +58,37 @@ def findings(writer: Writer) -> Iterator[Finding]:
         yield Finding("A continuous range", text, leads=row["motion"] == 1)
 
 
+def _leads(results: Results, switch: Row) -> bool:
+    """The first does, and any that matches a label. The next few do if they are sure and new."""
+    number = switch["switch"]
+    if number == 1 or results[SWITCH_AGREEMENT].filter(AGREES, switch=number).height:
+        return True
+    repeats = results[SWITCH_PAIRS].filter(AGREES, other_switch=number).height
+    is_weak = switch["follows_sequence"] or switch["doubtful"] or repeats
+    return number <= LEADING_SWITCHES and not is_weak
+
+
 def _conformers(results: Results, rows: pl.DataFrame) -> str:
     first = rows.row(0, named=True)
-    parts: list[str] = []
+    parts = []
     for row in rows.to_dicts():
-        facts = [percent(row["population"])]
-        if row["measure_mean"] is not None:
-            name = f"{measure_name(row['measure'])} " * (not parts)
-            facts.append(name + measured(row["measure_mean"], row["measure_unit"]))
-        if parts and (names := _few_members(results, row)):
-            facts.append(names)
-        parts.append(f"{row['conformer']} ({'; '.join(facts)})")
+        names = _few_members(results, row) if row["conformer"] != first["conformer"] else ""
+        parts.append(
+            f"{row['conformer']} ({percent(row['population'])}{': ' * bool(names)}{names})"
+        )
     region = f" ({first['region']})" if first["region"] else ""
-    return Markup("{}{}, with {} conformers: {}.").format(
-        residues_named(first["residues"]), region, rows.height, listed(parts)
-    )
+    sentence = Markup("{}{}, in conformers {}.").format(residues_of(first), region, listed(parts))
+    if not rows["measure_mean"].has_nulls():
+        means = listed(measured(mean, first["measure_unit"]) for mean in rows["measure_mean"])
+        sentence += Markup(" They differ in {}: {}.").format(measure_name(first["measure"]), means)
+    return sentence
+
+
+def residues_of(switch: Row) -> Markup:
+    """The residues whose backbones change, or else those whose side chains do."""
+    if switch["residues"]:
+        return residues_named(switch["residues"])
+    return residues_named(switch["side_chains"], "Side chain")
 
 
 def _few_members(results: Results, conformer: Row) -> str:
@@ -81,13 +101,12 @@ def _few_members(results: Results, conformer: Row) -> str:
 def qualities(results: Results, rows: pl.DataFrame) -> str:
     """What a switch agrees with, and any reason to doubt it. `rows` are its conformers."""
     number, sentences = rows["switch"][0], []
-    agrees = (pl.col("adjusted_rand") >= AGREES) & (pl.col("q") < DISCOVERY_Q)
-    for row in results[SWITCH_AGREEMENT].filter(agrees, switch=number).head(2).to_dicts():
+    for row in results[SWITCH_AGREEMENT].filter(AGREES, switch=number).head(2).to_dicts():
         how = "exactly " * (row["adjusted_rand"] == 1)
         sentences.append(
             f"Found without labels, it {how}matches “{row['column']}” ({row['matches']})."
         )
-    pairs = results[SWITCH_PAIRS].filter(agrees)["switch", "other_switch"].rows()
+    pairs = results[SWITCH_PAIRS].filter(AGREES)["switch", "other_switch"].rows()
     if partners := sorted(sum(pair) - number for pair in pairs if number in pair):
         sentences.append(
             f"It goes with switch{'es' * (len(partners) > 1)} {listed(map(str, partners))}."
@@ -96,8 +115,12 @@ def qualities(results: Results, rows: pl.DataFrame) -> str:
         sentences.append("It follows the sequence: no protein was seen in two of its conformers.")
     if rows["doubtful"][0]:
         sentences.append("It shows only in doubtful columns, so it may be a misalignment.")
-    if weak := rows.filter(pl.col("stability") < STABLE)["conformer"].to_list():
-        sentences.append(f"Resampling does not reliably find {listed(weak)} again.")
+    if (weak := rows.filter(pl.col("stability") < STABLE)).height:
+        name, entries = weak.sort("entries")["conformer", "entries"].row(0)
+        units = ("replica", "replicas") if results.has_frames else ("entry", "entries")
+        sentences.append(
+            f"{name} rests on {counted(entries, *units)}, and resampling often loses it."
+        )
     return " ".join(sentences)
 
 
@@ -105,6 +128,10 @@ def cards(results: Results) -> list[dict]:
     """Each switch's conformers and qualities, for the panel beside the molecule."""
     return [
         rows.row(0, named=True)
-        | {"conformers": rows.to_dicts(), "qualities": qualities(results, rows)}
+        | {
+            "subject": residues_of(rows.row(0, named=True)),
+            "conformers": rows.to_dicts(),
+            "qualities": qualities(results, rows),
+        }
         for rows in results[SWITCHES].partition_by("switch")
     ]

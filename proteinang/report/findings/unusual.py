@@ -7,7 +7,7 @@ import polars as pl
 from markupsafe import Markup
 from scipy.special import bdtrc
 
-from proteinang.report.findings.finding import Finding, Writer
+from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.results import DISCOVERY_Q
 from proteinang.report.wording import link, listed
 from proteinang.store.schemas.fit import MEMBER_SCORES, OUTLIERS
@@ -16,6 +16,11 @@ UNUSUAL_MEMBER = (
     3  # times the expected share: residues are not independent, so a test is not enough
 )
 MOST_RESIDUES = 5
+SCORES = {
+    "p": ("Unusual residues", "backbone torsions"),
+    "p_side_chain": ("Unusual side chains", "χ angles"),
+    "p_shape": ("Unusual places", "distances to neighbours"),
+}
 
 
 def findings(writer: Writer) -> Iterator[Finding]:
@@ -38,20 +43,22 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
     # Among thousands of frames some are always unusual, so those are not named.
     if not results.has_frames and results.align["is_one_family"]:
-        rows = results.sure(OUTLIERS).filter(pl.col("p") < expected)
+        yield from _residues(writer, results.sure(OUTLIERS), expected)
+
+
+def _residues(writer: Writer, scored: pl.DataFrame, expected: float) -> Iterator[Finding]:
+    def whose(row: Row) -> str:
+        return f"in {writer.results.name_of(row['member'], row['model'])}"
+
+    detail = whose if writer.results.align["observations"] > 1 else None
+    for column, (topic, what) in SCORES.items():
+        rows = scored.filter(pl.col(column) < expected).sort(column, maintain_order=True)
         rows = rows.unique(["member", "position"], keep="first", maintain_order=True)
         if rows.height:
-            is_alone = results.align["observations"] == 1
-            detail = (
-                None
-                if is_alone
-                else lambda row: f"in {results.name_of(row['member'], row['model'])}"
-            )
-            sentence = Markup(
-                "The least expected torsions are at {}. "
-                "Chance alone puts {:g}% of residues on this list."
-            ).format(writer.residues(rows, detail, MOST_RESIDUES), 100 * expected)
-            yield Finding("Unusual residues", sentence)
+            links = writer.residues(rows, detail, MOST_RESIDUES)
+            sentence = Markup("The least expected {} are at {}.").format(what, links)
+            sentence += f" Chance alone puts {100 * expected:g}% of residues on this list."
+            yield Finding(topic, sentence, leads=column == "p")
 
 
 def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:

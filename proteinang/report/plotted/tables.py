@@ -54,7 +54,7 @@ def _shown_rows(table: Table, results: Results) -> pl.DataFrame:
     if table is fit.POSITIONS:  # its means and spreads are in the modes' table too
         rows = results.positions.drop("label", cs.starts_with("mu_", "margin_", "spread_"))
     elif table is fit.OUTLIERS:
-        rows = rows.filter(pl.col("p") < results.fit["outlier_p"])
+        rows = rows.filter(pl.min_horizontal("p", cs.starts_with("p_")) < results.fit["outlier_p"])
     elif table is comparisons.COUPLINGS:
         rows = rows.filter(NEARBY | (pl.col("q") < DISCOVERY_Q))
         rank = pl.col("q").fill_null(float("inf")).rank("ordinal")

@@ -20,6 +20,7 @@ import { link } from "report/view.js";
 
 const MOST_UNUSUAL = 12;
 const COMMON_TYPE = 0.1; // the share of the members from which a residue type's rotamers are listed
+const UNUSUAL_IN = { p: "backbone", p_side_chain: "side chain", p_shape: "place" };
 const STATE_NAMES = { peptide: "Peptide bond before it", pucker: "Sugar pucker", suite: "Suite ending here" };
 
 const bold = (text) => element("b", {}, text);
@@ -130,15 +131,19 @@ function groupsOf(position) {
 function unusualAt(position) {
   const rows = data.namesUnusual ? rowsAt("outliers.tsv", position) : [];
   if (!rows.length) return [];
+  const oddities = (row) =>
+    Object.entries(UNUSUAL_IN).flatMap(([name, part]) =>
+      row[name] != null && row[name] < data.outlierP ? [`${part} p = ${brief(row[name], 1)}`] : [],
+    );
   const names = rows
     .slice(0, MOST_UNUSUAL)
-    .map((row) => `${nameOf(row)} ${row.resname} ${row.resnum}${row.icode ?? ""} (p = ${brief(row.p, 1)})`);
+    .map((row) => `${row.resname} ${row.resnum}${row.icode ?? ""} in ${nameOf(row)} (${oddities(row).join(", ")})`);
   return [element("h4", {}, "Unusual here"), help(listed(names, rows.length))];
 }
 
 function switchesAt(position) {
   const links = rowsAt("switch_residues.tsv", position).flatMap((row) => [
-    row.role === "hinge" ? "A hinge of " : "Moves in ",
+    { hinge: "A hinge of ", "side chain": "Its side chain turns in " }[row.role] ?? "Changes in ",
     link({ switch: `Switch ${row.switch}`, colour: "Switch", at: "states" }, `switch ${row.switch}`),
     ". ",
   ]);

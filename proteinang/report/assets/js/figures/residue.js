@@ -62,7 +62,11 @@ function dotsByGroup(rows, place, describe) {
 /** Rings around the rows that `outliers.tsv` lists as unusual. */
 function unusualRings(rows, place) {
   const listed = data.namesUnusual ? rowsAt("outliers.tsv", rows[0]?.position) : [];
-  const own = rows.filter((row) => listed.some(({ member, model }) => member === row.member && model === row.model));
+  const own = rows.filter((row) =>
+    listed.some(
+      ({ member, model, p }) => p != null && p < data.outlierP && member === row.member && model === row.model,
+    ),
+  );
   const marker = { symbol: "circle-open", size: 15, color: RED, line: { width: 1.5 } };
   const trace = {
     ...place(own),
