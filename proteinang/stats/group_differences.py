@@ -102,16 +102,26 @@ class TwoGroups:
         return self.test_parts(*self.part_means(values), least_variance)
 
     def test_parts(
-        self, means: np.ndarray, unit: np.ndarray, in_first: np.ndarray, least_variance: float = 0.0
+        self,
+        means: np.ndarray,
+        unit: np.ndarray,
+        in_first: np.ndarray,
+        least_variance: float = 0.0,
+        owner: np.ndarray | None = None,
     ) -> Significance:
-        """Like `test`, from the result of `part_means`."""
+        """Like `test`, from the result of `part_means`.
+
+        `owner` (features,), in rising order, is for features of which only each owner's best will
+        be reported, such as a residue's distances. p and q then allow for that choice, and q is
+        the false discovery rate among owners.
+        """
         parts, features = means.shape[:2]
         if sum(self.sizes) < 3:
             missing = np.full(features, np.nan)
             return Significance(missing, missing, missing, 1.0)
         if not self.units.is_series:
             flat = means.reshape(parts, features, -1)
-            return Significance(*permutation_test(flat, unit, in_first, least_variance))
+            return Significance(*permutation_test(flat, unit, in_first, least_variance, owner))
         means = means.reshape(parts, features, means.shape[2] if means.ndim == 4 else 1, -1)
         found = self.estimate_from_parts(means, unit, in_first)
         between, within, dof = _replica_variances(means, unit, in_first)
@@ -122,7 +132,8 @@ class TwoGroups:
         # best of a feature's sets counts, with Bonferroni's correction.
         each = fdtrc(1, np.maximum(dof.max(axis=2), 1), ratios)
         p = np.minimum(np.fmin.reduce(each, axis=1) * np.isfinite(each).sum(axis=1), 1)
-        return Significance(np.fmax.reduce(ratios, axis=1), p, q_values(p), 0.0)
+        p, q = (p, q_values(p)) if owner is None else _by_owner(p, owner)
+        return Significance(np.fmax.reduce(ratios, axis=1), p, q, 0.0)
 
     def part_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Average `values` (n, ...) by unit, group and part, where a replica's parts are blocks.
@@ -170,6 +181,16 @@ def averages(
         mass = adder @ ~missing if missing.any() else adder.sum(axis=1)[:, None]
         means[:, start : start + step] = adder @ chunk / np.where(mass > 0, mass, np.nan)
     return means.reshape(count, *values.shape[1:])
+
+
+def _by_owner(p: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's p adjusted among its owner's, and the q of an owner whose least that is."""
+    own = np.split(p, np.flatnonzero(np.diff(owner)) + 1)
+    adjusted = [q_values(each) for each in own]  # the least of these is Simes's p
+    least = np.array([np.fmin.reduce(each) for each in adjusted])
+    factor = np.repeat(q_values(least) / np.maximum(least, 1e-300), list(map(len, own)))
+    p = np.concatenate(adjusted)
+    return p, np.minimum(p * factor, 1)
 
 
 def _mean_and_count(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,11 @@ class Relabellings(NamedTuple):
 
 
 def permutation_test(
-    means: np.ndarray, unit: np.ndarray, in_first: np.ndarray, least_variance: float
+    means: np.ndarray,
+    unit: np.ndarray,
+    in_first: np.ndarray,
+    least_variance: float,
+    owner: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The fields of `Significance`, from `TwoGroups.part_means` with shape (parts, features, d)."""
     labels = relabellings(unit, in_first)
@@ -49,14 +53,20 @@ def permutation_test(
     np.put_along_axis(changed, labels.chosen, 1, axis=1)
     prior = _typical_variance(means[:, :: 1 + features // TYPICAL_FEATURES], labels)
 
-    statistic, counts = np.full(features, np.nan), np.zeros(permutations * BINS, np.int64)
+    owner = np.arange(features) if owner is None else owner
+    statistic = np.full(features, np.nan)
+    best = np.full((permutations, owner.max(initial=0) + 1), -1, np.float32)
     step = max(4 * VALUES_AT_ONCE // (max(permutations, len(labels.unit)) * means.shape[2]), 1)
     for start in range(0, features, step):
         chunk = means[:, start : start + step]
         ratios, tested = _likelihood_ratios(chunk, labels, changed, prior, least_variance)
         statistic[start : start + step] = np.where(tested, ratios[0], np.nan)
-        bins = _bins(ratios[:, tested]) + BINS * np.arange(permutations)[:, None]
-        counts += np.bincount(bins.ravel(), minlength=len(counts))
+        owners, starts = np.unique(owner[start : start + step][tested], return_index=True)
+        ratios = np.maximum.reduceat(ratios[:, tested], starts, axis=1)
+        best[:, owners] = np.maximum(best[:, owners], ratios)
+    best = best[:, best[0] >= 0]
+    bins = _bins(best) + BINS * np.arange(permutations)[:, None]
+    counts = np.bincount(bins.ravel(), minlength=permutations * BINS)
 
     p, q, tested = np.full(features, np.nan), np.full(features, np.nan), ~np.isnan(statistic)
     if tested.any():
@@ -68,7 +78,7 @@ def permutation_test(
         smallest = rate.min(axis=1)
         p_any = np.mean(smallest <= smallest[0] * (1 + 1e-9))
         own = _bins(statistic[tested].astype(np.float32))
-        p[tested] = expected[own] / tested.sum()
+        p[tested] = expected[own] / best.shape[1]
         q[tested] = np.maximum(np.minimum.accumulate(rate[0])[own], p_any)
     return statistic, p, q, labels.least_p
 

@@ -44,22 +44,25 @@ def distance_rows(
         rows.
     doubtful : (positions,) whether a column's residues may not correspond.
     """
+    first, second = measured.ends
+    is_swapped = np.nan_to_num(shift[second]) > np.nan_to_num(shift[first])
+    ends = np.where(is_swapped, measured.ends[::-1], measured.ends)
+    is_weak = (doubtful | np.isnan(shift))[ends].any(axis=0)
+    owner = 2 * ends[0] + is_weak  # weak distances must not raise the bar for the others
+    by_owner = np.argsort(owner, stable=True)
+    (mover, partner), is_weak, owner = ends[:, by_owner], is_weak[by_owner], owner[by_owner]
+
     groups = pair.groups
-    means, unit, in_first = groups.part_means(measured.values[pair.rows])
-    found = groups.test_parts(means, unit, in_first, LEAST_VARIANCE)
+    means, unit, in_first = groups.part_means(measured.values[np.ix_(pair.rows, by_owner)])
+    found = groups.test_parts(means, unit, in_first, LEAST_VARIANCE, owner)
     merit = found.statistic
     if groups.units.is_series:
         # An F test gains nothing from the added variance, and few replicas need all its power.
-        found = groups.test_parts(means, unit, in_first)
+        found = groups.test_parts(means, unit, in_first, 0, owner)
     if np.isnan(merit).all():  # too few units to show a variance
         sizes = groups.estimate_from_parts(means, unit, in_first)
         merit = (sizes.mean_2 - sizes.mean_1) ** 2
-
-    first, second = measured.ends
-    is_swapped = np.nan_to_num(shift[second]) > np.nan_to_num(shift[first])
-    mover, partner = np.where(is_swapped, measured.ends[::-1], measured.ends)
-    is_doubtful, is_rare = (each[measured.ends].any(axis=0) for each in (doubtful, np.isnan(shift)))
-    order = np.lexsort([-merit, is_doubtful | is_rare, np.isnan(merit)])
+    order = np.lexsort([-merit, is_weak, np.isnan(merit)])
     best = order[np.unique(mover[order], return_index=True)[1]]
 
     sizes = groups.estimate_from_parts(means[:, best], unit, in_first)
@@ -73,8 +76,8 @@ def distance_rows(
             **interval_columns("difference", interval),
             **{name: getattr(sizes, name) for name in ("mean_1", "mean_2", "units_1", "units_2")},
             merit=merit[best],
-            doubtful=is_doubtful[best],
-            is_weak=(is_doubtful | is_rare)[best],
+            doubtful=doubtful[mover[best]] | doubtful[partner[best]],
+            is_weak=is_weak[best],
         )
         .drop_nans("difference")
         .sort("is_weak", -pl.col("difference").abs())

@@ -28,7 +28,7 @@ SHAPE_CONTRASTS = Table(
         "partner_icode": (pl.String, "Its insertion code."),
         **with_interval("difference", "The second group's mean distance less the first's, in Å."),
         "p": (pl.Float64, "From a test over independent units; empty if there can be none."),
-        "q": (pl.Float64, "False discovery rate, allowing for all the distances that were tested."),
+        "q": (pl.Float64, "False discovery rate among rows, allowing for every distance tested."),
         "mean_1": (pl.Float64, "The mean distance in the first group, in Å."),
         "mean_2": (pl.Float64, "The mean distance in the second group, in Å."),
         **UNITS,
