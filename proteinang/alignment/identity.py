@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 GAP = "-"
+RARE_LETTER = 0.05  # below this share of a column, a sparse product is the faster
 
 
 def letters(rows: Sequence[str]) -> np.ndarray:
@@ -39,16 +41,30 @@ def pairwise_identity(sequences: np.ndarray, others: np.ndarray | None = None) -
     """
     first = sequences.view(np.uint32)
     second = first if others is None else others.view(np.uint32)
+    # Each letter of each column is a feature that a row has or lacks, and products count the shared
+    # ones. The few common features go in dense matrices, and the many rare ones in sparse ones.
+    offsets = np.arange(first.shape[1]) * (
+        size := 1 + int(max(first.max(), second.max(), ord(GAP)))
+    )
+    features = first + offsets, second + offsets
+    counts = np.bincount(features[1].ravel(), minlength=size * len(offsets))
+    counts[offsets + ord(GAP)] = 0
+    is_common = counts > RARE_LETTER * len(second)
+    columns, codes = np.divmod(np.flatnonzero(is_common), size)
+    is_rare = (counts > 0) & ~is_common
+
+    def rare(own: np.ndarray) -> sparse.csr_array:
+        has = is_rare[own]
+        starts = np.concatenate([[0], np.cumsum(has.sum(axis=1))])
+        ones = np.ones(starts[-1], np.float32)
+        return sparse.csr_array((ones, own[has], starts), (len(own), len(counts)))
 
     def count_both(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        shared = a.any(axis=0) & b.any(axis=0)
-        return a[:, shared].astype(np.float32) @ b[:, shared].astype(np.float32).T
+        return a.astype(np.float32) @ b.astype(np.float32).T
 
     overlap = count_both(first != ord(GAP), second != ord(GAP)).astype(float)
-    equal = np.zeros(overlap.shape, np.float32)
-    for letter in np.flatnonzero(np.bincount(second.ravel())):
-        if letter != ord(GAP):
-            equal += count_both(first == letter, second == letter)
+    equal = count_both(first[:, columns] == codes, second[:, columns] == codes)
+    equal += (rare(features[0]) @ rare(features[1]).T).toarray()
     return np.divide(equal, overlap, out=np.full(overlap.shape, np.nan), where=overlap > 0)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from proteinang.alignment.catalog import PLACE
 from proteinang.alignment.chains import Chain
 from proteinang.alignment.columns.loops import in_register_with
-from proteinang.alignment.columns.paths import best_paths
+from proteinang.alignment.columns.paths import Batch
 from proteinang.alignment.columns.proteins import Protein, match_construct
 from proteinang.alignment.columns.refinement import COMMON, MOST_COMPARED, ROUNDS
 from proteinang.alignment.columns.shape import by_column, laid_on
@@ -119,7 +119,8 @@ class Placer(Search):
         (trace,) = laid_on(shape[used], [protein.trace], [index_of[found]])
         scores = template.scores(protein.codes, trace, index_of[found])
         scores[known >= 0, index_of[known[known >= 0]]] = CERTAIN
-        return np.append(used, -1)[best_paths([scores], [protein.breaks], template.costs)[0]]
+        (found,) = Batch([scores], [protein.breaks], template.costs).best_paths()
+        return np.append(used, -1)[found]
 
     @cached_property
     def _letters(self) -> np.ndarray:

@@ -196,6 +196,13 @@ def test_identity_counts_shared_columns(rows):
     np.testing.assert_allclose(pairwise_identity(letters(rows)), expected)
 
 
+def test_identity_counts_rare_letters_too():
+    family = mutants(60, 0.3)
+    np.testing.assert_allclose(
+        pairwise_identity(family[:9], family), (family[:9, None] == family).mean(axis=2)
+    )
+
+
 def mutants(count, rate, seed=0):
     rng, alphabet = np.random.default_rng(seed), list("ACDEFGHIKLMNPQRSTVWY")
     ancestor, random = rng.choice(alphabet, 100), rng.choice(alphabet, (count, 100))

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from proteinang.alignment.columns.paths import best_through
 from proteinang.alignment.columns.proteins import Protein
 from proteinang.alignment.columns.refinement import MOST_COMPARED, LeaveOut
 from proteinang.alignment.identity import evenly_spaced
 
 # Proteins whose alternatives are worked out. A mean of the most is within 0.1; where chains are
 # thousands of residues long, fewer are judged, to keep residues × columns near JUDGED_CELLS.
-LEAST_JUDGED, MOST_JUDGED, JUDGED_CELLS = 4, 32, 2e7
+LEAST_JUDGED, MOST_JUDGED, JUDGED_CELLS = 4, 24, 2e7
 # An alignment that scores this much less is 1/e as probable. At this value the confidence matches
 # how often TM-align pairs the same residues, in proteases and globins.
 TEMPERATURE = 7.0
@@ -38,8 +37,8 @@ def column_confidence(
     sample = evenly_spaced(len(proteins), MOST_COMPARED)
     rest = LeaveOut([proteins[i] for i in sample], [columns[i] for i in sample], polymer)
     count = int(np.clip(JUDGED_CELLS / len(rest.common) ** 2, LEAST_JUDGED, MOST_JUDGED))
-    for batch, scores, breaks, template in rest.batches(evenly_spaced(len(sample), count)):
-        for row, best in zip(batch, best_through(scores, breaks, template.costs), strict=True):
+    for rows, batch in rest.batches(evenly_spaced(len(sample), count)):
+        for row, best in zip(rows, batch.best_through(), strict=True):
             index = sample[row]
             odds = np.exp(np.maximum((best - best.max()) / TEMPERATURE, -60))
             held, seen = rest.held[row], shown[index] > 0

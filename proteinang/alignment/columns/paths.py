@@ -13,6 +13,8 @@ DOMAIN = 40  # residues; the smallest domains and fusion partners are about this
 JUMP = 2.5  # gap openings: the cost of jumping over a domain inside a chain
 END_JUMP = 0.5  # gap openings: the same at an end, where other gaps are free
 AT_BREAK = 0.15  # the share of its cost that a gap has where residues are missing anyway
+BAND = 30  # columns; structure moves residues by a few, and hardly ever by so many
+BANDED_CELLS = 3e6  # residues × columns of a batch, below which the band would save no time
 NEVER = -1e6
 
 
@@ -39,57 +41,80 @@ class GapCosts:
         return (half - skipped).astype(np.float32), (half + skipped).astype(np.float32)
 
 
-def best_paths(
-    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
-) -> list[np.ndarray]:
-    """For each chain, the column of each residue in its best alignment, or −1.
+@dataclass(frozen=True)
+class Batch:
+    """Chains to align to the same L columns; each list has an array per chain.
 
-    `scores` are (residues, L). `breaks` (residues,) say which are not bonded to the one before.
+    `scores` are (residues, L). `breaks` (residues,) say which residues are not bonded to the one
+    before. `guides` (residues,), if given, are the columns so far, or −1. In a large batch, only
+    alignments within BAND columns of those are considered.
     """
-    totals = _forward(scores, breaks, costs)
-    return [_trace_back(*own, costs) for own in zip(totals, scores, breaks, strict=True)]
 
+    scores: list[np.ndarray]
+    breaks: list[np.ndarray]
+    costs: GapCosts
+    guides: list[np.ndarray] | None = None
 
-def best_through(
-    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
-) -> list[np.ndarray]:
-    """For each chain, (residues, L): the best score of an alignment that holds each pair."""
-    before = _forward(scores, breaks, costs)
-    flipped = [np.roll(own[::-1], 1) for own in breaks]
-    after = _forward([own[::-1, ::-1] for own in scores], flipped, costs.reversed())
-    return [a + b[::-1, ::-1] - own for a, b, own in zip(before, after, scores, strict=True)]
+    def best_paths(self) -> list[np.ndarray]:
+        """For each chain, the column of each residue in its best alignment, or −1."""
+        chains = zip(self._forward(), self.scores, self.breaks, strict=True)
+        return [_trace_back(*own, self.costs) for own in chains]
 
+    def best_through(self) -> list[np.ndarray]:
+        """For each chain, (residues, L): the best score of an alignment that holds each pair."""
+        last = len(self.costs.skipping) - 1
+        backwards = Batch(
+            [own[::-1, ::-1] for own in self.scores],
+            [np.roll(own[::-1], 1) for own in self.breaks],
+            self.costs.reversed(),
+            self.guides and [np.where(own < 0, -1, last - own)[::-1] for own in self.guides],
+        )
+        chains = zip(self._forward(), backwards._forward(), self.scores, strict=True)
+        return [before + after[::-1, ::-1] - own for before, after, own in chains]
 
-def _forward(
-    scores: list[np.ndarray], breaks: list[np.ndarray], costs: GapCosts
-) -> list[np.ndarray]:
-    """For each chain, (residues, L): the best score of an alignment that ends with each pair."""
-    length, shape = max(map(len, scores)), (len(scores), len(costs.skipping))
-    totals = np.zeros((length, *shape), np.float32)
-    shares = np.ones((length + 1, len(scores), 1), np.float32)
-    for chain, (own, broken) in enumerate(zip(scores, breaks, strict=True)):
-        totals[: len(own), chain] = own
-        shares[: len(own), chain, 0] = np.where(broken, AT_BREAK, 1)
-    start, end = costs.deletion_ends()
-    opening = (costs.opening[1:] + costs.extension).astype(np.float32)
-    inserting, before_domain, jumped = np.full((3, *shape), NEVER, np.float32)
-    for i in range(length - 1):
-        row, share = totals[i], shares[i + 1]
-        best = np.maximum.accumulate(row - share * start, axis=1)
-        best -= share * end
-        for other in (row, inserting, jumped):
-            np.maximum(best, other, out=best)
-        totals[i + 1, :, 1:] += best[:, :-1]
-        inserting -= share * costs.extension
-        np.maximum(inserting, row - share * opening, out=inserting)
-        if i >= DOMAIN:
-            np.maximum(before_domain, totals[i - DOMAIN], out=before_domain)
-            if i % 8 == 0:  # a domain's least length need not be exact, and this line is slow
-                jumped[:] = (
-                    np.maximum.accumulate(before_domain, axis=1) - JUMP * costs.usual_opening
-                )
-                np.maximum(jumped, -END_JUMP * costs.usual_opening, out=jumped)
-    return [totals[: len(own), chain] for chain, own in enumerate(scores)]
+    def _band(self, length: int, width: int) -> tuple[list[int], list[int]]:
+        """For each of `length` rows, the first column to consider and one past the last."""
+        if not self.guides or sum(own.size for own in self.scores) < BANDED_CELLS:
+            return [0] * length, [width] * length
+        low, high = np.full(length, width), np.zeros(length, int)
+        for own in self.guides:
+            following = np.minimum.accumulate(np.where(own < 0, width, own)[::-1])[::-1]
+            low[: len(own)] = np.minimum(low[: len(own)], np.maximum.accumulate(own))
+            high[: len(own)] = np.maximum(high[: len(own)], following)
+        high = np.maximum.accumulate(high)
+        return np.maximum(low - BAND, 0).tolist(), np.minimum(high + BAND, width).tolist()
+
+    def _forward(self) -> list[np.ndarray]:
+        """For each chain, (residues, L): the best score of an alignment that ends in each pair."""
+        costs, length = self.costs, max(map(len, self.scores))
+        shape = len(self.scores), len(costs.skipping)
+        totals = np.zeros((length, *shape), np.float32)
+        shares = np.ones((length, shape[0], 1), np.float32)
+        for chain, (own, broken) in enumerate(zip(self.scores, self.breaks, strict=True)):
+            totals[: len(own), chain] = own
+            shares[: len(own), chain, 0] = np.where(broken, AT_BREAK, 1)
+        (start, end), (low, high) = costs.deletion_ends(), self._band(length, shape[1])
+        opening = (costs.opening[1:] + costs.extension).astype(np.float32)
+        inserting, before_domain, jumped = np.full((3, *shape), NEVER, np.float32)
+        for i in range(length - 1):
+            band, share, following = slice(low[i], high[i + 1]), shares[i + 1], totals[i + 1]
+            row, inserted = np.ascontiguousarray(totals[i, :, band]), inserting[:, band]
+            best = np.fmax.accumulate(row - share * start[band], axis=1)
+            best -= share * end[band]
+            for other in (row, inserted, jumped[:, band]):
+                np.maximum(best, other, out=best)
+            following[:, band][:, 1:] += best[:, :-1]
+            following[:, : band.start + (band.start > 0)] = following[:, band.stop :] = NEVER
+            np.maximum(
+                inserted - share * costs.extension, row - share * opening[band], out=inserted
+            )
+            if i >= DOMAIN:
+                np.maximum(before_domain, totals[i - DOMAIN], out=before_domain)
+                if i % 8 == 0:  # a domain's least length need not be exact, and this step is slow
+                    np.fmax.accumulate(before_domain, axis=1, out=jumped)
+                    jumped -= JUMP * costs.usual_opening
+                    np.maximum(jumped, -END_JUMP * costs.usual_opening, out=jumped)
+        return [totals[: len(own), chain] for chain, own in enumerate(self.scores)]
 
 
 def _trace_back(
@@ -100,13 +125,12 @@ def _trace_back(
     inserted = np.cumsum(shares) * costs.extension
     start, end = costs.deletion_ends()
     end_jump = END_JUMP * costs.usual_opening
-    row_best = totals[: max(n - DOMAIN, 0)].max(axis=1, initial=NEVER)
 
     def best_of(values: np.ndarray) -> tuple[float, int]:
         return (values[at := int(values.argmax())], at) if len(values) else (NEVER, 0)
 
     (last_row, j), (last_column, i) = best_of(totals[-1]), best_of(totals[:, -1])
-    early, k = best_of(row_best)
+    early, k = best_of(totals[: max(n - DOMAIN, 0)].max(axis=1, initial=NEVER))
     _, i, j = max(
         (last_row, n - 1, j),
         (last_column, i, width - 1),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from proteinang.alignment.chains import Chain
-from proteinang.alignment.columns.paths import AT_BREAK, GapCosts, best_paths
+from proteinang.alignment.columns.paths import AT_BREAK, Batch, GapCosts
 from proteinang.alignment.sequences.scoring import Scoring, scoring_for
 from proteinang.alignment.units.proteins import SAME_PROTEIN
 
@@ -20,6 +20,7 @@ SHARED_WORDS = {"protein": 0.25, "RNA": 0.1}  # a little under CLOSE ** WORD
 # A loop that differs in length and also in more letters than this (or a second gap), within
 # FLANK residues of the gap, has evolved as an antibody's have, and the family must align it.
 MOST_CHANGES, FLANK = 2, 6
+PROBE_STEP = 8  # every so many residues vote for a diagonal; a poor vote only costs time
 CHUNK = 500  # sequences compared with all others at a time, to bound the memory
 
 
@@ -103,17 +104,18 @@ def match_construct(chain: Protein, protein: Protein, scoring: Scoring) -> np.nd
     unknown = len(scoring.alphabet)
     if (start := protein.codes.tobytes().find(chain.codes.tobytes())) >= 0:
         return start // chain.codes.itemsize + np.arange(len(chain.codes))
-    equal = (chain.codes[:, None] == protein.codes) & (chain.codes < unknown)[:, None]
-    known = (chain.codes < unknown)[:, None] & (protein.codes < unknown)
-    found = _without_gaps(equal, known)
+    found = _without_gaps(chain.codes, protein.codes, unknown)
     if found is None:
         # Between constructs of one protein a mismatch is rare, so it costs more than BLOSUM's.
-        scores = np.where(equal, np.float32(5), np.float32(-4) * known)
+        table = np.pad(9 * np.eye(unknown, dtype=np.float32) - 4, (0, 1))
+        scores = table[:, protein.codes][chain.codes]
         shares = np.where([*protein.breaks, False], AT_BREAK, 1)
-        (found,) = best_paths([scores], [chain.breaks], GapCosts(12 * shares, shares[1:], 1, 12))
+        opening = scoring_for("protein").gap_open
+        costs = GapCosts(opening * shares, shares[1:], 1, opening)
+        (found,) = Batch([scores], [chain.breaks], costs).best_paths()
     own = np.flatnonzero(found >= 0)
-    own = own[known[own, found[own]]]
-    differs = ~equal[own, found[own]]
+    own = own[np.maximum(chain.codes[own], protein.codes[found[own]]) < unknown]
+    differs = chain.codes[own] != protein.codes[found[own]]
     shorter = min(np.sum(each.codes < unknown) for each in (chain, protein))
     if 2 * len(own) <= shorter or differs.mean() > 1 - CLOSE:
         return None
@@ -128,15 +130,16 @@ def match_construct(chain: Protein, protein: Protein, scoring: Scoring) -> np.nd
     return found
 
 
-def _without_gaps(equal: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+def _without_gaps(codes: np.ndarray, target: np.ndarray, unknown: int) -> np.ndarray | None:
     """A quick match for point mutants: one diagonal, on which no two mismatches lie close."""
-    n, width = equal.shape
-    rows, columns = np.nonzero(equal[::4])
-    shift = np.bincount(columns - 4 * rows + n, minlength=1).argmax() - n
-    wrong = np.flatnonzero(known.diagonal(shift) & ~equal.diagonal(shift))
-    found = np.arange(n) + shift
-    is_clean = np.all(np.diff(wrong) > 2)
-    return np.where((found >= 0) & (found < width), found, -1) if is_clean else None
+    probes = np.flatnonzero(codes < unknown)[::PROBE_STEP]
+    rows, columns = np.nonzero(codes[probes, None] == target)
+    shift = np.bincount(columns - probes[rows] + len(codes), minlength=1).argmax() - len(codes)
+    found = np.arange(len(codes)) + shift
+    found[(found < 0) | (found >= len(target))] = -1
+    opposite = np.append(target, unknown)[found]
+    wrong = np.flatnonzero((codes != opposite) & (np.maximum(codes, opposite) < unknown))
+    return found if np.all(np.diff(wrong) > 2) and 2 * np.sum(found >= 0) > len(codes) else None
 
 
 def _absorb(protein: Protein, chain: Protein, found: np.ndarray, scoring: Scoring) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proteinang.alignment.columns.paths import best_paths
+from proteinang.alignment.columns.paths import Batch
 from proteinang.alignment.columns.proteins import Protein
 from proteinang.alignment.columns.shape import (
     average,
@@ -54,10 +54,8 @@ class LeaveOut:
         values = (self.proteins[index].codes, -1), (self.traces[index][0], np.nan)
         return tuple(by_column(own, held, width, absent) for own, absent in values)
 
-    def batches(
-        self, indices: np.ndarray
-    ) -> Iterator[tuple[list[int], list[np.ndarray], list[np.ndarray], Template]]:
-        """Batches of `indices`, with their scores and breaks, against a template of the rest."""
+    def batches(self, indices: np.ndarray) -> Iterator[tuple[list[int], Batch]]:
+        """Batches of `indices`, each scored against a template of the rest."""
         cells = sum(len(self.held[i]) for i in indices) * len(self.common)
         least = -(-LEAST_BATCHES * len(indices) // len(self.proteins))
         count = min(max(least, int(cells / BATCH_CELLS)), len(indices))
@@ -70,12 +68,13 @@ class LeaveOut:
             scores = [
                 template.scores(self.proteins[i].codes, self.traces[i], self.held[i]) for i in batch
             ]
-            yield batch, scores, [self.proteins[i].breaks for i in batch], template
+            breaks, held = [self.proteins[i].breaks for i in batch], [self.held[i] for i in batch]
+            yield batch, Batch(scores, breaks, template.costs, held)
 
     def realigned(self) -> list[np.ndarray]:
         """Each residue's best column among the common ones, or −1."""
-        for batch, scores, breaks, template in self.batches(np.arange(len(self.proteins))):
-            for index, found in zip(batch, best_paths(scores, breaks, template.costs), strict=True):
+        for indices, batch in self.batches(np.arange(len(self.proteins))):
+            for index, found in zip(indices, batch.best_paths(), strict=True):
                 self.held[index] = found
                 if index in self._rows:
                     self._rows[index] = self._row(index)

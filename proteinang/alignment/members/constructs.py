@@ -43,8 +43,8 @@ def own_residues(chain: Chain, table: pl.DataFrame) -> np.ndarray:
         if accessions.count() >= SHORTEST_PART:
             names = np.array([name or "" for name in accessions.to_list()])
             is_added = _added_by_accession(names[chain.rows - first])
-        else:
-            is_added = _added_by_number(numbers.to_numpy()[chain.rows - first])
+        elif (own := numbers.to_numpy()[chain.rows - first]).max() >= FUSION_NUMBER:
+            is_added = _added_by_number(own)
         for tag in HISTIDINE_TAG.finditer(chain.sequence) if "HHHHH" in chain.sequence else ():
             is_added[tag.start() : tag.end()] = True
     return np.flatnonzero(~is_added | is_added.all())

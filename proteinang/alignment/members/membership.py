@@ -21,6 +21,7 @@ from proteinang.errors import UserError
 POLYMERS = ("protein", "RNA")
 MAJORITY = 2 / 3  # of the entries must hold one of the main kinds, or the set is a mixture
 MAIN_KINDS = 3  # a set that needs more kinds to cover that majority is a mixture
+SHORTEST_NAMED = 4  # residues; a shorter chain is a ligand, such as a tRNA's amino acid
 MOST_NAMED = 5  # other kinds named in the notes
 
 
@@ -197,9 +198,11 @@ def _describe(family: Kind | None, others: list[Kind], by_polymer: list[_Chains]
         for kind in others
     ]
     for chains in by_polymer:
-        if not any(m.included for m in chains.members) and not set(chains.kinds) & set(others):
+        is_left_out = not any(member.included for member in chains.members)
+        long_enough = [m for m in chains.members if len(m.sequence) >= SHORTEST_NAMED]
+        if is_left_out and long_enough and not set(chains.kinds) & set(others):
             sentences.append(
-                f"Left out as another polymer: {_size(chains.members)}. To analyse them, set "
+                f"Left out as another polymer: {_size(long_enough)}. To analyse them, set "
                 f"`align: {{polymer: {chains.polymer}}}`."
             )
     if family and sentences:

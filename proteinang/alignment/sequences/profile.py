@@ -1,9 +1,11 @@
 """Position-specific scores, as in PSI-BLAST (Altschul et al., 1997), and alignment against them."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from Bio.Align import PairwiseAligner
 
 from proteinang.alignment.sequences.scoring import Scoring
 
@@ -64,6 +66,12 @@ class Profile:
         return _aligner("local", self._matrix, self.scoring)
 
     @cached_property
+    def _global(self) -> Any:
+        aligner = _aligner("global", self._matrix, self.scoring)
+        aligner.end_gap_score = 0
+        return aligner
+
+    @cached_property
     def _mean_odds(self) -> np.ndarray:
         scaled = self.scoring.ungapped_lambda * LAMBDA_GRID[:, None, None] * self.scores
         return np.exp(scaled).mean(axis=1)
@@ -98,25 +106,15 @@ class Profile:
 
     def columns(self, sequence: str) -> np.ndarray:
         """The column of each residue, or −1, in the best alignment with free end gaps."""
-        codes = self.scoring.encode(sequence)
-        return _global_columns(self._matrix, self._symbols, codes, self.scoring)
-
-
-def _global_columns(
-    matrix: np.ndarray, symbols: np.ndarray, codes: np.ndarray, scoring: Scoring
-) -> np.ndarray:
-    aligner = _aligner("global", matrix, scoring)
-    aligner.end_gap_score = 0
-    best = aligner.align(symbols, codes)[0]
-    columns = np.full(len(codes), -1)
-    for (start, end), (first, last) in zip(*best.aligned, strict=True):
-        columns[first:last] = np.arange(start, end)
-    return columns
+        best = self._global.align(self._symbols, self.scoring.encode(sequence))[0]
+        columns, corners = np.full(len(sequence), -1), best.coordinates.T.tolist()
+        for (start, first), (end, last) in pairwise(corners):
+            if end > start:
+                columns[first:last] = range(start, start + last - first)
+        return columns
 
 
 def _aligner(mode: str, matrix: np.ndarray, scoring: Scoring) -> Any:
-    from Bio.Align import PairwiseAligner
-
     return PairwiseAligner(
         mode=mode,
         substitution_matrix=matrix,
