@@ -24,10 +24,10 @@ LEAST_SEPARATION = 4
 # All distances among this many residues are added, since a hinge moves far parts the most.
 LANDMARKS = 30
 LEAST_COVERAGE = 1 / 3  # what fewer observations have is an insertion, not a part of the family
-# In Å. Backbone bonds are 1.3 to 1.6; atoms further apart than this are on two sides of a break.
-SHORTEST_BOND, LONGEST_BOND = 1.0, 2.5
-WIDEST_ANGLE = np.radians(145)  # five standard deviations past any backbone angle in a simulation
-STRAY_ANGLES = 0.02  # of the observations; a few badly built models spoil no column
+LONGEST_BOND = 2.5  # Å; atoms further apart are on two sides of a break
+# Bonds range over 0.15 Å at most in crystals and simulations. Noisy coordinates range more, but
+# alike everywhere, so a distorted bond must also range this many times as far as its like.
+MOST_STRETCH, STRETCH_RATIO = 0.25, 2
 
 
 @dataclass(frozen=True)
@@ -156,17 +156,19 @@ def _often_seen(values: np.ndarray) -> np.ndarray:
 
 
 def distorted_columns(atoms: np.ndarray) -> np.ndarray:
-    """Which columns often have a bond or angle that no chain has, from (n, columns, atoms, 3).
+    """Which columns have bonds that stretch far more than the rest, from (n, columns, atoms, 3).
 
-    A torsion jumps as its bonds pass through a line or a point. That happens in a morph, or in
-    coordinates drawn along normal modes, and is no switch.
+    That happens in a morph, or in coordinates drawn along normal modes. A torsion there jumps as
+    its bonds pass through a line or a point, which is no switch.
     """
     n, columns = atoms.shape[:2]
-    bonds = np.diff(atoms.reshape(n, -1, 3), axis=1)
-    lengths = np.linalg.norm(bonds, axis=2)
-    bonds /= np.where((lengths > 0) & (lengths < LONGEST_BOND), lengths, np.nan)[..., None]
-    cosines = np.einsum("nad,nad->na", bonds[:, :-1], bonds[:, 1:])
-    is_wrong = (cosines > np.cos(np.pi - WIDEST_ANGLE)) | (lengths[:, 1:] < SHORTEST_BOND)
-    is_wrong = np.pad(is_wrong, ((0, 0), (1, 1)))
-    often = is_wrong.reshape(n, columns, -1).any(axis=2).sum(axis=0) > max(STRAY_ANGLES * n, 1)
-    return np.convolve(often, np.ones(3), "full")[1:-1] > 0
+    lengths = np.linalg.norm(np.diff(atoms.reshape(n, -1, 3), axis=1, prepend=np.nan), axis=2)
+    lengths = np.sort(np.where(lengths < LONGEST_BOND, lengths, np.nan), axis=0)
+    # One badly built model spoils no column, so the range is that of all but the outermost.
+    seen = np.sum(~np.isnan(lengths), axis=0)
+    ranks = np.stack([np.minimum(seen // 50 + 1, n - 1), seen - seen // 50 - 2]).clip(0)
+    stretch = np.diff(np.take_along_axis(lengths, ranks, 0), axis=0).reshape(columns, -1)
+    stretch = np.ma.masked_where(~(stretch > 0), stretch)
+    most = np.ma.maximum(MOST_STRETCH, STRETCH_RATIO * np.ma.median(stretch, axis=0))
+    is_wrong = (stretch > most).filled(False).any(axis=1)
+    return np.convolve(is_wrong, np.ones(3), "full")[1:-1] > 0

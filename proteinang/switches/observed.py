@@ -21,7 +21,7 @@ from proteinang.switches.features import (
 from proteinang.switches.finding.sample import Sample
 from proteinang.switches.finding.sequence import Relatives
 
-GEOMETRY_SAMPLE = 200  # observations whose bond angles are checked
+GEOMETRY_SAMPLE = 200  # observations whose bonds are checked
 LEAST_OCCUPANCY = 0.5  # a column that fewer observations have is an insertion
 
 
