@@ -16,7 +16,15 @@ FRAME_ATOMS = {"protein": ("CA", "C", "N"), "RNA": ("C4'", "C3'", "C5'")}
 
 @dataclass(frozen=True)
 class Backbones:
-    """`rows` is `AlignedFamily.backbone()`, or whole observations cut from it."""
+    """Backbone atoms in Å.
+
+    Attributes
+    ----------
+    rows
+        A row per residue, from `AlignedFamily.backbone`. No observation may be cut short.
+    polymer
+        "protein" or "RNA".
+    """
 
     rows: pl.DataFrame
     polymer: str
@@ -28,6 +36,7 @@ class Backbones:
 
     @cached_property
     def observation(self) -> np.ndarray:
+        """(residues,): the row of the family's observations that each belongs to."""
         return self.rows["observation"].to_numpy().astype(np.intp)
 
     @cached_property
@@ -37,16 +46,20 @@ class Backbones:
 
     @cached_property
     def centres(self) -> np.ndarray:
+        """(residues, 3): the Cα or C4′ atom, which stands for the residue's place."""
         return self.atoms[:, ATOMS[self.polymer].index(FRAME_ATOMS[self.polymer][0])]
 
     @cached_property
     def axes(self) -> np.ndarray:
-        """Each residue's own frame (residues, 3, 3)."""
+        """(residues, 3, 3): each residue's own Bookstein frame, with the axes as columns."""
         base = [ATOMS[self.polymer].index(name) for name in FRAME_ATOMS[self.polymer]]
         return bookstein_axes(self.atoms[:, base])
 
     def neighbour(self, offset: int) -> np.ndarray:
-        """The residue `offset` along the same unbroken stretch, in each residue's own frame."""
+        """(residues, 3): the place of the residue `offset` further on, in each one's own frame.
+
+        It is NaN across a break in the chain.
+        """
         stretch = np.cumsum(~self.linked)
         other = np.arange(len(stretch)) + offset
         inside = other.clip(0, len(stretch) - 1)

@@ -24,6 +24,7 @@ def _row_per_atom(
 
 
 def bat_rows(backbones: Backbones) -> pl.LazyFrame:
+    """The rows of `bat.parquet` for these residues."""
     shape = backbones.atoms.shape[:2]
     bonded = np.ones(shape, dtype=bool)
     bonded[:, 0] = backbones.linked
@@ -34,7 +35,10 @@ def bat_rows(backbones: Backbones) -> pl.LazyFrame:
 
 
 def bookstein_rows(backbones: Backbones, anchors: np.ndarray, neighbours: int) -> pl.LazyFrame:
-    """`anchors` (observations, 3, 3) holds each observation's base points, or NaN."""
+    """The rows of `bookstein.parquet`, with this many `neighbours` on each side of a residue.
+
+    `anchors` (observations, 3, 3) holds each observation's base points in Å, or NaN.
+    """
     names, centre = ATOMS[backbones.polymer], FRAME_ATOMS[backbones.polymer][0]
     origins = anchors[backbones.observation, :1]
     chain = (backbones.atoms - origins) @ bookstein_axes(anchors)[backbones.observation]

@@ -12,15 +12,28 @@ from proteinang.geometry.bookstein import bookstein_axes
 from proteinang.geometry.procrustes import superpose_on_core
 
 ABSENT = -1
+# The core is sought where at least this share of the best coverage is reached, so that nearly all
+# members are superposed on the same residues. Fragments that hardly overlap get the lower share.
+WELL_COVERED, HALF_COVERED = 0.75, 0.5
 
 
 @dataclass(frozen=True)
 class Registration:
-    """Per observation, NaN where it lacks what is needed. Positions count from 0 here."""
+    """How each observation is brought into the family's frames. It is NaN where atoms are lacking.
 
-    rotation: np.ndarray  # onto the mean of the core
+    Attributes
+    ----------
+    rotation, translation
+        (observations, 3, 3) and (observations, 3): the motion onto the mean of the core.
+    base
+        (observations, 3, 3): the places of the three anchors, in Å.
+    core, anchors
+        Positions, from 0. They are empty if the members share too few.
+    """
+
+    rotation: np.ndarray
     translation: np.ndarray
-    base: np.ndarray  # the places of the anchors
+    base: np.ndarray
     core: np.ndarray
     anchors: np.ndarray
 
@@ -36,6 +49,7 @@ def residue_grid(family: AlignedFamily, backbones: Backbones) -> np.ndarray:
 
 
 def gather(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Lay `values` (residues, …) out on a `residue_grid`, with NaN where a residue is absent."""
     gathered = values[grid]
     gathered[grid == ABSENT] = np.nan
     return gathered
@@ -44,12 +58,24 @@ def gather(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
 def register(
     centres: np.ndarray, grid: np.ndarray, weights: np.ndarray, chosen: list[int] | None
 ) -> Registration:
-    """Superpose on the core, and find the base points at the `chosen` positions or good ones."""
+    """Superpose the observations on their core, and find the base points of the chain frame.
+
+    Parameters
+    ----------
+    centres
+        (residues, 3), in Å.
+    grid
+        Their `residue_grid`.
+    weights
+        (observations,).
+    chosen
+        The user's three anchors as positions from 1, or None to choose steady ones.
+    """
     n, none = len(grid), np.zeros(0, dtype=int)
     coverage = (grid != ABSENT).mean(axis=0)
-    common = np.flatnonzero((coverage > 0) & (coverage >= 0.75 * coverage.max()))
+    common = np.flatnonzero((coverage > 0) & (coverage >= WELL_COVERED * coverage.max()))
     if len(common) < 3:
-        common = np.flatnonzero(coverage > 0.5 * coverage.max())
+        common = np.flatnonzero(coverage > HALF_COVERED * coverage.max())
     rotation, translation = np.full((n, 3, 3), np.nan), np.full((n, 3), np.nan)
     core = anchors = none
     if len(common) >= 3:

@@ -15,14 +15,25 @@ Columns = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Sample:
-    """The observations that have a value at each position. Absent values are 0, with no weight."""
+    """The observations that have a value at each position.
 
-    values: np.ndarray  # (observations, positions, k)
-    shares: np.ndarray  # (observations, positions), summing to 1 where there are any
+    Attributes
+    ----------
+    values
+        (observations, positions, k), with 0 where absent.
+    shares
+        (observations, positions): weights that sum to 1 at each position, and are 0 where absent.
+    unit
+        (observations,): each one's independent unit, from 0.
+    """
+
+    values: np.ndarray
+    shares: np.ndarray
     unit: np.ndarray
 
     @staticmethod
     def of(values: np.ndarray, weights: np.ndarray, unit: np.ndarray) -> "Sample":
+        """From `values` (observations, positions, …) with NaN where absent."""
         values = values.reshape(*values.shape[:2], -1)
         absent = np.isnan(values[..., 0])
         shares = ~absent * weights[:, None]
@@ -31,14 +42,17 @@ class Sample:
 
     @property
     def n(self) -> np.ndarray:
+        """(positions,): the number of observations."""
         return np.count_nonzero(self.shares, axis=0)
 
     @property
     def units(self) -> np.ndarray:
+        """(positions,): the number of independent units."""
         return np.count_nonzero(cluster_sums(self.shares, self.unit), axis=0)
 
     @property
     def mean(self) -> np.ndarray:
+        """(positions, k): the weighted mean."""
         return np.einsum("np,npk->pk", self.shares, self.values)
 
     def spread(self, centre: np.ndarray) -> np.ndarray:
@@ -46,18 +60,19 @@ class Sample:
         residuals = self.values - centre
         squares = self.shares * np.einsum("npk,npk->np", residuals, residuals)
         by_unit = cluster_sums(self.shares, self.unit)
-        units, collision = np.count_nonzero(by_unit, axis=0), (by_unit**2).sum(axis=0)
-        inflation = 1 / np.where(units > 1, np.maximum(1 - collision, 1e-12), np.inf)
+        units, self_pairs = np.count_nonzero(by_unit, axis=0), (by_unit**2).sum(axis=0)
+        # `self_pairs` is the chance that two draws by weight come from one unit.
+        inflation = 1 / np.where(units > 1, np.maximum(1 - self_pairs, 1e-12), np.inf)
 
         # Residuals lack the error of the centre. For equal weights this is the factor n/(n − 1).
-        pulls = cluster_sums(self.shares[..., None] * residuals, self.unit)
+        unit_errors = cluster_sums(self.shares[..., None] * residuals, self.unit)
         within = squares.sum(axis=0)
-        variance = within + inflation * np.einsum("upk,upk->p", pulls, pulls)
+        variance = within + inflation * np.einsum("upk,upk->p", unit_errors, unit_errors)
 
         # The error of log variance, by a linearised jackknife over units. A few residuals
         # understate it, so it is kept above that for as many normal points in a plane.
         influence = cluster_sums(squares, self.unit) / np.maximum(within, 1e-300) - by_unit
-        error = np.sqrt(inflation * np.maximum((influence**2).sum(axis=0), collision))
+        error = np.sqrt(inflation * np.maximum((influence**2).sum(axis=0), self_pairs))
         margin = np.where(units >= FEWEST_UNITS, t_quantile(units - 1) * error, np.nan)
         limits = variance * np.exp([np.zeros_like(margin), -margin, margin])
         return np.where(self.n > 1, np.sqrt(limits), np.nan)
@@ -72,16 +87,21 @@ def _degrees(chord: np.ndarray) -> np.ndarray:
 
 
 def mean_form(places: Sample) -> Columns:
+    """The columns `x`, `y`, `z` and `spread` of `form.tsv`, in Å."""
     mean = np.where(places.n[:, None] > 0, places.mean, np.nan)
     return dict(zip("xyz", mean.T, strict=True)) | place_spread(places, "spread")
 
 
 def place_spread(places: Sample, name: str) -> Columns:
+    """The RMS distance from the mean place in Å, with its interval, under this `name`."""
     return _with_interval(name, places.spread(places.mean))
 
 
 def orientations(frames: Sample) -> Columns:
-    """The matrix Fisher fit by likelihood, which has the same mean and spread as the sample."""
+    """The `orientation_*` columns, from rotation matrices.
+
+    The matrix Fisher fit is by likelihood, so it has the same mean and spread as the sample.
+    """
     u, d, vt = proper_svd(frames.mean.reshape(-1, 3, 3))
     chord = frames.spread((u @ vt).reshape(-1, 9)) / np.sqrt(2)
     turns = fitting.mean_turns(d)
@@ -93,6 +113,7 @@ def orientations(frames: Sample) -> Columns:
 
 
 def directions(unit_vectors: Sample) -> Columns:
+    """The `direction_*` columns: a von Mises–Fisher fit, and the spread in degrees."""
     mu, kappa = von_mises_fisher_sme(unit_vectors.values.swapaxes(0, 1), unit_vectors.shares.T)
     chord = unit_vectors.spread(mu)
     fitted = (unit_vectors.units >= FEWEST_UNITS) & (chord[0] ** 2 > fitting.SMALLEST_VARIANCE)

@@ -18,17 +18,16 @@ from proteinang.geometry.rotations import move
 from proteinang.store.schemas.form import BAT, BOOKSTEIN, FORM
 from proteinang.store.summaries import write_summary
 
-CHUNK = 100_000  # residues worked on at once
+CHUNK = 100_000  # residues worked on at once, which keeps the temporary arrays under 100 MB
 
 
 def run(folder: Path, options: Form) -> None:
-    ensemble = Ensemble.of(load_family(folder))
+    """Write `bat.parquet`, `bookstein.parquet` and `form.tsv` for the family in `folder`."""
+    ensemble = Ensemble.of(load_family(folder).with_shown())
     family, backbones, grid = ensemble.family, ensemble.backbones, ensemble.grid
     shared = grid if family.is_one_family else np.full_like(grid, ABSENT)
-    weights = family.observations["weight"].to_numpy()
-    frames = register(
-        backbones.centres, shared, weights, options.anchors if family.is_one_family else None
-    )
+    anchors = options.anchors if family.is_one_family else None
+    frames = register(backbones.centres, shared, family.weights, anchors)
 
     parts = backbones.split(CHUNK)
     BAT.write(pl.concat(map(bat_rows, parts)), folder)
@@ -50,7 +49,8 @@ def _position_table(
     grid: np.ndarray,
     frames: Registration,
 ) -> pl.DataFrame:
-    weights, unit = (family.observations[name].to_numpy() for name in ("weight", "unit"))
+    """The rows of `form.tsv`, worked out for a block of positions at a time."""
+    weights, unit = family.weights, family.observations["unit"].fill_null(0).to_numpy()
     axes = np.concatenate([part.axes for part in parts])
     steps = np.concatenate([part.neighbour(1) for part in parts])
     steps[:-1][backbones.rows["unreliable"].is_not_null().to_numpy()[1:]] = np.nan
@@ -89,6 +89,7 @@ def _position_table(
 
 
 def _status() -> pl.Expr:
+    """The first reason why a position lacks an estimate or an interval, or `ok`."""
     reasons = {
         "no reliable coordinates": pl.col("n") == 0,
         "one observation": pl.col("n") == 1,
@@ -104,7 +105,7 @@ def _status() -> pl.Expr:
 
 
 def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -> dict[str, Any]:
-    n, units = family.observations.height, family.observations["unit"].n_unique()
+    n, units = family.observations.filter("modelled").select(pl.len(), pl.n_unique("unit")).row(0)
     notes = []
     if not family.is_one_family:
         notes.append("The members are not one family, so they have no mean form.")
@@ -131,6 +132,8 @@ def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -
     medians = table.filter("core").select("superposed_spread", "orientation_spread").median()
     return {
         "notes": notes,
+        "methods": _methods(family, frames, table, n),
+        "references": [],
         "observations": n,
         "anchors": (frames.anchors + 1).tolist(),
         "core_positions": len(frames.core),
@@ -139,3 +142,24 @@ def _summary(family: AlignedFamily, frames: Registration, table: pl.DataFrame) -
             for name, value in medians.row(0, named=True).items()
         },
     }
+
+
+def _methods(family: AlignedFamily, frames: Registration, table: pl.DataFrame, n: int) -> list[str]:
+    if not len(frames.anchors):
+        return []
+    atom = "Cα" if family.polymer == "protein" else "C4′"
+    *first, last = family.positions["label"][frames.anchors]
+    base = f"{', '.join(first)} and {last}"
+    sentences = [f"Bookstein coordinates took the {atom} atoms of {base} as their base."]
+    if n > 1:
+        kind = "evenly spaced frames" if family.is_simulation else "structures or models"
+        sentences.append(
+            f"{n:,} {kind} were superposed by generalised Procrustes analysis on the {atom} atoms "
+            f"of the {len(frames.core):,} steadiest positions."
+        )
+    if fitted := table["orientation_s1"].count():
+        sentences.append(
+            f"At {fitted:,} positions, a matrix Fisher distribution was fitted to the residue's "
+            "orientations by maximum likelihood."
+        )
+    return sentences

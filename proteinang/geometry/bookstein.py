@@ -49,8 +49,14 @@ def _last_axis(axes: list[np.ndarray]) -> np.ndarray:
 def bookstein_coordinates(points: ArrayLike, base: Sequence[int] | None = None) -> np.ndarray:
     """Register configurations (..., n, d) on the d points indexed by `base` (default: the first).
 
-    The result is unchanged by rotation and translation; a reflection changes the sign of the last
-    coordinate. A configuration with a missing (NaN) base point gives NaN.
+    The result has the shape and the unit of `points`. It is unchanged by rotation and translation;
+    a reflection changes the sign of the last coordinate. A configuration with a missing (NaN) base
+    point gives NaN, and base points that fix no frame raise `UserError`.
+
+    >>> bookstein_coordinates([[1, 1], [1, 3], [0, 1]]).round(6) + 0
+    array([[0., 0.],
+           [2., 0.],
+           [0., 1.]])
     """
     points = np.asarray(points, dtype=float)
     if points.ndim < 2 or not 2 <= points.shape[-1] <= points.shape[-2]:

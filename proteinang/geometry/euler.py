@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from proteinang.errors import UserError
 from proteinang.geometry.rotations import as_rotations, rotate_plane
 
-LOCKED = 1e-14
+LOCKED = 1e-14  # a sine and cosine that are both smaller are rounding error, and fix no angle
 
 
 def _planes(p: int) -> list[tuple[int, int]]:
@@ -45,7 +45,11 @@ def _azimuth(sine: np.ndarray, cosine: np.ndarray) -> np.ndarray:
 
 
 def rotation_from_euler(angles: ArrayLike) -> np.ndarray:
-    """Rotations (..., p, p) from angles (..., p(p − 1)/2)."""
+    """Rotations (..., p, p) from Euler `angles` (..., p(p − 1)/2) in radians.
+
+    >>> euler_angles(rotation_from_euler([0.1, 0.2, 0.3])).round(6).tolist()
+    [0.1, 0.2, 0.3]
+    """
     angles = np.asarray(angles, dtype=float)
     p = _dimension(angles)
     rotations = np.tile(np.eye(p), (*angles.shape[:-1], 1, 1))
@@ -55,7 +59,7 @@ def rotation_from_euler(angles: ArrayLike) -> np.ndarray:
 
 
 def euler_angles(rotations: ArrayLike) -> np.ndarray:
-    """The inverse of `rotation_from_euler`."""
+    """The Euler angles (..., p(p − 1)/2) in radians of `rotations` (..., p, p)."""
     # Undoing one plane at a time lets later angles absorb the error of one near gimbal lock.
     rest, angles = as_rotations(rotations).copy(), []
     for i, j in reversed(_planes(rest.shape[-1])):
@@ -66,7 +70,10 @@ def euler_angles(rotations: ArrayLike) -> np.ndarray:
 
 
 def haar_density(angles: ArrayLike) -> np.ndarray:
-    """The density of a uniform rotation's angles: Π cos^(j−i−1) θ[i,j] over the volume of SO(p)."""
+    """The density (...) of a uniform rotation's Euler `angles` (..., p(p − 1)/2), in radians.
+
+    It is Π cos^(j−i−1) θ[i,j] divided by the volume of SO(p).
+    """
     angles = np.asarray(angles, dtype=float)
     p = _dimension(angles)
     powers = np.array([j - i - 1 for i, j in _planes(p)])
@@ -75,7 +82,7 @@ def haar_density(angles: ArrayLike) -> np.ndarray:
 
 
 def rotation_from_standard_euler(angles: ArrayLike) -> np.ndarray:
-    """Rotations (..., 3, 3) from (α, β, γ)."""
+    """Rotations (..., 3, 3) from the `angles` α, β, γ (..., 3) in radians."""
     alpha, beta, gamma = _standard(angles)
     rotations = np.tile(np.eye(3), (*alpha.shape, 1, 1))
     rotate_plane(rotations, 1, 0, beta)
@@ -85,7 +92,7 @@ def rotation_from_standard_euler(angles: ArrayLike) -> np.ndarray:
 
 
 def standard_euler_angles(rotations: ArrayLike) -> np.ndarray:
-    """The inverse of `rotation_from_standard_euler`."""
+    """The angles α, β, γ (..., 3) in radians of `rotations` (..., 3, 3)."""
     rest = as_rotations(rotations).copy()
     if rest.shape[-1] != 3:
         raise UserError("the standard Euler angles are for rotations in three dimensions")
@@ -97,5 +104,5 @@ def standard_euler_angles(rotations: ArrayLike) -> np.ndarray:
 
 
 def standard_haar_density(angles: ArrayLike) -> np.ndarray:
-    """The density of a uniform rotation's (α, β, γ): sin α / 8π²."""
+    """The density (...) of a uniform rotation's `angles` α, β, γ (..., 3): sin α / 8π²."""
     return np.abs(np.sin(_standard(angles)[0])) / (8 * np.pi**2)

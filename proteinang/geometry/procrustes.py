@@ -11,16 +11,27 @@ from proteinang.geometry.rotations import kabsch, move
 
 SMALLEST_CORE = 8  # positions; a shorter chain is superposed whole
 REWEIGHTINGS = 10  # the core has stopped changing by then
-ROUNDING = 1e-6  # Å²
+ROUNDING = 1e-6  # Å²; files give coordinates to 0.001 Å
 
 
 @dataclass(frozen=True)
 class Superposition:
-    """Motions that bring each observation onto the mean; NaN if it has too little of the core."""
+    """The result of `superpose_on_core`.
+
+    Attributes
+    ----------
+    rotation, translation
+        (observations, 3, 3) and (observations, 3): the motion that brings each observation onto
+        the mean. It is NaN for one that has fewer than three positions of the core.
+    core
+        The indices of the positions that were superposed.
+    mean, variance
+        (positions, 3) and (positions,): the mean place, and the mean squared distance from it.
+    """
 
     rotation: np.ndarray
     translation: np.ndarray
-    core: np.ndarray  # indices of positions
+    core: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
 
@@ -30,6 +41,7 @@ def superpose_on_core(places: np.ndarray, weights: np.ndarray) -> Superposition:
 
     A plain fit would share a hinge's motion between its two sides. Weighting each position by its
     inverse variance makes the fit settle on the largest rigid part, which the core then is.
+    `weights` is (observations,).
     """
     present = ~np.isnan(places[..., 0])
     places = np.nan_to_num(places)

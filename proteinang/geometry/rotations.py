@@ -8,7 +8,7 @@ ORTHOGONALITY_TOLERANCE = 1e-3  # lets in matrices printed to four decimals
 
 
 def as_rotations(matrices: object) -> np.ndarray:
-    """Check that `matrices` (..., p, p) are in SO(p)."""
+    """`matrices` (..., p, p) as an array of floats. Any that is no rotation is refused."""
     x = np.asarray(matrices, dtype=float)
     if x.ndim < 2 or x.shape[-1] != x.shape[-2] or x.shape[-1] < 2:
         raise UserError(f"rotations must have shape (..., p, p) with p ≥ 2, not {x.shape}")
@@ -22,7 +22,10 @@ def as_rotations(matrices: object) -> np.ndarray:
 
 
 def proper_svd(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """U, s, Vᵀ with U and V rotations; the last of s takes the sign of the determinant."""
+    """The singular value decomposition U, s, Vᵀ of `matrices` (..., p, p), with U and V rotations.
+
+    The last of s takes the sign of the determinant, and U Vᵀ is the nearest rotation.
+    """
     u, s, vt = np.linalg.svd(matrices)
     left, right = np.sign(np.linalg.det(u)), np.sign(np.linalg.det(vt))
     u[..., :, -1] *= left[..., None]
@@ -34,7 +37,26 @@ def proper_svd(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 def kabsch(
     fixed: np.ndarray, moving: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and translation that bring points (..., n, d) nearest to `fixed`."""
+    """The rigid motion that brings `moving` nearest to `fixed`, by weighted least squares.
+
+    Parameters
+    ----------
+    fixed, moving
+        Matched points (..., n, d).
+    weights
+        (..., n); equal by default.
+
+    Returns
+    -------
+    The rotation (..., d, d) and the translation (..., d), as `move` takes them.
+
+    Examples
+    --------
+    >>> triangle = np.array([[0.0, 0], [2, 0], [0, 1]])
+    >>> turned = triangle @ [[0, 1], [-1, 0]] + 5
+    >>> bool(np.allclose(move(turned, *kabsch(triangle, turned)), triangle))
+    True
+    """
     weights = np.ones(fixed.shape[-2]) if weights is None else weights
     shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None, :]
     centre, moving_centre = shares @ fixed, shares @ moving
@@ -44,12 +66,12 @@ def kabsch(
 
 
 def move(points: np.ndarray, rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
-    """Rotate and then translate points (..., n, d)."""
+    """`points` (..., n, d) turned by `rotation` (..., d, d), then shifted by `translation`."""
     return points @ rotation.mT + translation[..., None, :]
 
 
 def rotation_angle(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The angle in radians between rotations in three dimensions."""
+    """The angle (...) in radians of the turn that takes one rotation (..., 3, 3) to the other."""
     # From the chord, since the arc cosine of the trace loses small angles.
     chord = np.linalg.norm(first - second, axis=(-2, -1))
     return 2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))
@@ -65,7 +87,7 @@ def rotate_plane(matrices: np.ndarray, i: int, j: int, angle: np.ndarray) -> Non
 def uniform_rotations(
     n: int, p: int = 3, rng: np.random.Generator | int | None = None
 ) -> np.ndarray:
-    """`n` draws (n, p, p) from the Haar measure on SO(p)."""
+    """`n` uniformly random rotations (n, p, p). `rng` is a generator or a seed."""
     rng = np.random.default_rng(rng)
     if p == 3:
         from scipy.spatial.transform import Rotation

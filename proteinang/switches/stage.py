@@ -139,10 +139,15 @@ def _summary(
         if family.is_simulation
         else f"They counted as {independent:,} independent observations."
     )
+    measured = {f"{atom} distances": np.sum(~tested), "torsions": np.sum(tested)}
+    among = " and ".join(f"{count:,} {name}" for name, count in measured.items() if count)
+    if not among:
+        return {"notes": notes, "observations": n}
     methods = [
-        f"Switches were sought without labels in {n:,} {kind}, among the {np.sum(~tested):,} "
-        f"{atom} distances and {tested.sum():,} torsions that vary, the distances' principal "
-        f"components and each stretch's departure from its usual place. {counted}",
+        f"Switches were sought without labels in {n:,} {kind}, among the {among} that vary"
+        + ", the distances' principal components and each stretch's departure from its usual place"
+        * (not tested.all())
+        + f". {counted}",
         "A switch needed a gap that one normal law does not explain, at a false discovery rate of "
         f"{options.max_q:g} over the whole search, and a dip in density between its conformers.",
     ]

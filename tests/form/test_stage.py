@@ -13,6 +13,7 @@ from proteinang.form import stage
 from proteinang.form.spreads import Sample
 from proteinang.geometry.bat import atoms_from_bat
 from proteinang.geometry.bookstein import bookstein_coordinates
+from proteinang.store.schemas.align import MEMBERS
 from proteinang.store.schemas.form import BAT, BOOKSTEIN, FORM, RESIDUE_KEYS, TABLES
 from proteinang.store.summaries import read_summary
 
@@ -73,7 +74,7 @@ def test_both_tables_give_back_the_file(proteases, trypsin):
 
 
 def test_the_mean_form_is_the_weighted_mean_on_wide_anchors(proteases):
-    weights = pl.read_csv(proteases / "members.tsv", separator="\t")["member", "weight"]
+    weights = MEMBERS.read(proteases)["member", "weight"]
     rows = BOOKSTEIN.read(proteases).filter(frame="chain", atom="CA").join(weights, on="member")
     means = rows.group_by("position").agg(pl.col("x", "y", "z").dot("weight") / pl.sum("weight"))
     form = FORM.read(proteases).filter(n=8)
