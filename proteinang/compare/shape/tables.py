@@ -31,6 +31,14 @@ def shape_tables(
     numbered = replace(family, observations=family.observations.with_row_index("row"))
     ensemble = Ensemble.of(numbered, max(MOST_RESIDUES // family.positions.height, FEWEST_FRAMES))
     pairs = [kept for pair in pairs if (kept := _among(ensemble.family, pair))]
+    return ensemble_tables(ensemble, pairs)
+
+
+def ensemble_tables(
+    ensemble: Ensemble, pairs: list[Pair]
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """Like `shape_tables`, for pairs whose rows are those of the ensemble."""
+    family = ensemble.family
     measured = Distances.of(ensemble.places, family.polymer)
     if not pairs or not measured.ends.size:
         return {}, []
