@@ -31,6 +31,7 @@ def _headlines(folder: Path) -> dict[str, Any]:
         "switching": (positions["behaviour"] == "several states").sum()
         if positions.height
         else None,
+        "switches": read_summary(folder, "switches")["switches"],
         "gain": held_out and held_out["gain"],
         "clock": read_summary(folder, "diffuse")["clock"],
     }

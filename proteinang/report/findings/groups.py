@@ -41,6 +41,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
             lines += shown
         elif pair["can_be_significant"]:
             lines[0] += " No difference was shown, though there may be some."
+        lines += _rigid_parts(writer.results, pair)
         if largest and pair["can_be_significant"]:
             lines += [
                 f"The likeliest {'others' if shown else f'changes {way}'}, which may be chance:",
@@ -48,7 +49,6 @@ def findings(writer: Writer) -> Iterator[Finding]:
             ]
         elif largest:
             lines += [f"The largest changes {way}, untested:", *largest]
-        lines += _rigid_parts(writer.results, pair)
         leads = leading < LEADING_COMPARISONS and (bool(shown) or pair["by"] not in columns)
         topic = link(pair["label"], comparison=pair["label"], at="groups")
         yield Finding(topic, Markup("<br>").join(lines), leads)

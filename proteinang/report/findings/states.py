@@ -116,11 +116,11 @@ def qualities(results: Results, rows: pl.DataFrame) -> str:
     if rows["doubtful"][0]:
         sentences.append("It shows only in doubtful columns, so it may be a misalignment.")
     if (weak := rows.filter(pl.col("stability") < STABLE)).height:
-        name, entries = weak.sort("entries")["conformer", "entries"].row(0)
+        name, entries = weak.sort("population")["conformer", "entries"].row(0)
         units = ("replica", "replicas") if results.has_frames else ("entry", "entries")
-        sentences.append(
-            f"{name} rests on {counted(entries, *units)}, and resampling often loses it."
-        )
+        has_several = results.has_frames or results.align["entries"] > 1
+        support = f", which rests on {counted(entries, *units)}" * has_several
+        sentences.append(f"Resampling often loses {name}{support}.")
     return " ".join(sentences)
 
 

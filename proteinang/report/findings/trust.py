@@ -10,17 +10,21 @@ def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     align = results.align
     if not align["is_one_family"]:
-        sentence = "The sequences are not all related, so their residues are pooled."
-        yield Finding("Not one family", sentence, is_urgent=True)
-    for group in results.summaries["diffuse"]["convergence"]:
-        yield Finding(
-            "Convergence", writer.linked(group["sentence"], group["not_converged"]), is_urgent=True
-        )
+        reason = "The sequences are not all related, so their residues are pooled."
+        yield Finding("Not one family", reason, is_urgent=True)
+    groups = results.summaries["diffuse"]["convergence"]
+    for group in groups:
+        topic = "Convergence" + f", {group['group']}" * (len(groups) > 1)
+        sentence = writer.linked(group["sentence"], group["not_converged"])
+        yield Finding(topic, sentence, is_urgent=True)
     data = counted(align["members"], "member")
     if nouns := sorted(set(results.model_nouns.values())):
         data += f" ({align['observations']:,} {' and '.join(noun + 's' for noun in nouns)})"
     excluded = f" Chains or files excluded: {align['excluded']:,}." * (align["excluded"] > 0)
-    yield Finding("Data", f"{data}.{excluded} {align['units_sentence']}")
+    # The reader must know first if the spread is a method's, and not the molecule's.
+    is_methods_spread = align["observation_kind"] in ("NMR model", "prediction")
+    text = f"{data}.{excluded} {align['units_sentence']}"
+    yield Finding("Data", text, is_urgent=is_methods_spread)
     if align["is_one_family"]:
         yield Finding("Prediction", _prediction(results.fit["held_out"]), leads=False)
 

@@ -168,7 +168,7 @@ export function setUpFigure(host, figure) {
   ).observe(host);
   // WebGL draws only on the next frame, too late for printing. So the molecule keeps its size on
   // paper, and is drawn in advance.
-  if (isSolid) setTimeout(() => !drawing && draw(), 3000);
+  if (isSolid) draw();
   else addEventListener("beforeprint", draw);
 }
 
@@ -178,7 +178,7 @@ const rangeOf = (plot) => plot.layout.xaxis.range;
 function menuOf(key, options) {
   const select = element("select", { ariaLabel: key, onchange: () => choose({ [key]: select.value }) });
   for (const label of options.keys()) select.append(new Option(label, label));
-  const label = element("label", {}, `${MENU_NAMES[key] ?? "Show"} `, select);
+  const label = element("label", { hidden: options.size < 2 }, `${MENU_NAMES[key] ?? "Show"} `, select);
   const read = () => {
     select.value = options.has(chosen(key)) ? chosen(key) : options.keys().next().value;
     return options.get(select.value);

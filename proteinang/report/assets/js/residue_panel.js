@@ -35,7 +35,7 @@ function block(tint, ...parts) {
 
 export function summaryOf(position) {
   const [row] = rowsAt("positions.tsv", position);
-  const verdict = row.behaviour && `${row.behaviour}; varies by ${withInterval(row, "variation", degrees)}`;
+  const verdict = row.behaviour && `${row.behaviour} in torsion; varies by ${withInterval(row, "variation", degrees)}`;
   const parts = [verdict, `${count(row.n)} observed`, row.doubtful && "doubtful alignment"];
   return capitalised(parts.filter(Boolean).join("; "));
 }

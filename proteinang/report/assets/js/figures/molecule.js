@@ -8,14 +8,15 @@ import { memberMenu, scoresOf } from "report/figures/unusual.js";
 import { brief, degrees, duration } from "report/format.js";
 import { makeInteractive } from "report/molecule_controls.js";
 import { BLUE, colourBar, conformerColour, GREY, hoverText, PALE, plain, RISING, TIME_TICKS } from "report/plots.js";
-import { stretchesOf, tube } from "report/tube.js";
+import { minus, stretchesOf, tube } from "report/tube.js";
 
 const isProtein = data.polymer === "protein";
 const RADIUS = isProtein ? 0.36 : 0.9; // Å
 // Neighbouring Cα atoms are 3.8 Å apart and C4′ atoms up to 7 Å. Any more is a break in the chain.
 const LONGEST_STEP = isProtein ? 4.5 : 8;
-const MOST_THIN_LINES = 40; // more hide the conformers that they belong to
-const MOST_LABELS = 8;
+const MOST_THIN_LINES = 24; // more hide the conformers that they belong to
+const MOST_JOINING = 4; // residues added at each end of a conformer, to join it to the rest
+const [MOST_LABELS, LABEL_SPACING] = [5, 10]; // the spacing is in Å
 const EYE = 1.1; // the camera's distance at which a molecule as wide as the scene fills the plot
 
 const chains = data.molecule?.chains ?? [];
@@ -101,15 +102,30 @@ function coloured(rows, name, title, { chain = 0, log = false, most = 0, describ
   };
 }
 
+/** A chain's residues at `positions`, continued at each end until they meet the chain `rest`. */
+function joinedPiece(residues, positions, rest) {
+  const restAt = new Map(rest.map(({ position, place }) => [position, place]));
+  const meets = ({ position, place }) =>
+    restAt.has(position) && Math.hypot(...minus(place, restAt.get(position))) < 4 * RADIUS;
+  const kept = new Set();
+  for (const order of [residues, residues.toReversed()]) {
+    let further = 0;
+    for (const residue of order) {
+      if (positions.has(residue.position)) further = MOST_JOINING + 1;
+      else if (meets(residue)) further = Math.min(further, 1);
+      if (further-- > 0) kept.add(residue);
+    }
+  }
+  return residues.filter((residue) => kept.has(residue));
+}
+
 function overlay(conformers) {
   const number = conformers[0].switch;
   const roles = rowsOf("switch_residues.tsv").filter((row) => row.switch === number);
   const own = new Set(column(roles, "position"));
   const chainFor = (row) => chainOf(row.representative, row.representative_model);
-  /** The switch's residues of a chain, and one more at each end to join them to the rest. */
-  const pieceOf = (chain) =>
-    residuesOf(chain).filter((_, i, all) => [-1, 0, 1].some((step) => own.has(all[i + step]?.position)));
   const rest = residuesOf(chainFor(conformers[0]));
+  const pieceOf = (chain) => joinedPiece(residuesOf(chain), own, rest);
   const traces = [
     solid(
       rest,
@@ -156,20 +172,13 @@ function overlay(conformers) {
       })),
     );
   }
-  // Each stretch is labelled where it moves most.
-  const stretches = stretchesOf(
-    residuesOf(
-      chainFor(conformers[0]),
-      [...own].sort((a, b) => a - b),
-    ),
-    LONGEST_STEP,
-  );
-  const shift = new Map(roles.map((row) => [row.position, row.shift ?? 0]));
-  const farther = (a, b) => shift.get(b.position) - shift.get(a.position);
-  const labelled = stretches
-    .map((stretch) => stretch.toSorted(farther)[0])
-    .sort(farther)
-    .slice(0, MOST_LABELS);
+  // The residues that move most are labelled, as far as the labels would not crowd each other.
+  const moving = roles.filter((row) => row.role !== "hinge").sort((a, b) => b.shift - a.shift);
+  const labelled = [];
+  for (const residue of residuesOf(chainFor(conformers[0]), column(moving, "position"))) {
+    const isApart = labelled.every((other) => Math.hypot(...minus(other.place, residue.place)) > LABEL_SPACING);
+    if (isApart && labelled.length < MOST_LABELS) labelled.push(residue);
+  }
   const caption = `Tubes are each conformer's representative, and thin lines up to ${MOST_THIN_LINES} other structures.`;
   return { traces, rows, residues: rest, labelled, caption };
 }
