@@ -20,6 +20,10 @@ def position_of(folder, resnum):
     return POSITIONS.read(folder).filter(resnum=resnum, icode="")["position"].item()
 
 
+def coloured_share(png):
+    return (np.ptp(np.atleast_3d(imread(png))[..., :3], axis=-1) > 0.3).mean()
+
+
 def test_the_address_holds_the_view_and_back_undoes_a_choice(open_page, proteases):
     page = open_page(proteases / "report.html", "#S195")
     heading, finder = (
@@ -107,18 +111,20 @@ def test_what_is_saved_says_what_it_shows(page, proteases, tmp_path):
         assert words in image
         (tmp_path / file).write_text(image)
         png = subprocess.check_output([installed("rsvg-convert"), tmp_path / file])
-        pixels = imread(io.BytesIO(png))[..., :3]
-        assert (np.ptp(pixels, axis=-1) > 0.3).mean() > 0.001  # something in colour was drawn
+        assert coloured_share(io.BytesIO(png)) > 0.001
 
 
 def test_printing_draws_every_figure_within_the_paper(open_page, proteases, tmp_path):
-    page = open_page(proteases / "report.html", "#at=tables")
+    page = open_page(proteases / "report.html", "#at=tables", has_webgl=True)
     page.pdf(path=tmp_path / "report.pdf")
     text = subprocess.check_output(
         [installed("pdftotext"), tmp_path / "report.pdf", "-"], text=True
     )
     for axis_title in ("Variation (°)", "Spread (Å)", "Difference (°)", "Strength", "per 10°"):
         assert axis_title in text
+    subprocess.check_call([installed("pdfimages"), "-png", "report.pdf", "image"], cwd=tmp_path)
+    molecules = [path for path in tmp_path.glob("image*") if imread(path).shape[1] == 680]
+    assert max(map(coloured_share, molecules)) > 0.005
 
 
 def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, example_run):

@@ -52,7 +52,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
         yield Finding("Other switches", sentence)
     for row in results[CONTINUOUS_MOTIONS].head(LEADING_SWITCHES).iter_rows(named=True):
         ends = [measured(row[end], row["measure_unit"]) for end in ("measure_from", "measure_to")]
-        text = Markup("{}, with no distinct states: {} runs from {} to {}.").format(
+        text = Markup("{}: {} varies without a gap, from {} to {}.").format(
             residues_named(row["residues"]), measure_name(row["measure"]), *ends
         )
         yield Finding("A continuous range", text, leads=row["motion"] == 1)

@@ -166,8 +166,7 @@ export function setUpFigure(host, figure) {
     },
     { rootMargin: "100px" },
   ).observe(host);
-  // WebGL draws only on the next frame, too late for printing. So the molecule keeps its size on
-  // paper, and is drawn in advance.
+  // A 3D scene cannot be set up in time for printing, so it is drawn at once, and keeps its size.
   if (isSolid) draw();
   else addEventListener("beforeprint", draw);
 }

@@ -62,9 +62,23 @@ function chooseOnClick(plot) {
   });
 }
 
+/** A WebGL canvas is cleared once it has been shown, so paper gets a copy of a fresh frame. */
+function copyForPrinting(plot) {
+  const copy = element("canvas", { className: "printed" });
+  addEventListener("beforeprint", () => {
+    const { glplot } = plot._fullLayout.scene._scene; // Plotly has no public way to draw at once
+    glplot.redraw();
+    Object.assign(copy, { width: glplot.canvas.width, height: glplot.canvas.height });
+    copy.getContext("2d").drawImage(glplot.canvas, 0, 0);
+    glplot.canvas.after(copy);
+  });
+  addEventListener("afterprint", () => copy.remove());
+}
+
 export function makeInteractive(plot, drawing) {
   markChosen(plot, drawing);
   chooseOnClick(plot);
+  copyForPrinting(plot);
   const zoom = (factor) => () => {
     const { camera } = plot.layout.scene;
     const eye = Object.fromEntries(Object.entries(camera.eye).map(([k, value]) => [k, factor * value]));
