@@ -9,6 +9,7 @@ from scipy import sparse
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.density.calibration import Calibration
+from proteinang.family.torsions import Torsions
 from proteinang.form.ensemble import Ensemble
 from proteinang.geometry.distances import distances, neighbour_pairs
 
@@ -122,10 +123,11 @@ def fit_contacts(
     return Contacts(ends[:, kept], mean, sd, calibration), calibration(nominal)
 
 
-def family_contacts(family: AlignedFamily) -> tuple[Contacts | None, np.ndarray]:
+def family_contacts(family: AlignedFamily, folded: Torsions) -> tuple[Contacts | None, np.ndarray]:
     """A family's contacts, and the held-out p (observations, positions) of `family.with_shown()`.
 
-    That p is NaN for frames whose coordinates were not kept, or were thinned out.
+    The clusters of `folded` are held out. That p is NaN for frames whose coordinates were not kept,
+    or were thinned out.
     """
     everyone = family.with_shown()
     p = np.full((everyone.observations.height, family.positions.height), np.nan)
@@ -133,12 +135,13 @@ def family_contacts(family: AlignedFamily) -> tuple[Contacts | None, np.ndarray]
         return None, p
     numbered = replace(everyone, observations=everyone.observations.with_row_index("row"))
     ensemble = Ensemble.of(numbered, MOST_FRAMES + family.shown.height)
-    row, fold, weight, modelled = (
-        ensemble.family.observations[name].to_numpy()
-        for name in ("row", "fold", "weight", "modelled")
+    row, weight, modelled = (
+        ensemble.family.observations[name].to_numpy() for name in ("row", "weight", "modelled")
     )
+    fold = np.full(len(p), -1)
+    fold[folded.observation] = folded.cluster
     contacts, p[row[modelled]] = fit_contacts(
-        ensemble.places[modelled], weight[modelled], fold[modelled], REACH[family.polymer]
+        ensemble.places[modelled], weight[modelled], fold[row[modelled]], REACH[family.polymer]
     )
     if contacts and not modelled.all():
         p[row[~modelled]] = contacts.p(ensemble.places[~modelled])

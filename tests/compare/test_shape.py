@@ -76,7 +76,12 @@ def test_a_swung_loop_is_named_measured_and_found_rigid(backbone):
     np.testing.assert_allclose(shifts["shift"], np.linalg.norm(true_steps, axis=1), atol=0.25)
     np.testing.assert_allclose(shifts["turn"][42:69], 30, atol=3)
     assert shifts["turn"][:39].max() < 3 and shifts["local_shift"][44:67].max() < 0.2
-    assert {*shifts.drop_nans("local_turn").top_k(2, by="local_turn")["position"]} <= {40, 41, 70, 71}
+    assert {*shifts.drop_nans("local_turn").top_k(2, by="local_turn")["position"]} <= {
+        40,
+        41,
+        70,
+        71,
+    }
 
     assert parts.height == 2 and (shifts["part"][44:67] == 2).all()
     loop = parts.row(1, named=True)

@@ -8,9 +8,9 @@ from proteinang.family.scoring.placement import MOLECULE, Remark
 from proteinang.form.backbones import Backbones
 
 NO_CONTACTS = (
-    "p_shape is empty: the model has no distances between residues. They need at least two "
-    "independent structures of one family, and a model that an earlier release wrote must be "
-    "fitted again"
+    "p_shape is empty: the model has no distances between residues. They need two independent "
+    "structures of one family with at least six residues, and a model that an earlier release "
+    "wrote must be fitted again"
 )
 
 
