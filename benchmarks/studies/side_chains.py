@@ -45,6 +45,18 @@ def fitted_without(
     return model, fit.model.assign(family.angles()[left_out]).mode
 
 
+def other_rotamers(codes: np.ndarray, chi: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each side chain, a real one of its type with χ1 in another well; itself if none is."""
+    well, chosen = np.degrees(chi[:, 0]) % 360 // 120, np.arange(len(codes))
+    for code, own in sorted(set(zip(codes, well, strict=True))):
+        rows, others = (
+            np.flatnonzero((codes == code) & side) for side in (well == own, well != own)
+        )
+        if len(others):
+            chosen[rows] = rng.choice(others, len(rows))
+    return chosen
+
+
 def held_out(family: AlignedFamily, label: str = "fold", folds: int = FOLDS) -> pl.DataFrame:
     """A row per side chain, scored without the fold that its `label` (entry or protein) is in."""
     fold = family.observations[label].to_numpy() % folds
@@ -65,6 +77,7 @@ def held_out(family: AlignedFamily, label: str = "fold", folds: int = FOLDS) -> 
             "model": model.score(*where, angles[:, :2])[0],
             "p": model.score(*where, angles)[1],
             "p_wrong": model.score(*where, wrong)[1],
+            "p_other": model.score(*where, angles[other_rotamers(where[0], angles, rng)])[1],
         }
         tables.append(pl.DataFrame(columns).with_columns(fold=each))
     return pl.concat(tables)
@@ -121,9 +134,14 @@ def opioid_receptor(folder: Path) -> pl.DataFrame:
     return rotamer_contrasts(family, find_pairs(family, family.observations["group"])[0])
 
 
+def caught(p: pl.Series) -> str:
+    """The share of planted errors below 0.01, and in brackets below 0.05."""
+    return f"{(p < 0.01).mean():.0%} ({(p < 0.05).mean():.0%})"
+
+
 def main(scratch: Path, names: list[str]) -> None:
     print(
-        "| Family | Gain in χ1, χ2 | p < 0.01 | Wrong χ1: p < 0.01 | p < 0.05 "
+        "| Family | Gain in χ1, χ2 | p < 0.01 | χ1 turned by 120° | Another real rotamer "
         "| Random groups with a finding |\n" + "|---" * 6 + "|"
     )
     for name in names:
@@ -133,8 +151,8 @@ def main(scratch: Path, names: list[str]) -> None:
         found = np.mean(list(false_findings(family, "unit", SHUFFLES)))
         print(
             f"| {name}{' (tuned on)' * (name in TUNED_ON)} | {mean:.2f} ± {se:.2f} "
-            f"| {(scores['p'] < 0.01).mean():.1%} | {(scores['p_wrong'] < 0.01).mean():.0%} "
-            f"| {(scores['p_wrong'] < 0.05).mean():.0%} | {found:.0%} |",
+            f"| {(scores['p'] < 0.01).mean():.1%} | {caught(scores['p_wrong'])} "
+            f"| {caught(scores['p_other'])} | {found:.0%} |",
             flush=True,
         )
         if name == "kinases":

@@ -16,6 +16,9 @@ from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 
 # Two structures against two often share no rotamer by chance, and a jackknife then sees no error.
 FEWEST_UNITS = 3
+# A position's commonest type is tested, and others with this many units. Rarer ones could hardly
+# be significant, and would weaken the other tests.
+FEWEST_OF_ANOTHER_TYPE = 8
 CLEAR_CHANGE = 0.3  # the distance if a sixth of one group moves to a well that the other lacks
 
 
@@ -51,12 +54,12 @@ def _on_circles(family: AlignedFamily, chains: Rotamers) -> np.ndarray:
 def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | None:
     groups = pair.groups
     chains = Rotamers(everyone.wells, everyone.residue[pair.rows], everyone.folded[pair.rows])
-    residue, units = _shared_types(chains, groups)
     # One unit cannot show whether a group agrees with itself, unless it is the whole group.
-    columns = np.flatnonzero((np.minimum(groups.sizes, 2) <= units.T).all(axis=1))
-    if not len(columns):
+    fewest = np.minimum(groups.sizes, 2)
+    columns, residue, units = _sites(chains, groups, fewest.sum())
+    is_shared = (fewest <= units.T).all(axis=1)
+    if not is_shared.any():
         return None
-    residue = residue[columns]
     chains = Rotamers(chains.wells, chains.residue[:, columns], chains.folded[:, columns])
     chains = chains.of_one_type(residue)
     missing = np.isnan(chains.folded)
@@ -65,7 +68,7 @@ def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | 
     shapes = divergence(groups, bins, BINS, SMOOTHING)
     wells = divergence(groups, _inner_wells(chains), WELLS)
     angle = np.where(wells.observed >= CLEAR_CHANGE, wells.variable, shapes.variable)
-    few = (units[:, columns].min(axis=0) < FEWEST_UNITS) & (not groups.units.is_series)
+    few = (units.min(axis=0) < FEWEST_UNITS) & (not groups.units.is_series)
     distance, entropy = (Interval(*np.where(few, np.nan, each)) for each in shapes[:2])
     table = {
         "position": columns + 1,
@@ -85,9 +88,10 @@ def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | 
             f"mean_{side}": np.angle(direction, deg=True) / symmetry[residue, angle],
             f"rotamer_{side}": name,
             f"share_{side}": share,
-            f"units_{side}": units[side - 1, columns],
+            f"units_{side}": units[side - 1],
         }
-    return pl.DataFrame(table).with_columns(**pair.columns(groups.test_parts(*parts)))
+    rows = pl.DataFrame(table).with_columns(**pair.columns(groups.test_parts(*parts)))
+    return rows.filter(is_shared)
 
 
 def _inner_wells(chains: Rotamers) -> np.ndarray:
@@ -97,19 +101,20 @@ def _inner_wells(chains: Rotamers) -> np.ndarray:
     return np.where(named, chains.wells.nearest(residue, k, folded)[0], -1)
 
 
-def _shared_types(chains: Rotamers, groups: TwoGroups) -> tuple[np.ndarray, np.ndarray]:
-    """The type (positions,) that can be compared best, and each group's units (2, positions).
+def _sites(chains: Rotamers, groups: TwoGroups, fewest: int) -> tuple[np.ndarray, ...]:
+    """The columns (m,) and residue types (m,) to test, and each group's units (2, m) with them.
 
-    The choice ignores the angles, so it does not favour a difference.
+    The choice must ignore the groups, or the true ones would be favoured over their permutations.
     """
-    length = chains.residue.shape[1]
     row, column = np.nonzero(np.isfinite(chains.folded[..., 0]))
-    seen = np.zeros((2, groups.units.count, length, len(RESNAMES)), bool)
+    seen = np.zeros((2, groups.units.count, chains.residue.shape[1], len(RESNAMES)), bool)
     side = (~groups.in_first).astype(int)
     seen[side[row], groups.units.unit[row], column, chains.residue[row, column]] = True
     units = seen.sum(axis=1)
-    best = (units.prod(axis=0) / np.maximum(units.sum(axis=0), 1)).argmax(axis=1)
-    return best, units[:, np.arange(length), best]
+    total = units.sum(axis=0)
+    enough = np.clip(total.max(axis=1, keepdims=True), fewest, FEWEST_OF_ANOTHER_TYPE)
+    columns, residue = np.nonzero(total >= enough)
+    return columns, residue, units[:, columns, residue]
 
 
 def _commonest(

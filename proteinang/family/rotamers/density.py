@@ -133,7 +133,7 @@ class SideChainDensity:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "SideChainDensity":
-        def lookup(name: str, dtype: type, *shape: int) -> Lookup:
+        def lookup(name: str, dtype: Any, *shape: int) -> Lookup:
             values = np.array(stored[name]["values"], dtype).reshape(-1, *shape)
             return Lookup(np.array(stored[name]["keys"], int), values)
 

@@ -129,12 +129,12 @@ class Fitter:
         cell = self.sites.keys[site] % N_NODES * WELLS + well
         prior = Prior(np.ones((1, 1)), 1, SITE_SPREAD_PRIOR, column_breadth=WITHIN * variance[cell])
         own = fit_groups(self.by_site, weights[self.sites.rows], prior)
-        trust = own.count / (own.count + WITHIN / (1 - WITHIN))
-        within = np.where(own.count > 0, 1 / (own.kappa[:, 0] * variance[cell]), WITHIN)
+        trust = own.weight / (own.weight + WITHIN / (1 - WITHIN))
+        within = np.where(own.weight > 0, 1 / (own.kappa[:, 0] * variance[cell]), WITHIN)
         log_ratio = np.log(within + (1 - trust) * (1 - WITHIN))
         values = np.zeros((len(self.sites.keys), 3, WELLS))
         shift = trust * wrap(own.mu[:, 0] - mu[cell])
-        values[site, :, well] = np.column_stack([own.count, shift, log_ratio])
+        values[site, :, well] = np.column_stack([own.weight, shift, log_ratio])
         return Lookup(self.sites.keys, values)
 
 

@@ -12,7 +12,7 @@ from proteinang.stats.robust.seeds import Grouping
 class GroupsFit(NamedTuple):
     """The result of `fit_groups`. A group with no weight is nearly uniform."""
 
-    count: np.ndarray  # (groups,), the weight of the group's points
+    weight: np.ndarray  # (groups,), the sum over the group's points
     mu: np.ndarray  # (groups, p), radians
     kappa: np.ndarray  # (groups, p)
     lam: np.ndarray  # (groups, p, p)
@@ -41,9 +41,9 @@ def fit_groups(
     """
     size, p = groups.n_columns, groups.theta.shape[1]
     weights = weights[groups.observation]
-    count = np.bincount(groups.column, weights, size)
+    total = np.bincount(groups.column, weights, size)
     found = GroupsFit(
-        count, np.zeros((size, p)), np.full((size, p), UNSEEN_KAPPA), np.zeros((size, p, p))
+        total, np.zeros((size, p)), np.full((size, p), UNSEEN_KAPPA), np.zeros((size, p, p))
     )
     for batch in groups.batches:
         mass = batch.gather(weights)

@@ -37,7 +37,7 @@ ROTAMERS = Table(
 ROTAMER_CONTRASTS = Table(
     "rotamer_contrasts.tsv",
     "Differences between groups in each position's side chain: the significant ones first, then "
-    "by size. Only one residue type is compared at a position: the one that both groups have most.",
+    "by size. A row compares residues of one type, so a substitution is no difference.",
     {
         **SITE,
         "by": (pl.String, "The column of the member sheet that names the groups."),
