@@ -7,21 +7,11 @@ freely, and would bury every finding under dozens of rare states.
 import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.family.rotamers.side_chains import Rotamers, find_rotamers
 from proteinang.family.rotamers.wells import CHI, Wells, residue_types
 from proteinang.stats.robust.distinct import LEAST_POPULATION
 
 INNER_CHI = CHI[:2]
 CORE = 0.5  # of the way to the barrier, so 30° in a staggered well: twice its usual spread
-
-
-def consensus_rotamers(family: AlignedFamily) -> Rotamers:
-    """χ1 and χ2 of the residues that are of their position's consensus type.
-
-    The others are missing, so that no substitution looks like a change of rotamer.
-    """
-    consensus = residue_types(family.positions["consensus"].to_numpy())
-    return find_rotamers(family, len(INNER_CHI)).of_one_type(consensus)
 
 
 def comparable_chi(codes: np.ndarray, consensus: np.ndarray, chi: np.ndarray) -> np.ndarray:
