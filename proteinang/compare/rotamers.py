@@ -91,7 +91,7 @@ def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | 
             f"units_{side}": units[side - 1],
         }
     rows = pl.DataFrame(table).with_columns(**pair.columns(groups.test_parts(*parts)))
-    return rows.filter(pl.Series(is_shared))
+    return rows[np.flatnonzero(is_shared)]
 
 
 def _inner_wells(chains: Rotamers) -> np.ndarray:
