@@ -1,6 +1,7 @@
 """Each group's frames: which are of one molecule, and which of those are one step apart."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import strings
 from proteinang.dynamics.rows import NoClock
+from proteinang.stats.diffusion.kinetics.crossings import Jumps, jumps_between_cores
 from proteinang.stats.diffusion.kinetics.runs import Runs
 
 NO_TIMES = (
@@ -33,6 +35,11 @@ class Simulation:
     step_ps: float
     sequence: str
     notes: list[str]
+
+    @cached_property
+    def without_jumps(self) -> Jumps:
+        """What a position with only one state gives. Most have, so it is worked out once."""
+        return jumps_between_cores(np.zeros(self.frames.height, int), 1, self.runs, self.step_ps)
 
     @property
     def title(self) -> str:

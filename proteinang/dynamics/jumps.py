@@ -62,7 +62,9 @@ def add_jumps(
     if not (dt and (cores >= 0).any()):
         return
     labels = labels | {"group": simulation.group}
-    jumps, names = jumps_between_cores(cores, len(states), runs, dt), np.array(states)
+    names, jumps = np.array(states), simulation.without_jumps
+    if len(states) > 1 or runs is not simulation.runs or (cores[runs.bounds[:, 0]] < 0).any():
+        jumps = jumps_between_cores(cores, len(states), runs, dt)
     rows = {
         "state": names,
         **open_ended("population", *jumps.populations),

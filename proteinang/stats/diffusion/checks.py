@@ -52,9 +52,9 @@ def relaxation_frames(correlations: np.ndarray) -> np.ndarray:
 
 def lagged_covariances(angles: Trigonometry, cov: np.ndarray, slowest: float) -> Lagged:
     """Lags 1, 2, 4, … as far as `check_decay` needs, and on while some correlation remains."""
-    rows, lag, moments = [], 1, angles.steps.total()
+    rows, lag, moments = [], 1, angles.steps.total
     while moments.size:
-        lagged = cov - moments.covariance() / 2 if has_direction(moments) else cov * np.nan
+        lagged = cov - moments.covariance / 2 if has_direction(moments) else cov * np.nan
         rows.append((lag, moments.size, lagged))
         lag *= 2
         remains = (lagged.diagonal() > 0.15 * cov.diagonal()).any()
@@ -67,11 +67,11 @@ def lagged_covariances(angles: Trigonometry, cov: np.ndarray, slowest: float) ->
 def check_spread(frames: Moments, steps: Moments) -> str | None:
     if not has_direction(frames):
         return "an angle has no mean direction, as happens with opposite states or free rotation"
-    if frames.covariance().diagonal().min() <= SMALLEST_VARIANCE:
+    if frames.covariance.diagonal().min() <= SMALLEST_VARIANCE:
         return "an angle does not move"
-    if not is_definite(frames.covariance()):
+    if not is_definite(frames.covariance):
         return "no wrapped normal has the frames' moments, as happens with several states"
-    if not is_definite(steps.covariance()) and has_direction(steps):
+    if not is_definite(steps.covariance) and has_direction(steps):
         return "no wrapped normal has the increments' moments, as happens with jumps"
     return None
 
@@ -139,7 +139,7 @@ def check_shape(frames: Moments, steps: Moments, slowest: float) -> str | None:
     it is low for two states side by side, and high for increments that include jumps.
     """
     cos, sines = frames.means()
-    ratio = (frames.covariance().diagonal() / univariate_variance(cos / sines.diagonal())).max()
+    ratio = (frames.covariance.diagonal() / univariate_variance(cos / sines.diagonal())).max()
     remedy = "read the states and their crossings"
     if ratio > SHAPE_RATIO:
         return f"an angle's variance is {ratio:.3g} times that of its core; {remedy}"
@@ -155,7 +155,7 @@ def failed_checks(
     angles: Trigonometry, motions: Motions, correlations: np.ndarray, lagged: Lagged
 ) -> dict[str, str]:
     """The other four checks, for a series that has passed `check_spread`."""
-    frames, steps = angles.frames.total(), angles.steps.total()
+    frames, steps = angles.frames.total, angles.steps.total
     n, slowest = int(steps.size), relaxation_frames(correlations).max()
     findings = {
         TOO_FAR_APART: check_spacing(correlations, n),

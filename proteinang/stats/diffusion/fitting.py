@@ -63,9 +63,7 @@ class DiffusionFit(Fit[WrappedNormalDiffusion | None]):
 
 
 def moment_estimate(mu: np.ndarray, frames: Moments, steps: Moments) -> Estimate:
-    return Estimate(
-        mu + np.arctan2(frames.sin, frames.cos), frames.covariance(), steps.covariance()
-    )
+    return Estimate(mu + np.arctan2(frames.sin, frames.cos), frames.covariance, steps.covariance)
 
 
 def motions_of(estimate: Estimate) -> tuple[Motions, np.ndarray]:
@@ -123,7 +121,7 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
     if n < 4 * p:
         return refused(p, TOO_SHORT, checks.too_few_increments(n, p))
     angles = Trigonometry(series)
-    frames, steps = angles.frames.total(), angles.steps.total()
+    frames, steps = angles.frames.total, angles.steps.total
     estimate = moment_estimate(angles.mu, frames, steps)
     if finding := checks.check_spread(frames, steps):
         fit = refused(p, checks.DEGENERATE, finding)
@@ -147,7 +145,7 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
     motions, correlations = motions_of(estimate)
     correlations = correlations * checks.has_direction(steps)
     slowest = checks.relaxation_frames(correlations).max()
-    cov = frames.covariance()
+    cov = frames.covariance
     lagged = checks.lagged_covariances(angles, cov, slowest)
     failures = checks.failed_checks(angles, motions, correlations, lagged) | failures
 

@@ -1,9 +1,8 @@
 """Frames in time, and the trigonometric moments of their angles and increments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +16,8 @@ SLICES = 240  # sums are kept for so many stretches of time, to be merged into j
 PAIRS_PER_LONG_LAG = 25_000  # their noise in ρ is a tenth of what the checks allow
 
 
-class Moments(NamedTuple):
+@dataclass(frozen=True)
+class Moments:
     """Sums over frames or increments, with any leading axes."""
 
     size: np.ndarray  # (...)
@@ -32,6 +32,10 @@ class Moments(NamedTuple):
         size = present.sum(axis=-1)
         return cls(size, cos.sum(axis=-1), sin.sum(axis=-1), sin @ sin.mT, cos @ cos.mT)
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.size, self.cos, self.sin, self.sines, self.cosines))
+
+    @cached_property
     def total(self) -> "Moments":
         return Moments(*(sums.sum(axis=0) for sums in self))
 
@@ -43,6 +47,7 @@ class Moments(NamedTuple):
         size = np.maximum(self.size, 1)[..., None]
         return self.cos / size, self.sines / size[..., None]
 
+    @cached_property
     def covariance(self) -> np.ndarray:
         """S by moments. The stronger a correlation, the more of it comes from E cos(θⱼ ∓ θₖ).
 

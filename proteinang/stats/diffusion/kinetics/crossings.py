@@ -140,8 +140,6 @@ def jumps_between_cores(cores: np.ndarray, size: int, runs: Runs, dt: float) -> 
 
 def _transitions(states: np.ndarray, size: int, runs: Runs, lag: int) -> np.ndarray:
     """(blocks, K, K): pairs of frames `lag` apart, by their states."""
-    if size == 1 and states.min() == 0:  # most positions, which need no counting
-        return runs.pair_counts[:, :1, None].astype(int)
     cells = (runs.blocks[:-lag] * size + states[:-lag]) * size + states[lag:]
     counted = (runs.remaining[:-lag] >= lag) & (states[:-lag] >= 0)
     blocks = runs.blocks[-1] + 1

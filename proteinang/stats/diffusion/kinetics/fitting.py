@@ -129,7 +129,7 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
     times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0], rare)
     times, diagonals = (times, parts) if is_sum else _imitating_jumps(times, parts)
     # For jumps no wrapped normal may fit the increments, but their sines still have correlations.
-    scatter = increments.covariance() if is_sum else increments.means()[1]
+    scatter = increments.covariance if is_sum else increments.means()[1]
     covs = _covariances(times, diagonals, scatter, runs)
     mu = np.arctan2(means[0, :, 1], means[0, :, 0])
     spectrum = replace(spectrum, times=spectrum.times * dt)
