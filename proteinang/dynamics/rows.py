@@ -12,6 +12,9 @@ from proteinang.alignment.labels import with_residue_numbers
 from proteinang.stats.angles import wrap
 from proteinang.store.tables import Table
 
+# A time this far above its lower limit has a rate that cannot be told from 0.
+WIDEST_RATIO = 4
+
 
 class NoClock(Exception):
     """The family lacks this clock. The message tells the report's reader why."""
@@ -28,10 +31,13 @@ class Findings:
     summary: dict[str, Any] = field(default_factory=dict)
 
     def add(self, table: Table, columns: dict[str, Any]) -> None:
-        """Scalars are repeated down the rows."""
-        values = [np.ravel(column).tolist() for column in np.broadcast_arrays(*columns.values())]
-        rows = (dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True))
-        self.rows.setdefault(table.file, []).extend(rows)
+        """Arrays are broadcast together, and other values are repeated down the rows."""
+        arrays = {
+            name: each for name, each in columns.items() if isinstance(each, np.ndarray | list)
+        }
+        values = [each.ravel().tolist() for each in np.broadcast_arrays(*arrays.values())]
+        rows = [columns | dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
+        self.rows.setdefault(table.file, []).extend(rows if arrays else [columns])
 
     def table(self, table: Table, family: AlignedFamily) -> pl.DataFrame:
         """All rows, with the reference's numbering. Columns that nothing gave are empty."""
@@ -58,6 +64,21 @@ def open_ended(name: str, value: Any, low: Any, high: Any) -> dict[str, Any]:
     """Like `bounded`, but a finite end stays as a bound when the other is infinite."""
     columns = {name: value, f"{name}_low": low, f"{name}_high": high}
     return {key: np.where(np.isfinite(each), each, np.nan) for key, each in columns.items()}
+
+
+def time_columns(times: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns for relaxation times (K,), slowest first, and their limits; NaN for no time.
+
+    A time with no upper limit is given as its lower bound, so that sorting a table finds what is
+    surely slow. That bound is its lower limit, or the next time in the list if that is longer.
+    """
+    is_bound = np.isinf(high)
+    given = np.fmax.accumulate(np.where(is_bound, low, times)[::-1])[::-1]
+    apparent = np.where(is_bound & (times < WIDEST_RATIO * low), times, np.nan)
+    return open_ended("time_ps", given, low, high) | {
+        "lower_bound": is_bound,
+        "apparent_time_ps": apparent,
+    }
 
 
 def matrix_rows(

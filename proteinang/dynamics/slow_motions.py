@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from proteinang.dynamics.frames import Simulation
-from proteinang.dynamics.rows import Findings, open_ended
+from proteinang.dynamics.rows import Findings, time_columns
 from proteinang.dynamics.time_series import TimeSeries
 from proteinang.dynamics.timescales import Relaxation
 from proteinang.stats.diffusion.kinetics.slow_motions import (
@@ -37,13 +37,13 @@ def add_slow_motions(
         values[:] = _without_gaps(stored.read(each.position - 1, each.names[j])) * each.symmetry[j]
     motions = find_slow_motions(series, memories[chosen], simulation.runs, simulation.step_ps)
 
+    times = time_columns(*np.reshape([(m.time, m.low, m.high) for m in motions], (-1, 3)).T)
     for rank, motion in enumerate(motions, 1):
         labels = {"group": simulation.group, "rank": rank}
         parts = dict(zip(keys, motion.contributions, strict=True))
         positions = _leading_positions(parts)
         row = {
-            **open_ended("time_ps", motion.time, motion.low, motion.high),
-            "lower_bound": motion.lower_bound,
+            **{name: values[rank - 1].item() for name, values in times.items()},
             "residues": ", ".join(residue_names[position - 1] for position in positions),
             "positions": ",".join(map(str, positions)),
             "angle": max((key for key in keys if key[0] == positions[0]), key=parts.__getitem__)[1],

@@ -32,7 +32,7 @@ class GroupResult:
     slow_torsions: int
 
     def slowest(self, torsions: str) -> list[dict[str, Any]]:
-        """Each residue's main component, by falling lower limit: the surely slow first."""
+        """Each residue's main component, by falling lower limit, so the surely slow come first."""
         rows = [each.main for each in self.fits if each.torsions == torsions and each.main]
         return sorted(rows, key=lambda row: -row["time_ps_low"])
 
@@ -115,8 +115,8 @@ def _clear_ratio(slow: Relaxation, other: TimescaleFit, its_frames: Simulation) 
     """The main time of `slow` over the longest of `other`, if they are clearly apart."""
     if not slow.main or not other.model:
         return None
-    time, step = slow.main["time_ps"], its_frames.step_ps
-    ratio = float(time / other.times.max(initial=step))
+    time, step = slow.fit.times[slow.main["rank"] - 1], its_frames.step_ps
+    ratio = float(slow.main["time_ps"] / other.times.max(initial=step))
     apart = slow.main["time_ps_low"] > other.interval()[1].max(initial=step)
     # One excursion can give a precise time, but the autocorrelation then rests on one block.
     lag = np.clip(time / 2, max(slow.fit.lags[0], step), min(slow.fit.lags[-1], other.lags[-1]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proteinang.dynamics.frames import Simulation
-from proteinang.dynamics.rows import Findings, bounded, matrix_rows, open_ended
+from proteinang.dynamics.rows import Findings, bounded, matrix_rows, time_columns
 from proteinang.family.rotamers.wells import CHI, Wells, residue_types
 from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit, fit_timescales
 from proteinang.stats.diffusion.kinetics.model import WrappedOUSum
@@ -69,11 +69,11 @@ class Relaxation:
         large = np.flatnonzero(self.fit.shares >= MAIN_SHARE)
         if not len(large):
             return None
-        columns = self._components()
-        row = {name: values[large[0]].item() for name, values in columns.items()}
+        row = {name: values[large[0]].item() for name, values in self._components.items()}
         known = {name: None if value != value else value for name, value in row.items()}
         return {"position": self.position} | known
 
+    @cached_property
     def _components(self) -> dict[str, np.ndarray]:
         """Columns of `timescales.tsv`, with a last row for what is faster than the frames."""
         fit, variances = self.fit, np.einsum("kjj->kj", self.covs)
@@ -83,8 +83,7 @@ class Relaxation:
         return {
             "rank": np.arange(len(variances)) + 1,
             "share": np.append(fit.shares, max(1 - fit.shares.sum(), 0)),
-            **open_ended("time_ps", *times),
-            "lower_bound": np.append(fit.lower_bound, False),
+            **time_columns(*times),
             "status": np.append(status, FASTER_THAN_FRAMES),
             "angle": np.array(self.names)[leading],
             "spread": np.degrees(np.sqrt(variances[np.arange(len(leading)), leading])),
@@ -96,7 +95,7 @@ class Relaxation:
             row = {"rank": 1, "status": fit.status, "lower_bound": False}
             findings.add(TIMESCALES, self.labels | row)
             return
-        findings.add(TIMESCALES, self.labels | self._components())
+        findings.add(TIMESCALES, self.labels | self._components)
         curve = {"lag_ps": fit.lags, "observed": fit.observed, "error": fit.observed_se}
         curve["fitted"] = fit.model.autocorrelation(fit.lags)
         findings.add(AUTOCORRELATION, self.labels | curve)

@@ -16,7 +16,7 @@ from proteinang.config.switches import Switches
 from proteinang.dynamics import stage, time_series
 from proteinang.dynamics.frames import common_strides, regular_steps, simulations
 from proteinang.dynamics.jumps import add_conformer_jumps
-from proteinang.dynamics.rows import Findings, NoClock
+from proteinang.dynamics.rows import Findings, NoClock, time_columns
 from proteinang.family import stage as fit_stage
 from proteinang.stats.angles import wrap
 from proteinang.store.schemas import diffuse as schemas
@@ -54,6 +54,14 @@ def test_steps_break_at_replicas_restarts_and_missing_frames():
 )
 def test_replicas_are_thinned_to_one_spacing(steps, durations, strides):
     assert common_strides(np.array(steps), np.array(durations)).tolist() == strides
+
+
+def test_a_poorly_fixed_time_is_given_as_its_bound():
+    times, low = np.array([9000, 400, 100, np.nan]), np.array([60, 200, 80, np.nan])
+    columns = time_columns(times, low, np.array([np.inf, np.inf, 130, np.nan]))
+    assert_allclose(columns["time_ps"], [200, 200, 100, np.nan])
+    assert_allclose(columns["apparent_time_ps"], [np.nan, 400, np.nan, np.nan])
+    assert columns["lower_bound"].tolist() == [True, True, False, False]
 
 
 def test_series_read_in_pieces_equal_those_read_whole(peptide, tmp_path, monkeypatch):

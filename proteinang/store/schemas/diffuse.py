@@ -13,9 +13,14 @@ _TORSIONS = {"torsions": (pl.String, "`backbone`, or `side chain` for the χ ang
 _LOWER_BOUND = {
     "lower_bound": (
         pl.Boolean,
-        "True if the runs are too short to fix the time. Short runs usually underestimate it, so "
-        "quote it as at least `time_ps_low`; `time_ps_high` is empty.",
-    )
+        "True if the runs are too short to fix the time. `time_ps` is then the least that it can "
+        "be, and `time_ps_high` is empty.",
+    ),
+    "apparent_time_ps": (
+        pl.Float64,
+        "For a lower bound, the time that fits the runs best. Short runs usually underestimate "
+        "it. Empty if the runs do not fix even its order of magnitude.",
+    ),
 }
 _VERDICTS = (
     "`established` (one diffusion passed the five checks) or the check that failed: `degenerate`, "
@@ -150,7 +155,7 @@ TIMESCALES = Table(
         **_TORSIONS,
         "rank": (pl.Int32, "1 for the slowest. What is faster than the frames comes last."),
         "share": (pl.Float64, "Share of the torsions' variance that relaxes on this time scale."),
-        **with_interval("time_ps", "Relaxation time; empty unless `resolved` or `lower bound`."),
+        **with_interval("time_ps", "Relaxation time if `resolved`, or its `lower bound`."),
         **_LOWER_BOUND,
         "status": (
             pl.String,
@@ -181,7 +186,7 @@ SLOW_MOTIONS = Table(
     {
         **_GROUP,
         "rank": (pl.Int32, "1 for the slowest."),
-        **with_interval("time_ps", "Relaxation time."),
+        **with_interval("time_ps", "Relaxation time, or its lower bound."),
         **_LOWER_BOUND,
         "residues": (pl.String, "The residues that carry the motion, largest part first."),
         "positions": (pl.String, "Their alignment columns, separated by commas."),
