@@ -1,0 +1,143 @@
+"""Fits the chain model's coefficients, and rewrites `proteinang/family/chain/POLYMER.json`.
+
+    python -m benchmarks.studies.chain_tuning protein
+
+They maximise the density of held-out entries, with a ridge penalty. Small random subsets of each
+family are aligned and fitted too, so that the coefficients also suit a family of two or ten.
+JAX differentiates the very functions that `score` runs.
+"""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+from jax.flatten_util import ravel_pytree
+from scipy.optimize import minimize
+
+from benchmarks.aligned_families import align_family
+from benchmarks.harness import DATA, ROOT
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.identity import evenly_spaced
+from proteinang.family.chain.members import aligned_chains, in_chain_order, traits_of
+from proteinang.family.density.validation import cross_validate
+from proteinang.family.torsions import family_torsions
+from proteinang.stats.chain.model import has_relative
+from proteinang.stats.chain.prediction import Coefficients, Memory, predict, remember
+from proteinang.stats.chain.relatives import beside_relatives, nearest_relatives
+
+TUNED_ON = {"protein": ("serine_proteases", "globins", "staph_nuclease"), "RNA": ("trna",)}
+SUBSETS = 2, 2, 2, 3, 3, 5, 5, 10, 10  # entries
+MOST_CHAINS = 24  # predicted in one family
+EVALUATIONS = 80  # of the gradient; the last twenty gain under 0.005 nats
+RIDGE = {"protein": 0.002, "RNA": 0.02}  # RNA has a tenth of the data for each angle
+# How far each coefficient is expected to move from its plain value. Logits move furthest.
+SCALES = Coefficients(3, 1, 0.5, 2, np.array([0.5, 1, 1, 3, 3, 3, 3, 3, 0.5], "f4"))
+
+
+def subfamilies(name: str, scratch: Path) -> Iterator[AlignedFamily]:
+    sheet = pl.read_csv(DATA / "families" / name / "members.tsv", separator="\t", infer_schema=False)
+    sheet = sheet.select(f"{DATA}/families/{name}/" + pl.col("file").alias("file"), "chains")
+    sheet.columns = ["file", "chains"]
+    for seed, size in enumerate([sheet.height, *SUBSETS]):
+        sheet.sample(size, seed=seed).write_csv(path := scratch / "subset.tsv", separator="\t")
+        family = align_family(scratch / f"{name}{seed}", members=path)
+        if family.is_one_family and family.observations["fold"].n_unique() > 1:
+            yield family
+
+
+def examples(families: list[AlignedFamily]) -> tuple:
+    """The inputs of all their held-out chains, padded to one length and number of relatives."""
+    length = max(int((each.sequences != "-").sum(axis=1).max()) for each in families)
+    width = max(each.observations.height for each in families)
+    parts = []
+    for family in families:
+        torsions = family_torsions(family)
+        held_out = cross_validate(torsions, None, True)
+        chains = aligned_chains(family, torsions.as_table(held_out.fold, -1).max(axis=1))
+        new, cells = in_chain_order(chains, evenly_spaced(len(chains.kind), MOST_CHAINS))
+        chosen = padded(nearest_relatives(chains, new), width, -1)
+        new = new._replace(
+            column=padded(new.column, length, -1),
+            kind=padded(new.kind, length, -1),
+            linked=padded(new.linked, length, False),
+        )
+        residues, angles = beside_relatives(chains, new, chosen, traits_of(family.polymer))
+        theta = padded(chains.theta[cells], length, np.nan).transpose(1, 2, 0).astype("f4")
+        alone = padded(torsions.as_table(held_out.log_density, 0)[cells], length, 0).T.astype("f4")
+        by_angle = angles, np.nan_to_num(theta), np.isfinite(theta).astype("f4")
+        parts.append(((residues, has_relative(angles), alone), by_angle))
+    return tuple(
+        jax.tree.map(lambda *each, axis=axis: jnp.concatenate(each, axis), *side)
+        for axis, side in enumerate(zip(*parts, strict=True), 1)
+    )
+
+
+def padded(values: np.ndarray, size: int, fill: float) -> np.ndarray:
+    widths = [(0, 0), (0, size - values.shape[1]), *[(0, 0)] * (values.ndim - 2)]
+    return np.pad(values, widths, constant_values=fill)
+
+
+def gain(coefficients: Coefficients, inputs: tuple) -> jax.Array:
+    """Nats per residue over the position models: `ChainModel.score`, with JAX's loops."""
+
+    def residue_step(memory, inputs):
+        (residue, related, alone), by_angle = inputs
+
+        def angle_step(memory, inputs):
+            known, (angle, theta, seen) = inputs
+            predicted = predict(known, memory, residue, angle)
+            found = seen * jnp.log(predicted.law.density(theta)), predicted.fallback_share
+            return remember(memory, angle, predicted, theta, seen), found
+
+        steps = coefficients, by_angle
+        memory, (each, shares) = jax.lax.scan(angle_step, memory.entering(residue), steps)
+        ratio = jnp.logaddexp(each.sum(axis=0) - alone + jnp.log1p(-shares[0]), jnp.log(shares[0]))
+        return memory, jnp.where(related, ratio, 0).sum()
+
+    angles, _, seen = inputs[1]
+    gains = jax.lax.scan(residue_step, Memory.empty(*angles.theta.shape[2:]), inputs)[1]
+    return gains.sum() / seen.max(axis=1).sum()
+
+
+def fit(polymer: str, sets: list[tuple]) -> Coefficients:
+    """Each coefficient is the sum of a part that all angles share and a part of its own."""
+    plain = Coefficients.plain(sets[0][1][1].shape[1], traits_of(polymer).shape[1])
+    start, unpack = ravel_pytree((jax.tree.map(lambda each: each[0], plain), plain))
+
+    def coefficients(x):
+        parts = zip(plain, SCALES, *unpack(x), strict=True)
+        return Coefficients(*(base + scale * (shared + own) for base, scale, shared, own in parts))
+
+    with_gradient = jax.jit(jax.value_and_grad(lambda x, inputs: gain(coefficients(x), inputs)))
+
+    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+        gains, slopes = zip(*(with_gradient(x.astype("f4"), each) for each in sets), strict=True)
+        print(np.round(gains, 3), flush=True)
+        ridge = RIDGE[polymer]
+        return ridge * x @ x - np.mean(gains), 2 * ridge * x - np.mean(slopes, axis=0)
+
+    options = {"maxfun": EVALUATIONS, "maxcor": 30}
+    found = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    return coefficients(found.x.astype("f4"))
+
+
+def main(polymer: str, scratch: Path) -> None:
+    sets = []
+    for name in TUNED_ON[polymer]:
+        whole, *subsets = subfamilies(name, scratch)
+        sets += [examples([whole]), examples(subsets)]
+    found = fit(polymer, sets)._asdict()
+    lists = {name: np.array(values, float).round(3).tolist() for name, values in found.items()}
+    text = json.dumps(lists, separators=(",", ":")).replace("],[", "],\n[").replace(',"', ',\n"')
+    (ROOT / f"proteinang/family/chain/{polymer}.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(sys.argv[1], Path(temporary))

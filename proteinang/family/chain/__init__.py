@@ -1,0 +1,1 @@
+"""What does the family expect of a whole chain, with each residue given its neighbours?"""

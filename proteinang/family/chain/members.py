@@ -1,0 +1,45 @@
+"""A family's observations as the chain model takes them: as relatives, and as chains to predict."""
+
+import numpy as np
+
+from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.identity import GAP
+from proteinang.family.residue_kinds import BEFORE_PROLINE, KINDS, residue_kinds
+from proteinang.stats.chain.relatives import AlignedChains, Sequences
+
+# The classes of residue that share a taste in torsions. The first also affects the residue before.
+TRAITS = {
+    "protein": [["G"], ["P"], [BEFORE_PROLINE], ["I", "T", "V"], ["D", "N"]],
+    "RNA": [["A", "G"]],
+}
+
+
+def traits_of(polymer: str) -> np.ndarray:
+    """(classes, traits): 1 where a class of `KINDS` has the trait."""
+    return np.array([[kind in each for each in TRAITS[polymer]] for kind in KINDS[polymer]], "f4")
+
+
+def aligned_chains(family: AlignedFamily, units: np.ndarray) -> AlignedChains:
+    """Every observation. Those that share one of the `units` (observations,) are left out together."""
+    kind = residue_kinds(family.sequences, KINDS[family.polymer])
+    kind = np.where(family.sequences == GAP, -1, kind)[family.observations["member_index"]]
+    return AlignedChains(family.angles(), kind, family.previous_columns(), family.weights, units)
+
+
+def in_chain_order(
+    chains: AlignedChains, rows: np.ndarray, longest: int | None = None
+) -> tuple[Sequences, tuple[np.ndarray, np.ndarray]]:
+    """The observations `rows` without their gaps, each to be predicted without its own unit.
+
+    Of chains over `longest` residues, stretches are taken that run from the first one's start to
+    the last one's end. Also returns the cells that index a table (observations, columns) likewise.
+    """
+    is_gap = chains.kind[rows] < 0
+    lengths = (~is_gap).sum(axis=1)
+    length = min(lengths.max(), longest or lengths.max())
+    starts = (np.maximum(lengths - length, 0) * np.linspace(0, 1, len(rows))).astype(int)
+    order = np.argsort(is_gap, axis=1, kind="stable")
+    cells = rows[:, None], np.take_along_axis(order, starts[:, None] + np.arange(length), axis=1)
+    kind = chains.kind[cells]
+    linked = (chains.previous[cells] >= 0) & (np.arange(length) > 0)
+    return Sequences(np.where(kind >= 0, cells[1], -1), kind, linked, chains.unit[rows]), cells
