@@ -56,13 +56,14 @@ def command(
 
     FAMILY is its results folder. Each residue gets the log density of its torsions at its position,
     and p: the share of a true member's residues that are at least as unusual. p_shape is the same
-    for its distances to its neighbours in space. Chains of other families are skipped. So is a file
-    that has only such chains or cannot be read, unless no file is left.
+    for its distances to its neighbours in space. chain_log_density and p_context take its
+    neighbours along the chain into account. Chains of other families are skipped. So is a file that
+    has only such chains or cannot be read, unless no file is left.
     """
     import polars as pl
 
     from proteinang.family.model import FamilyModel
-    from proteinang.family.scoring import placement, scores
+    from proteinang.family.scoring import chains, placement, scores
     from proteinang.family.scoring.residue_summary import residue_summary
     from proteinang.family.scoring.shape import with_p_shape
     from proteinang.store.atomic import refuse_to_overwrite
@@ -93,6 +94,7 @@ def command(
     scored = scores.with_scores(model, placement.place_residues(model, residues, _remark))
     scored = with_p_shape(model, scored, _remark)
     scored = scores.with_members_left_out(model, scored, folder, _remark)
+    scored = chains.with_chain_scores(model, scored)
     if given is not None:
         from proteinang.dynamics.given import Homologue, with_scores_given
 

@@ -32,4 +32,5 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
         "shape": None,
         "side_chains": None,
         "contacts": None,
+        "chain": None,
     }

@@ -10,6 +10,7 @@ import polars as pl
 from proteinang.config.stages import stages_before
 from proteinang.errors import UserError
 from proteinang.family.contacts import Contacts
+from proteinang.family.chain.model import FamilyChain
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.model import Density
 from proteinang.family.migration import upgraded
@@ -57,6 +58,7 @@ class FamilyModel:
     shape: np.ndarray | None  # (positions, 4), the mean structure that places a new chain
     side_chains: SideChainModel | None = None  # None if the members had no χ angles
     contacts: Contacts | None = None
+    chain: FamilyChain | None = None  # each residue given its neighbours; None in format 1
 
     def score(
         self, theta: np.ndarray, columns: np.ndarray, kinds: np.ndarray
@@ -96,6 +98,7 @@ class FamilyModel:
             "shape": None if self.shape is None else np.ma.masked_invalid(self.shape).tolist(),
             "side_chains": self.side_chains and self.side_chains.to_dict(),
             "contacts": self.contacts and self.contacts.to_dict(),
+            "chain": self.chain and self.chain.to_dict(),
         }
         write_model(content, "family", folder / FILE)
 
@@ -132,6 +135,7 @@ class FamilyModel:
                 None if stored["shape"] is None else np.array(stored["shape"], float),
                 stored["side_chains"] and SideChainModel.from_dict(stored["side_chains"]),
                 stored["contacts"] and Contacts.from_dict(stored["contacts"]),
+                stored["chain"] and FamilyChain.from_dict(stored["chain"]),
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise UserError(f"{path} is damaged ({error!r}); run the workflow again") from None

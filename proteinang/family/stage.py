@@ -11,6 +11,7 @@ from proteinang.alignment.identity import strings
 from proteinang.alignment.placement import read_shape
 from proteinang.config.fit import Fit
 from proteinang.family.contacts import family_contacts
+from proteinang.family.chain.fitting import fit_chain
 from proteinang.family.couplings.table import write_couplings
 from proteinang.family.density.background import Background
 from proteinang.family.density.baseline import compare_with_kernel
@@ -46,24 +47,18 @@ def run(folder: Path, options: Fit) -> None:
     held_out, tuning, scores = _validate(family, torsions, options)
     folded = with_units_to_hold_out(family, torsions)
     side_chains = write_rotamers(family, folded, modes, mode_of)
-    model = _model(family, torsions, pooled, modes, tuning, _sampling(family, mode_of))
     contacts, p_shape = family_contacts(family, folded)
-    model = replace(model, side_chains=side_chains.model, contacts=contacts)
+    chain, chain_summary = fit_chain(family, torsions, held_out if tuning else None)
+    model = _model(family, torsions, pooled, modes, tuning)
+    model = replace(model, side_chains=side_chains.model, contacts=contacts, chain=chain)
     model.save(folder)
     _write_outliers(family, torsions, held_out, model, [side_chains.p, p_shape], options)
-    summary = describe(whole, family, torsions, options, pooled_summary, scores)
+    summary = describe(whole, family, torsions, options, pooled_summary, scores, chain_summary)
     couplings = write_couplings(family)
     for key in ("notes", "methods", "references"):
         summary[key] += side_chains.summary[key] + couplings.pop(key)
     summary["methods"] += [contacts.describe(family.polymer)] if contacts else []
     write_summary(couplings | summary, folder, "fit")
-
-
-def _sampling(family: AlignedFamily, mode_of: np.ndarray) -> dict[str, Any] | None:
-    if not family.is_one_family:
-        return None
-    theta = family.angles([*family.angle_names, *["omega"] * (family.polymer == "protein")])
-    return chain_template(family, theta, family.previous_columns(), mode_of)
 
 
 def _write_pooled(
@@ -141,7 +136,6 @@ def _model(
     pooled: VonMisesMixture,
     modes: Modes,
     tuning: Tuning | None,
-    sampling: dict[str, Any] | None,
 ) -> FamilyModel:
     background = Background.around(pooled, torsions.theta, torsions.kind, torsions.n_kinds)
     positions = family.positions.select(list(POSITION_SCHEMA))
@@ -161,6 +155,6 @@ def _model(
         density=density,
         tuning=tuning or Tuning.usual(),
         is_calibrated=tuning is not None,
-        sampling=sampling,
+        sampling=chain_template(family) if family.is_one_family else None,
         shape=read_shape(family.folder) if family.is_one_family else None,
     )

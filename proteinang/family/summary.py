@@ -20,12 +20,14 @@ def describe(
     options: Fit,
     pooled: dict[str, Any],
     scores: dict[str, Any] | None,
+    chain: dict[str, Any] | None,
 ) -> dict[str, Any]:
     """The summary of a fit to `family`, which is `whole` after thinning."""
     counts, units = _counts(whole, family, torsions), len(np.unique(torsions.cluster))
     return {
         "notes": _notes(family, units, counts, scores),
-        "methods": _methods(family, counts, options, pooled["components"], scores),
+        "methods": _methods(family, counts, options, pooled["components"], scores)
+        + _chain_methods(chain),
         "references": ["mardia2008", "mardia2016"],
         "angle_names": family.angle_names,
         "is_one_family": family.is_one_family,
@@ -33,6 +35,7 @@ def describe(
         "units": family.observations["unit"].n_unique(),
         "outlier_p": options.outlier_p,
         "held_out": scores,
+        "chain": chain,
         "pooled": pooled,
         "counts": counts,
     }
@@ -72,6 +75,17 @@ def _methods(
             "folds), and its p is its rank among the residues of other folds."
         )
     return methods
+
+
+def _chain_methods(chain: dict[str, Any] | None) -> list[str]:
+    if not chain or "residues" not in chain:
+        return []
+    return [
+        "A density over whole chains predicts each torsion from those before it and from the "
+        f"nearest of {chain['relatives']:,} chains, models or frames. On {chain['residues']:,} "
+        f"held-out residues, which also calibrated p_context, it gained "
+        f"{chain['gain_over_positions']:.2f} nats per residue over the position models."
+    ]
 
 
 def _counts(whole: AlignedFamily, family: AlignedFamily, torsions: Torsions) -> dict[str, int]:

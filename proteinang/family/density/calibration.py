@@ -81,6 +81,13 @@ class Calibration:
         log_p = np.interp(np.log(nominal), np.log(self.nominal), np.log(self.p))
         return np.exp(np.minimum(log_p, 0)) * np.minimum(nominal / self.nominal[0], 1)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: each.tolist() for name, each in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
+        return cls(np.array(stored["nominal"], float), np.array(stored["p"], float))
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -99,12 +106,10 @@ class Tuning:
         return {
             "scale_weights": self.scale_weights.tolist(),
             "background_factor": self.background_factor,
-            "calibration": {name: each.tolist() for name, each in vars(self.calibration).items()},
+            "calibration": self.calibration.to_dict(),
         }
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Tuning":
-        curve = Calibration(
-            *(np.array(stored["calibration"][key], float) for key in ("nominal", "p"))
-        )
+        curve = Calibration.from_dict(stored["calibration"])
         return cls(np.array(stored["scale_weights"], float), stored["background_factor"], curve)

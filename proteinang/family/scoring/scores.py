@@ -12,7 +12,7 @@ from proteinang.family.rotamers.wells import CHI
 from proteinang.family.scoring.placement import Remark
 from proteinang.store.schemas.align import TORSIONS
 from proteinang.store.schemas.extract import RESIDUE_KEYS
-from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS, SCORES
+from proteinang.store.schemas.fit import CHAIN_SCORES, OUTLIERS, SCORE_COLUMNS, SCORES
 
 
 def model_inputs(model: FamilyModel, placed: pl.DataFrame) -> tuple[np.ndarray, ...]:
@@ -43,6 +43,7 @@ def with_members_left_out(
     """A member would score too well in a model fitted to it, so it gets its held-out scores.
 
     It is known by its name and its angles: an edited file of the same name is a new structure.
+    Its rows also get its name, as `member`.
     """
     if not all(path.exists() for path in read_from(folder)):
         return scored
@@ -70,12 +71,14 @@ def with_members_left_out(
         rest = f"; {others:,} have none stored, and may score too well" if others > 0 else ""
         remark(f"{path} is a member, so {count:,} residues have their held-out scores{rest}")
     values = held_out.select("source", *keys, "position", cs.by_name(SCORES, require_all=False))
-    return scored.update(values, on=["source", *keys], maintain_order="left")
+    on = ["source", *keys]
+    scored = scored.update(values, on=on, maintain_order="left")
+    return scored.join(held_out.select(*on, "member"), on, "left", maintain_order="left")
 
 
 def score_table(model: FamilyModel, scored: pl.DataFrame) -> pl.DataFrame:
     """The rows of the family's chains, and the columns that users get."""
-    table = scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS)
+    table = scored.filter(pl.col("kind").is_not_null()).select(*SCORE_COLUMNS, *CHAIN_SCORES)
     labels = model.positions.select("position", "label")
     return table.join(labels, on="position", how="left", maintain_order="left")
 
@@ -87,6 +90,17 @@ def caveats(model: FamilyModel, scored: pl.DataFrame) -> list[str]:
         found.append("the members are not one family, so only their pooled mixture was used")
     if not model.is_calibrated:
         found.append("p is not calibrated: the family has no second structure to check it against")
+    if model.chain is None:
+        found.append(
+            "chain_log_density and p_context are empty: "
+            + (
+                "the model is from a release without them, and needs the workflow to be run again"
+                if model.is_one_family
+                else "they need the members to be one family"
+            )
+        )
+    elif scored["p_context"].count() < scored["chain_log_density"].count():
+        found.append("p_context is empty where there is no second structure to check it against")
     if model.polymer == "protein" and model.side_chains is None:
         found.append(
             "p_side_chain is empty: the members had no side chains, or the model is from a "

@@ -84,7 +84,8 @@ def beside_relatives(
     kind = np.where((column >= 0) & (chosen >= 0), known.kind.ravel()[cells], -1)
     present = kind >= 0
     same = present & (kind == own[..., None])
-    bonded_to = np.where(linked[..., None], np.roll(column, 1, axis=0), -2)
+    before = np.roll(column, 1, axis=0)
+    bonded_to = np.where(linked[..., None] & (before >= 0), before, -2)
     # Features are 0 in the padding, so that a chain's density does not depend on it.
     parted = (~present | (known.previous.ravel()[cells] != bonded_to)) & (own >= 0)[..., None]
     identity = same.sum(axis=0) / (present.sum(axis=0) + 1)

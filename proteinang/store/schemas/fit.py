@@ -34,6 +34,10 @@ SCORE_COLUMNS = {
     "p_shape": (pl.Float64, "The same for its distances to its neighbours in space."),
 }
 SCORES = ("log_density", "p", "p_side_chain", "p_shape")
+CHAIN_SCORES = {
+    "chain_log_density": (pl.Float64, "Given the residues before it; a chain's rows add up."),
+    "p_context": (pl.Float64, "Like `p`, but given its neighbours on both sides."),
+}
 
 POSITIONS = Table(
     "positions.tsv",
