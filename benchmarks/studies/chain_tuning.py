@@ -16,12 +16,13 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import polars as pl
 from jax.flatten_util import ravel_pytree
 from scipy.optimize import minimize
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA, ROOT
+from benchmarks.studies.chain_prediction import TUNED_ON
+from benchmarks.studies.refits import read_sheet
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import evenly_spaced
 from proteinang.family.chain.members import aligned_chains, in_chain_order, traits_of
@@ -31,7 +32,6 @@ from proteinang.stats.chain.model import has_relative
 from proteinang.stats.chain.prediction import Coefficients, Memory, predict, remember
 from proteinang.stats.chain.relatives import beside_relatives, nearest_relatives
 
-TUNED_ON = {"protein": ("serine_proteases", "globins", "staph_nuclease"), "RNA": ("trna",)}
 SUBSETS = 2, 2, 2, 3, 3, 5, 5, 10, 10  # entries
 MOST_CHAINS = 24  # predicted in one family
 EVALUATIONS = 80  # of the gradient; the last twenty gain under 0.005 nats
@@ -41,9 +41,7 @@ SCALES = Coefficients(3, 1, 0.5, 2, np.array([0.5, 1, 1, 3, 3, 3, 3, 3, 0.5], "f
 
 
 def subfamilies(name: str, scratch: Path) -> Iterator[AlignedFamily]:
-    sheet = pl.read_csv(DATA / "families" / name / "members.tsv", separator="\t", infer_schema=False)
-    sheet = sheet.select(f"{DATA}/families/{name}/" + pl.col("file").alias("file"), "chains")
-    sheet.columns = ["file", "chains"]
+    sheet = read_sheet(DATA / "families" / name / "members.tsv")
     for seed, size in enumerate([sheet.height, *SUBSETS]):
         sheet.sample(size, seed=seed).write_csv(path := scratch / "subset.tsv", separator="\t")
         family = align_family(scratch / f"{name}{seed}", members=path)

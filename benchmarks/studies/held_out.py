@@ -5,7 +5,6 @@ estimate too. With `--refit`, entries are also taken out of the input, the famil
 fitted again without them, and their files go through `score`.
 """
 
-import csv
 import sys
 import tempfile
 from pathlib import Path
@@ -16,19 +15,15 @@ from scipy.special import i0e
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA
+from benchmarks.studies.refits import refitted
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.config.extract import Extract
 from proteinang.config.fit import Fit
-from proteinang.errors import UserError
 from proteinang.family import stage
-from proteinang.family.model import FamilyModel
-from proteinang.family.scoring.placement import place_residues, read_residues
 from proteinang.family.scoring.scores import with_scores
 from proteinang.store.schemas.fit import OUTLIERS
 from proteinang.store.summaries import read_summary
 
 TUNED_ON = ("serine_proteases", "globins", "trypsin_like", "trna", "tpp_riboswitch")
-REFITS = 5
 
 
 def kernel_score(family: AlignedFamily) -> float:
@@ -65,31 +60,6 @@ def kernel_score(family: AlignedFamily) -> float:
     )
 
 
-def refitted_p(sheet: Path, scratch: Path) -> tuple[np.ndarray, int]:
-    """The p of each file's residues from a family made without it, and how many were refused."""
-    with sheet.open() as lines:
-        items = [
-            (sheet.parent / row["file"], row["chains"])
-            for row in csv.DictReader(lines, delimiter="\t")
-        ]
-    found, refused = [], 0
-    for fold in range(REFITS):
-        kept = [item for index, item in enumerate(items) if index % REFITS != fold]
-        rest = scratch / "rest.tsv"
-        rest.write_text("file\tchains\n" + "".join(f"{path}\t{chains}\n" for path, chains in kept))
-        align_family(folder := scratch / f"{sheet.parent.name}{fold}", members=rest)
-        stage.run(folder, Fit())
-        model = FamilyModel.load(folder)
-        for path, _ in items[fold::REFITS]:
-            residues = read_residues(model, path, None, Extract(), repr)
-            try:
-                placed = place_residues(model, residues, repr)
-                found.append(with_scores(model, placed)["p"].drop_nulls().to_numpy())
-            except UserError:
-                refused += 1
-    return np.concatenate(found), refused
-
-
 def main(scratch: Path, refit: bool) -> None:
     print("| Family | Model | Baseline | Gain | Independent kernel estimate | p < 0.01 |")
     print("|---" * 6 + "|")
@@ -107,7 +77,11 @@ def main(scratch: Path, refit: bool) -> None:
             flush=True,
         )
         if refit:
-            p, refused = refitted_p(sheet, scratch)
+            fits = list(refitted(sheet, scratch))
+            p = pl.concat(
+                [with_scores(model, placed)["p"].drop_nulls() for model, placed, _ in fits]
+            )
+            refused = sum(count for *_, count in fits)
             tails.append(
                 ("`score` after refitting", family.polymer, len(p), int((p < 0.01).sum()), refused)
             )

@@ -110,7 +110,9 @@ def draw_backbones(
 
 def _sequence(model: FamilyModel, template: dict[str, np.ndarray]) -> Sequences:
     kinds = residue_kinds(template["code"][None], model.residue_kinds)
-    return Sequences(template["position"][None] - 1, kinds, template["linked"][None], np.full(1, -1))
+    return Sequences(
+        template["position"][None] - 1, kinds, template["linked"][None], np.full(1, -1)
+    )
 
 
 def _modelled(stored: dict[str, Any], columns: np.ndarray) -> dict[str, np.ndarray]:

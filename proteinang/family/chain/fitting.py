@@ -51,7 +51,9 @@ def fit_chain(
     count = int(CHECKED_RESIDUES / min(length, LONGEST_STRETCH))
     rows, weight = weighted_sample(chains.weight * (fold >= 0), count)
     new, cells = in_chain_order(chains._replace(unit=fold), rows, LONGEST_STRETCH)
-    alone, p = (torsions.as_table(each, np.nan)[cells] for each in (held_out.log_density, held_out.p))
+    alone, p = (
+        torsions.as_table(each, np.nan)[cells] for each in (held_out.log_density, held_out.p)
+    )
     scores, scored = model.score(new, chains.theta[cells]), np.isfinite(p)
     weight = np.broadcast_to(weight[:, None], p.shape)[scored]
     gains = [

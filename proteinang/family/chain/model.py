@@ -86,7 +86,9 @@ class FamilyChain:
             angles[..., :-1], kind, previous, np.array(stored["weight"]), np.array(stored["unit"])
         )
         return cls(
-            ChainModel(known, np.array(stored["traits"], "f4"), coefficients_from(stored["coefficients"])),
+            ChainModel(
+                known, np.array(stored["traits"], "f4"), coefficients_from(stored["coefficients"])
+            ),
             angles[..., -1],
             stored["fallback_odds"],
             stored["calibration"] and Calibration.from_dict(stored["calibration"]),

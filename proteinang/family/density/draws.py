@@ -27,7 +27,9 @@ def draw_residue(
             [rest * background.uniform],
         ]
     )
-    used, drawn = np.unique(rng.choice(len(chances), n, p=chances / chances.sum()), return_inverse=True)
+    used, drawn = np.unique(
+        rng.choice(len(chances), n, p=chances / chances.sum()), return_inverse=True
+    )
     mu, kappa, lam = (
         np.concatenate([*parts, np.zeros_like(parts[1][:1])])[used]
         for parts in (
@@ -36,7 +38,9 @@ def draw_residue(
             (own.lam, background.lam),
         )
     )
-    scale = np.where(used[drawn] < len(own), rng.choice(density.scales, n, p=tuning.scale_weights), 1)
+    scale = np.where(
+        used[drawn] < len(own), rng.choice(density.scales, n, p=tuning.scale_weights), 1
+    )
 
     precisions, axes = np.linalg.eigh(with_diagonal(-lam, kappa + UNIFORM_PRECISION))
     root = axes / np.sqrt(np.maximum(precisions, UNIFORM_PRECISION))[:, None]

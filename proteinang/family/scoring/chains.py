@@ -45,4 +45,6 @@ def with_chain_scores(model: FamilyModel, scored: pl.DataFrame) -> pl.DataFrame:
         )
         inputs = (by_chain(each, np.nan) for each in (theta, own["log_density"], own["p"]))
         found[:, rows] = [each[cells] for each in model.chain.score(new, *inputs)]
-    return scored.hstack(pl.DataFrame(dict(zip(CHAIN_SCORES, found, strict=True)), nan_to_null=True))
+    return scored.hstack(
+        pl.DataFrame(dict(zip(CHAIN_SCORES, found, strict=True)), nan_to_null=True)
+    )

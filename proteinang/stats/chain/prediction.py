@@ -101,7 +101,9 @@ def predict(known: Coefficients, memory: Memory, residue: Residue, angle: Angle)
     """The law of the next angle of n chains. `residue` and `angle` may hold one chain for all."""
     xp = memory.noise.__array_namespace__()
     split = residue.likeness.shape[1]
-    logits = known.weights[:, :split] @ residue.likeness + known.weights[:, split:] @ memory.mismatch
+    logits = (
+        known.weights[:, :split] @ residue.likeness + known.weights[:, split:] @ memory.mismatch
+    )
     logits = logits + 50 * angle.known[:, None]
     both = xp.exp(xp.maximum(logits - logits.max(axis=2, keepdims=True), -30))
     both = both * angle.known[:, None]
@@ -184,7 +186,8 @@ def remember(
         xp.concatenate([deviation[:, None], damped[:, None], memory.deviations[:, 1:-1]], axis=1),
         xp.concatenate([circle, memory.circle[:, :2]], axis=1),
         memory.noise * NOISE_DECAY + surprise[:, None] * counted * (1 - NOISE_DECAY),
-        memory.level * LEVEL_DECAY + xp.asarray([log_error, predicted.log_spread, seen]).T * counted,
+        memory.level * LEVEL_DECAY
+        + xp.asarray([log_error, predicted.log_spread, seen]).T * counted,
     )
 
 

@@ -1,0 +1,37 @@
+"""Families aligned and fitted without some of their files, which then go through `score`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.aligned_families import align_family
+from proteinang.config.extract import Extract
+from proteinang.config.fit import Fit
+from proteinang.family import stage
+from proteinang.family.model import FamilyModel
+from proteinang.family.scoring.placement import place_residues, read_residues
+
+REFITS = 5
+
+
+def read_sheet(sheet: Path) -> pl.DataFrame:
+    """A shared member sheet as `file`, with its whole path, and `chains`."""
+    table = pl.read_csv(sheet, separator="\t", infer_schema=False)
+    table = table.rename({"structure": "file", "chain": "chains"}, strict=False)
+    return table.select(file=f"{sheet.parent}/" + pl.col("file"), chains="chains")
+
+
+def refitted(sheet: Path, scratch: Path) -> Iterator[tuple[FamilyModel, pl.DataFrame, int]]:
+    """For each fifth of the files: the others' model, their residues, and how many were refused."""
+    members = read_sheet(sheet)
+    files = members["file"].unique(maintain_order=True).to_list()
+    for fold in range(REFITS):
+        held_out, rest = files[fold::REFITS], scratch / "rest.tsv"
+        members.filter(~pl.col("file").is_in(held_out)).write_csv(rest, separator="\t")
+        align_family(folder := scratch / f"{sheet.parent.name}{fold}", members=rest)
+        stage.run(folder, Fit())
+        model = FamilyModel.load(folder)
+        residues = read_residues(model, held_out, None, Extract(), repr)
+        placed = place_residues(model, residues, repr).drop_nulls("kind")
+        yield model, placed, len(held_out) - placed["source"].n_unique()
