@@ -69,14 +69,16 @@ def stretches(theta: np.ndarray, length: int) -> np.ndarray:
     return rows[np.isfinite(theta[rows]).all(axis=(1, 2))]
 
 
-def with_errors(model: FamilyModel, placed: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+def with_errors(
+    model: FamilyModel, placed: pl.DataFrame, count: int, rng: np.random.Generator
+) -> pl.DataFrame:
     """Each chain, and copies of it in which `error` names the residues that were changed."""
     copies = [placed.with_columns(error=pl.lit("none"))]
     for chain in placed.partition_by(*MOLECULE, "model"):
         theta, columns, _ = model_inputs(model, chain)
         for name, possible in ERRORS.items():
             changes = possible(model, theta, columns)
-            for index in rng.permutation(len(changes))[:COPIES]:
+            for index in rng.permutation(len(changes))[:count]:
                 (rows, angles), changed = changes[index], theta.copy()
                 changed[rows] = angles
                 degrees = pl.DataFrame(np.degrees(changed), model.angle_names, orient="row")
@@ -87,11 +89,15 @@ def with_errors(model: FamilyModel, placed: pl.DataFrame, rng: np.random.Generat
     return pl.concat(copies, how="vertical_relaxed")
 
 
-def scored_errors(fits: Iterable[tuple[FamilyModel, pl.DataFrame, int]]) -> pl.DataFrame:
+def scored_errors(
+    fits: Iterable[tuple[FamilyModel, pl.DataFrame, int]], copies: int = COPIES
+) -> pl.DataFrame:
     """A row per sound residue, and one per error with its residues' lowest scores."""
     rng, parts = np.random.default_rng(0), []
     for model, placed, _ in fits:
-        scored = with_chain_scores(model, with_scores(model, with_errors(model, placed, rng)))
+        scored = with_chain_scores(
+            model, with_scores(model, with_errors(model, placed, copies, rng))
+        )
         planted = scored.filter(pl.col("error") != "none").group_by("source", "error")
         sound = scored.filter(error="none").drop_nulls("p")
         parts += [sound, planted.agg(pl.col(SCORES).min())]
@@ -118,9 +124,7 @@ def row(label: str, found: pl.DataFrame) -> str:
 
 
 def main(scratch: Path, names: list[str]) -> None:
-    print(
-        f"Each cell gives p / p_context.\n\n| Family | Sound, below {LEVEL} | {' | '.join(ERRORS)} |"
-    )
+    print(f"Cells give p / p_context.\n\n| Family | Sound, below {LEVEL} | {' | '.join(ERRORS)} |")
     print("|---" * (2 + len(ERRORS)) + "|")
     groups = {}
     for sheet in sheets(names):

@@ -27,17 +27,33 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import evenly_spaced
 from proteinang.family.chain.members import aligned_chains, in_chain_order, traits_of
 from proteinang.family.density.validation import cross_validate
-from proteinang.family.torsions import family_torsions
+from proteinang.family.residue_kinds import KINDS
+from proteinang.family.torsions import Torsions
+from proteinang.stats.angles import wrap
 from proteinang.stats.chain.model import has_relative
 from proteinang.stats.chain.prediction import Coefficients, Memory, predict, remember
-from proteinang.stats.chain.relatives import beside_relatives, nearest_relatives
+from proteinang.stats.chain.relatives import AlignedChains, beside_relatives, nearest_relatives
+from proteinang.stats.robust.sample import ColumnSample
 
 SUBSETS = 2, 2, 2, 3, 3, 5, 5, 10, 10  # entries
+MIXED = (
+    (2, 4),
+    (2, 8),
+    (2, 20),
+    (2, 20),
+    (3, 6),
+    (3, 18),
+    (4, 4),
+    (4, 16),
+    (8, 14),
+)  # close, distant
 MOST_CHAINS = 24  # predicted in one family
-EVALUATIONS = 80  # of the gradient; the last twenty gain under 0.005 nats
+EVALUATIONS = 80  # of the gradient; the last twenty gain about 0.01 nats
 RIDGE = {"protein": 0.002, "RNA": 0.02}  # RNA has a tenth of the data for each angle
 # How far each coefficient is expected to move from its plain value. Logits move furthest.
 SCALES = Coefficients(3, 1, 0.5, 2, np.array([0.5, 1, 1, 3, 3, 3, 3, 3, 0.5], "f4"))
+
+Case = tuple[AlignedChains, np.ndarray]  # a family, and the chains of it that are predicted
 
 
 def subfamilies(name: str, scratch: Path) -> Iterator[AlignedFamily]:
@@ -49,23 +65,50 @@ def subfamilies(name: str, scratch: Path) -> Iterator[AlignedFamily]:
             yield family
 
 
-def examples(families: list[AlignedFamily]) -> tuple:
+def as_case(family: AlignedFamily) -> Case:
+    chains = aligned_chains(family, family.observations["fold"].to_numpy())
+    return chains, evenly_spaced(len(chains.kind), MOST_CHAINS)
+
+
+def among_homologues(close: AlignedChains, distant: AlignedChains, seed: int) -> Case:
+    """A few entries of one protein, to be predicted, beside made-up homologues of it.
+
+    None of the families has both close and distant relatives, as most of a user's do. A homologue
+    differs from some entry, in sequence and angles, as one of the `distant` chains does from another.
+    """
+    rng, (n_close, n_distant) = np.random.default_rng(seed), MIXED[seed]
+    entries = rng.permutation(np.unique(close.unit, return_index=True)[1])
+    first, *others = rng.choice(len(distant.kind), 1 + n_distant, replace=False)
+    columns = np.flatnonzero(distant.kind[first] >= 0)[-close.kind.shape[1] :]
+    kind, theta = distant.kind[:, columns], distant.theta[:, columns]
+    rows = np.append(entries[:n_close], np.full(n_distant, entries[-1]))
+    mixed, made_up = AlignedChains(*(each[rows] for each in close)), slice(n_close, None)
+    mixed.theta[made_up] = wrap(mixed.theta[made_up] + theta[others] - theta[first])
+    changed = (kind[others] != kind[first]) & (mixed.kind[made_up] >= 0)
+    mixed.kind[made_up] = np.where(changed, kind[others], mixed.kind[made_up])
+    weight = np.repeat([n_close**-0.5, 1], [n_close, n_distant])
+    return mixed._replace(weight=weight, unit=np.arange(len(rows))), np.arange(n_close)
+
+
+def examples(cases: list[Case], polymer: str) -> tuple:
     """The inputs of all their held-out chains, padded to one length and number of relatives."""
-    length = max(int((each.sequences != "-").sum(axis=1).max()) for each in families)
-    width = max(each.observations.height for each in families)
+    length = max(int((chains.kind >= 0).sum(axis=1).max()) for chains, _ in cases)
+    width = max(len(chains.kind) for chains, _ in cases)
     parts = []
-    for family in families:
-        torsions = family_torsions(family)
+    for chains, rows in cases:
+        sample = ColumnSample.of(chains.theta, chains.weight, chains.unit)
+        kind = chains.kind[sample.observation, sample.column]
+        torsions = Torsions(**vars(sample), kind=kind, n_kinds=len(KINDS[polymer]))
         held_out = cross_validate(torsions, None, True)
-        chains = aligned_chains(family, torsions.as_table(held_out.fold, -1).max(axis=1))
-        new, cells = in_chain_order(chains, evenly_spaced(len(chains.kind), MOST_CHAINS))
+        fold = torsions.as_table(held_out.fold, -1).max(axis=1)
+        new, cells = in_chain_order(chains := chains._replace(unit=fold), rows)
         chosen = padded(nearest_relatives(chains, new), width, -1)
         new = new._replace(
             column=padded(new.column, length, -1),
             kind=padded(new.kind, length, -1),
             linked=padded(new.linked, length, False),
         )
-        residues, angles = beside_relatives(chains, new, chosen, traits_of(family.polymer))
+        residues, angles = beside_relatives(chains, new, chosen, traits_of(polymer))
         theta = padded(chains.theta[cells], length, np.nan).transpose(1, 2, 0).astype("f4")
         alone = padded(torsions.as_table(held_out.log_density, 0)[cells], length, 0).T.astype("f4")
         by_angle = angles, np.nan_to_num(theta), np.isfinite(theta).astype("f4")
@@ -126,10 +169,14 @@ def fit(polymer: str, sets: list[tuple]) -> Coefficients:
 
 
 def main(polymer: str, scratch: Path) -> None:
-    sets = []
+    groups, wholes = [], {}
     for name in TUNED_ON[polymer]:
-        whole, *subsets = subfamilies(name, scratch)
-        sets += [examples([whole]), examples(subsets)]
+        whole, *subsets = map(as_case, subfamilies(name, scratch))
+        groups, wholes[name] = [*groups, [whole], subsets], whole[0]
+    if polymer == "protein":
+        pair = wholes["staph_nuclease"], wholes["serine_proteases"]
+        groups.append([among_homologues(*pair, seed) for seed in range(len(MIXED))])
+    sets = [examples(cases, polymer) for cases in groups]
     found = fit(polymer, sets)._asdict()
     lists = {name: np.array(values, float).round(3).tolist() for name, values in found.items()}
     text = json.dumps(lists, separators=(",", ":")).replace("],[", "],\n[").replace(',"', ',\n"')

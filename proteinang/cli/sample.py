@@ -25,7 +25,8 @@ MOST_PDB_MODELS = 9999  # the MODEL record has four digits
     "--output",
     required=True,
     type=OUTPUT,
-    help="A table of backbone and side-chain torsions (.tsv, .csv, .parquet) or a multi-model backbone (.pdb, .cif).",
+    help="A table of backbone and side-chain torsions (.tsv, .csv, .parquet), or a "
+    "multi-model backbone (.pdb, .cif).",
 )
 @click.option(
     "--seed",

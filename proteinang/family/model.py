@@ -9,8 +9,8 @@ import polars as pl
 
 from proteinang.config.stages import stages_before
 from proteinang.errors import UserError
-from proteinang.family.contacts import Contacts
 from proteinang.family.chain.model import FamilyChain
+from proteinang.family.contacts import Contacts
 from proteinang.family.density.calibration import Tuning
 from proteinang.family.density.model import Density
 from proteinang.family.migration import upgraded

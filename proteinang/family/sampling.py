@@ -13,7 +13,7 @@ from proteinang.family.format_1_draws import draw_format_1
 from proteinang.family.model import FamilyModel
 from proteinang.family.residue_kinds import residue_kinds
 from proteinang.family.rotamers.wells import CHI
-from proteinang.stats.angles import Seed, checked_count
+from proteinang.stats.angles import Seed, checked_count, wrap
 from proteinang.stats.chain.relatives import Sequences
 
 MOST_RESIDUES = 20_000_000  # over all draws; the table then takes about 2 GB
@@ -102,10 +102,14 @@ def draw_backbones(
     drawn = chain.model.sample(new, np.stack(alone, axis=1), chain.fallback_odds, rng)
     if model.polymer != "protein":
         return drawn.theta
-    # A peptide is that of the relative which the residue follows, so cis goes with its own loop.
-    omega = np.where(drawn.relative >= 0, chain.omega[drawn.relative, new.column], np.nan)
-    omega = np.where(new.linked, np.nan_to_num(omega, nan=np.pi), np.nan)
-    return np.dstack([drawn.theta, omega])
+    # A peptide is cis as often as among the relatives that the residue follows. Its exact ω is the
+    # heaviest one's if that agrees: a different relative's at every bond would only add noise.
+    any_one, heaviest = (
+        np.nan_to_num(np.where(each >= 0, chain.omega[each, new.column], np.nan), nan=np.pi)
+        for each in (drawn.relative, drawn.heaviest)
+    )
+    omega = np.where(np.cos(any_one - heaviest) > 0, heaviest, any_one)
+    return np.dstack([drawn.theta, np.where(new.linked, wrap(omega), np.nan)])
 
 
 def _sequence(model: FamilyModel, template: dict[str, np.ndarray]) -> Sequences:

@@ -10,8 +10,8 @@ from proteinang.alignment.aligned import AlignedFamily, load_family
 from proteinang.alignment.identity import strings
 from proteinang.alignment.placement import read_shape
 from proteinang.config.fit import Fit
-from proteinang.family.contacts import family_contacts
 from proteinang.family.chain.fitting import fit_chain
+from proteinang.family.contacts import family_contacts
 from proteinang.family.couplings.table import write_couplings
 from proteinang.family.density.background import Background
 from proteinang.family.density.baseline import compare_with_kernel

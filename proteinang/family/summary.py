@@ -1,5 +1,6 @@
 """What the fit stage tells the report: counts of residues, notes, and the methods that it used."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,13 @@ from proteinang.family.torsions import Torsions
 from proteinang.stats.robust import distinct
 from proteinang.stats.robust.mode_errors import REFITS
 from proteinang.stats.uncertainty import MIN_BLOCKS
+
+NOUNS = {
+    "frame": "frames",
+    "NMR model": "NMR models",
+    "prediction": "predicted chains",
+    "structure": "chains",
+}
 
 
 def describe(
@@ -28,7 +36,7 @@ def describe(
         "notes": _notes(family, units, counts, scores),
         "methods": _methods(family, counts, options, pooled["components"], scores)
         + _chain_methods(chain),
-        "references": ["mardia2008", "mardia2016"],
+        "references": ["mardia2008", "mardia2016", *["richardson2008"] * _has_suites(family)],
         "angle_names": family.angle_names,
         "is_one_family": family.is_one_family,
         "unit_kind": family.unit_level,
@@ -49,10 +57,12 @@ def _methods(
     scores: dict[str, Any] | None,
 ) -> list[str]:
     used, skipped = counts["observations"], counts["observations_skipped"]
-    thinned = f", evenly spaced among {used + skipped:,}" if skipped else ""
+    thinned = f", evenly spaced among {used + skipped:,}," if skipped else ""
+    kinds = " and ".join(NOUNS[each] for each in family.observations["kind"].unique().sort())
+    symbols = [unicodedata.lookup(f"GREEK SMALL LETTER {name}") for name in family.angle_names]
     methods = [
-        f"The torsions {', '.join(family.angle_names)} of {counts['modelled']:,} residues in "
-        f"{used:,} chains, models or frames{thinned} were modelled by multivariate von Mises "
+        f"The torsions {', '.join(symbols)} of {counts['modelled']:,} residues in "
+        f"{used:,} {kinds}{thinned} were modelled by multivariate von Mises "
         "distributions, fitted by score matching with a wrapped-normal prior and heavy tails.",
         f"All positions together were fitted with a mixture of {components} components.",
     ]
@@ -64,6 +74,8 @@ def _methods(
             "density between them, and a further mode "
             f"holds at least {distinct.LEAST_POPULATION:.0%} of the weight."
         )
+    if _has_suites(family):
+        methods.append("Each suite, from one sugar to the next, was named after its conformer.")
     if family.is_one_family and (family.units.count > 1 or family.is_simulation):
         methods.append(
             f"Errors of the modes' parameters come from refits without each of up to {REFITS} "
@@ -77,12 +89,16 @@ def _methods(
     return methods
 
 
+def _has_suites(family: AlignedFamily) -> bool:
+    return family.is_one_family and family.polymer == "RNA"
+
+
 def _chain_methods(chain: dict[str, Any] | None) -> list[str]:
     if not chain or "residues" not in chain:
         return []
     return [
         "A density over whole chains predicts each torsion from those before it and from the "
-        f"nearest of {chain['relatives']:,} chains, models or frames. On {chain['residues']:,} "
+        f"nearest of {chain['relatives']:,} relatives. On {chain['residues']:,} "
         f"held-out residues, which also calibrated p_context, it gained "
         f"{chain['gain_over_positions']:.2f} nats per residue over the position models."
     ]

@@ -5,15 +5,17 @@ import polars as pl
 import pytest
 
 from benchmarks.aligned_families import align_family
+from benchmarks.studies.loop_closure import drawn_ends, nearest, real_ends
+from proteinang.alignment.aligned import load_family
 from proteinang.config.fit import Fit
 from proteinang.errors import UserError
 from proteinang.family import stage
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms
-from proteinang.family.sampling import _draw_modes, sample_torsions
+from proteinang.family.rotamers.wells import CHI
+from proteinang.family.sampling import sample_torsions
 from proteinang.geometry.torsions import dihedral
 from proteinang.stats.angles import wrap
-from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.structures import torsions
 
 
@@ -36,40 +38,39 @@ def rna(tmp_path_factory, example_data):
     return fitted(tmp_path_factory.mktemp("rna"), structures=[example_data / "tetraloops"])
 
 
-def test_each_position_keeps_its_own_model(protein):
-    model, rng = FamilyModel.load(protein), np.random.default_rng(0)
-    drawn, modes = sample_torsions(model, 6000), model.modes
-    for index, position in list(enumerate(drawn.residues["position"]))[1::3]:
-        own = modes[modes.column == position - 1]
-        shares = np.bincount(drawn.modes[:, index], minlength=len(own)) / 6000
-        np.testing.assert_allclose(shares, own.population / own.population.sum(), atol=0.03)
-        exact = MultivariateVonMises(own.mu[0], own.kappa[0], own.lam[0]).sample(6000, rng)
-        ours = drawn.angles[drawn.modes[:, index] == 0, index, :2]
-        found, expected = (
-            np.sin(x - own.mu[0]).T @ np.sin(x - own.mu[0]) / len(x) for x in (ours, exact)
-        )
-        np.testing.assert_allclose(found, expected, atol=0.15 * expected.max())
-
-
-def test_populations_hold_where_the_observed_pairs_have_other_margins():
-    populations, pairs = [np.array([0.8, 0.2]), np.full(2, 0.5)], np.array([10 * np.eye(2)] * 2)
-    drawn = _draw_modes(populations, pairs, np.array([0, 1]), 40_000, np.random.default_rng(0))
-    np.testing.assert_allclose(drawn.mean(axis=1), [0.2, 0.5], atol=0.01)
-
-
 def test_neighbours_counter_rotate_and_switch_together(protein):
     model = FamilyModel.load(protein)
-    drawn = sample_torsions(model, 3000)
-    stored, correlations, agreement = np.array(model.sampling["mode_pairs"]), [], []
+    drawn = sample_torsions(model, 1000)
+    real = model.modes.assign(load_family(protein).angles()).mode[:, drawn.residues["position"] - 1]
+    correlations, agreement = [], []
     for j in np.flatnonzero(drawn.residues["linked"]):
         major = drawn.modes[:, j - 1 : j + 1] == 0
         pair = drawn.angles[major.all(axis=1)][:, [j - 1, j], [1, 0]]
-        correlations.append(np.corrcoef(wrap(pair - pair[0]).T)[0, 1])
-        seen = stored[j]
-        if seen[1:, 1:].sum() > 2 * (seen[0, 1:].sum() + seen[1:, 0].sum()) + 1:
-            agreement.append(np.corrcoef(major.T)[0, 1])
+        if len(pair) > 100:
+            correlations.append(np.corrcoef(wrap(pair - pair[0]).T)[0, 1])
+        second = real[:, j - 1 : j + 1] == 1
+        if second.all(axis=1).sum() >= max(3, 0.8 * second.any(axis=1).sum()):
+            agreement.append(np.corrcoef((drawn.modes[:, j - 1 : j + 1] == 1).T)[0, 1])
     assert np.median(correlations) < -0.35
     assert len(agreement) > 2 and np.mean(agreement) > 0.6
+
+
+def test_loops_end_nearer_to_real_ones_than_if_residues_were_independent(protein):
+    model, loops = FamilyModel.load(protein), real_ends(load_family(protein))
+    independent = replace(model, chain=replace(model.chain, fallback_odds=1e9))
+    chained, alone = (
+        nearest(drawn_ends(each, list(loops)), np.array(list(loops.values())))
+        for each in (model, independent)
+    )
+    assert chained < 0.6 * alone
+
+
+def test_side_chains_have_the_angles_of_their_type(protein):
+    table = sample_torsions(FamilyModel.load(protein), 50).table()
+    counts = table.group_by("resname").agg(pl.sum_horizontal(pl.col("^chi.$").is_not_null()).mean())
+    found = dict(counts.iter_rows())
+    assert [found[name] for name in ("GLY", "ALA", "VAL", "LEU", "GLN")] == [0, 0, 1, 2, 3]
+    assert (table.filter(resname="VAL")["chi1"].abs() > 140).mean() > 0.5
 
 
 @pytest.mark.parametrize(("family", "suffix"), [("protein", ".pdb"), ("rna", ".cif.gz")])
@@ -82,7 +83,7 @@ def test_the_structure_has_the_tables_torsions(
     table, measured = pl.read_parquet(tmp_path / "drawn.parquet"), torsions(structure)
     keys = ["model", "resnum", "icode", "resname"]
     assert table[keys].equals(measured[keys]) and table["model"].max() == 5
-    for name in {*table.columns[table.columns.index("mode") + 1 :]} - {"chi"}:
+    for name in {*table.columns[table.columns.index("mode") + 1 :]} - {"chi", *CHI}:
         error = ((table[name] - measured[name] + 180) % 360 - 180).abs()
         assert error.max() < 0.3 and error.count() > 0.8 * table.height
 

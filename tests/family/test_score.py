@@ -13,7 +13,7 @@ from benchmarks.aligned_families import align_family
 from proteinang.cli.main import main
 from proteinang.config.fit import Fit
 from proteinang.family import stage
-from proteinang.store.schemas.fit import OUTLIERS, SCORE_COLUMNS
+from proteinang.store.schemas.fit import CHAIN_SCORES, OUTLIERS, SCORE_COLUMNS
 from proteinang.structures import read_structure, write_structure
 
 
@@ -61,7 +61,7 @@ def saved(structure, path):
 
 def test_a_flipped_peptide_is_the_most_unusual_place(family, proteases, score, tmp_path):
     before, _ = score(family, proteases[0])
-    assert before.columns == [*SCORE_COLUMNS, "label"]
+    assert before.columns == [*SCORE_COLUMNS, *CHAIN_SCORES, "label"]
     assert before["position"].count() > 215 and (before["p"] < 0.01).mean() < 0.03
     structure = read_structure(proteases[0])
     first, second = (protein(structure)[number][0] for number in ("105", "106"))

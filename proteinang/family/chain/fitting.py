@@ -21,7 +21,7 @@ KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 1.5 MB o
 # Held-out residues that calibrate p_context, in stretches of limited length. About 60 of them lie
 # below p = 0.01, which fixes that level to within a fifth or so.
 CHECKED_RESIDUES, LONGEST_STRETCH = 6000, 200
-FALLBACK_ODDS = 2.0 ** np.arange(-2, 7)  # those tried; the score is flat within a factor of two
+FALLBACK_ODDS = 4.0 ** np.arange(4)  # those tried; the score is flat within a factor of two
 
 
 def fit_chain(
@@ -51,16 +51,14 @@ def fit_chain(
     count = int(CHECKED_RESIDUES / min(length, LONGEST_STRETCH))
     rows, weight = weighted_sample(chains.weight * (fold >= 0), count)
     new, cells = in_chain_order(chains._replace(unit=fold), rows, LONGEST_STRETCH)
-    alone, p = (
-        torsions.as_table(each, np.nan)[cells] for each in (held_out.log_density, held_out.p)
-    )
-    scores, scored = model.score(new, chains.theta[cells]), np.isfinite(p)
-    weight = np.broadcast_to(weight[:, None], p.shape)[scored]
+    alone = torsions.as_table(held_out.log_density, np.nan)[cells]
+    scores, scored = model.score(new, chains.theta[cells]), np.isfinite(alone)
+    weight = np.broadcast_to(weight[:, None], alone.shape)[scored]
     gains = [
         np.average((scores.with_fallback(alone, odds) - alone)[scored], weights=weight)
         for odds in FALLBACK_ODDS
     ]
-    nominal = nominal_context_p(scores, new, chains.theta[cells], p)[scored]
+    nominal = nominal_context_p(scores, new, alone)[scored]
     chain = replace(
         chain,
         fallback_odds=float(FALLBACK_ODDS[np.argmax(gains)]),

@@ -20,7 +20,7 @@ def traits_of(polymer: str) -> np.ndarray:
 
 
 def aligned_chains(family: AlignedFamily, units: np.ndarray) -> AlignedChains:
-    """Every observation. Those that share one of the `units` (observations,) are left out together."""
+    """Every observation. Those of equal `units` (observations,) are left out together."""
     kind = residue_kinds(family.sequences, KINDS[family.polymer])
     kind = np.where(family.sequences == GAP, -1, kind)[family.observations["member_index"]]
     return AlignedChains(family.angles(), kind, family.previous_columns(), family.weights, units)

@@ -36,20 +36,20 @@ class FamilyChain:
     units: pl.DataFrame
 
     def score(
-        self, new: Sequences, theta: np.ndarray, log_density: np.ndarray, p: np.ndarray
+        self, new: Sequences, theta: np.ndarray, alone: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """`chain_log_density` and `p_context` (n, length); NaN for a residue with no angle.
 
-        `theta` is (n, length, angles) in radians. `log_density` and `p` (n, length) are each
-        residue's scores alone, from `FamilyModel.score`.
+        `theta` is (n, length, angles) in radians. `alone` (n, length) is each residue's log
+        density regardless of its neighbours, from `FamilyModel.score`.
         """
         scores = self.model.score(new, theta)
-        in_context = np.full(p.shape, np.nan)
+        in_context = np.full(alone.shape, np.nan)
         if self.calibration:
             has_relatives = (new.unit[:, None] != self.model.known.unit).any(axis=1)
-            nominal = nominal_context_p(scores, new, theta, p)
+            nominal = nominal_context_p(scores, new, alone)
             in_context[has_relatives] = self.calibration(nominal[has_relatives])
-        return scores.with_fallback(log_density, self.fallback_odds), in_context
+        return scores.with_fallback(alone, self.fallback_odds), in_context
 
     def to_dict(self) -> dict[str, Any]:
         known = self.model.known

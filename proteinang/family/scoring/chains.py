@@ -43,7 +43,7 @@ def with_chain_scores(model: FamilyModel, scored: pl.DataFrame) -> pl.DataFrame:
         new = Sequences(
             by_chain(columns, -1), by_chain(kinds, -1), linked, by_chain(units, -1).max(axis=1)
         )
-        inputs = (by_chain(each, np.nan) for each in (theta, own["log_density"], own["p"]))
+        inputs = (by_chain(each, np.nan) for each in (theta, own["log_density"]))
         found[:, rows] = [each[cells] for each in model.chain.score(new, *inputs)]
     return scored.hstack(
         pl.DataFrame(dict(zip(CHAIN_SCORES, found, strict=True)), nan_to_null=True)

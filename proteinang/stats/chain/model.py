@@ -27,7 +27,8 @@ class ChainScores(NamedTuple):
     """The result of `ChainModel.score`, for n chains."""
 
     log_density: np.ndarray  # (n, length, p) of each angle given those before it; 0 if missing
-    shortfall: np.ndarray  # (n, length, p), nats below the height of a lone narrow peak
+    log_height: np.ndarray  # (n, length, p) that its narrow peak would have alone; likewise
+    seen: np.ndarray  # (n, length, p), false for a missing angle
     fallback_share: np.ndarray  # (n, length)
 
     def with_fallback(self, fallback: np.ndarray, odds: float = 1) -> np.ndarray:
@@ -45,7 +46,8 @@ class ChainDraws(NamedTuple):
     """The result of `ChainModel.sample`."""
 
     theta: np.ndarray  # (n, length, p) in radians
-    relative: np.ndarray  # (n, length), a known chain that each residue follows; −1 for none
+    relative: np.ndarray  # (n, length), a known chain drawn by its weight there; −1 for none
+    heaviest: np.ndarray  # (n, length), the known chain with most weight there
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class ChainModel:
                     )
                     memory = remember(memory, angle, predicted, theta[at], seen[at])
         log_density = np.log(density, dtype=float) * seen
-        return ChainScores(log_density, np.log(PEAK / width) * seen - log_density, share)
+        return ChainScores(log_density, np.log(PEAK / width) * seen, seen > 0, share)
 
     def sample(
         self, new: Sequences, fallback: np.ndarray, odds: float = 1, rng: Seed = None
@@ -122,7 +124,7 @@ class ChainModel:
         """
         rng = np.random.default_rng(rng)
         seen, theta = np.isfinite(fallback), np.nan_to_num(fallback).astype("f4")
-        relative = np.empty(theta.shape[:2], np.int32)
+        relative, heaviest = np.empty((2, *theta.shape[:2]), np.int32)
         for start in range(0, len(theta), BATCH_CHAINS):
             rows, n = slice(start, start + BATCH_CHAINS), min(BATCH_CHAINS, len(theta) - start)
             chosen = nearest_relatives(self.known, new, rng)
@@ -137,7 +139,8 @@ class ChainModel:
                     theta[at] = np.where(alone, theta[at], predicted.law.sample(rng))
                     memory = remember(memory, angle, predicted, theta[at], seen[at].astype("f4"))
                 relative[rows, i] = np.append(chosen, -1)[choose(predicted.weights, rng)]
-        return ChainDraws(np.where(seen, wrap(theta), np.nan), relative)
+                heaviest[rows, i] = chosen[0, predicted.weights.argmax(axis=1)]
+        return ChainDraws(np.where(seen, wrap(theta), np.nan), relative, heaviest)
 
     def _steps(
         self, new: Sequences, chosen: np.ndarray
