@@ -74,7 +74,7 @@ def among_homologues(close: AlignedChains, distant: AlignedChains, seed: int) ->
     """A few entries of one protein, to be predicted, beside made-up homologues of it.
 
     None of the families has both close and distant relatives, as most of a user's do. A homologue
-    differs from some entry, in sequence and angles, as one of the `distant` chains does from another.
+    differs from some entry, in sequence and angles, as one `distant` chain does from another.
     """
     rng, (n_close, n_distant) = np.random.default_rng(seed), MIXED[seed]
     entries = rng.permutation(np.unique(close.unit, return_index=True)[1])

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import spearmanr
 
 from benchmarks.aligned_families import align_family
 from benchmarks.studies.loop_closure import drawn_ends, nearest, real_ends
@@ -15,7 +16,7 @@ from proteinang.family.rebuilding import backbone_atoms
 from proteinang.family.rotamers.wells import CHI
 from proteinang.family.sampling import sample_torsions
 from proteinang.geometry.torsions import dihedral
-from proteinang.stats.angles import wrap
+from proteinang.stats.angles import circular_mean, wrap
 from proteinang.structures import torsions
 
 
@@ -38,29 +39,36 @@ def rna(tmp_path_factory, example_data):
     return fitted(tmp_path_factory.mktemp("rna"), structures=[example_data / "tetraloops"])
 
 
-def test_neighbours_counter_rotate_and_switch_together(protein):
-    model = FamilyModel.load(protein)
-    drawn = sample_torsions(model, 1000)
-    real = model.modes.assign(load_family(protein).angles()).mode[:, drawn.residues["position"] - 1]
-    correlations, agreement = [], []
+def without_neighbours(model):
+    return replace(model, chain=replace(model.chain, fallback_odds=1e9))
+
+
+def test_neighbours_counter_rotate(protein):
+    drawn, correlations = sample_torsions(FamilyModel.load(protein), 500), []
     for j in np.flatnonzero(drawn.residues["linked"]):
-        major = drawn.modes[:, j - 1 : j + 1] == 0
-        pair = drawn.angles[major.all(axis=1)][:, [j - 1, j], [1, 0]]
-        if len(pair) > 100:
-            correlations.append(np.corrcoef(wrap(pair - pair[0]).T)[0, 1])
-        second = real[:, j - 1 : j + 1] == 1
-        if second.all(axis=1).sum() >= max(3, 0.8 * second.any(axis=1).sum()):
-            agreement.append(np.corrcoef((drawn.modes[:, j - 1 : j + 1] == 1).T)[0, 1])
+        pair = drawn.angles[:, [j - 1, j], [1, 0]]
+        correlations.append(spearmanr(wrap(pair - circular_mean(pair))).statistic)
     assert np.median(correlations) < -0.35
-    assert len(agreement) > 2 and np.mean(agreement) > 0.6
+
+
+def test_neighbouring_modes_are_paired_as_in_the_members(protein):
+    model = FamilyModel.load(protein)
+    members = model.modes.assign(load_family(protein).angles()).mode
+
+    def share_of_new_pairs(drawn):
+        same = drawn.modes[:, None] == members[:, drawn.residues["position"] - 1]
+        in_modes = (drawn.modes[:, 1:] >= 0) & (drawn.modes[:, :-1] >= 0)
+        return (~(same[..., 1:] & same[..., :-1]).any(axis=1))[in_modes].mean()
+
+    chained, alone = (sample_torsions(each, 300) for each in (model, without_neighbours(model)))
+    assert share_of_new_pairs(chained) < share_of_new_pairs(alone) / 2
 
 
 def test_loops_end_nearer_to_real_ones_than_if_residues_were_independent(protein):
     model, loops = FamilyModel.load(protein), real_ends(load_family(protein))
-    independent = replace(model, chain=replace(model.chain, fallback_odds=1e9))
     chained, alone = (
         nearest(drawn_ends(each, list(loops)), np.array(list(loops.values())))
-        for each in (model, independent)
+        for each in (model, without_neighbours(model))
     )
     assert chained < 0.6 * alone
 

@@ -156,7 +156,7 @@ class ChainModel:
 
 def has_relative(angles: Angle) -> np.ndarray:
     """(length, n) from stacked `angles`: whether some relative has an angle of the residue."""
-    return angles.known.any(axis=(1, 3))
+    return angles.known.max(axis=(1, 3)) > 0
 
 
 def with_odds(share: np.ndarray, odds: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What is known about a chain before any of its angles: its relatives, and how alike they are."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -137,5 +138,5 @@ def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
     half = window // 2
     sums = np.pad(values.astype(np.int16), [(half, half), (0, 0), (0, 0)])
     for _ in range(2):
-        sums = sum(sums[start : len(sums) - half + start] for start in range(half + 1))
+        sums = reduce(np.add, (sums[at : len(sums) - half + at] for at in range(half + 1)))
     return sums * np.float32(1 / (half + 1) ** 2)
