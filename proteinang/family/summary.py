@@ -1,18 +1,20 @@
 """What the fit stage tells the report: counts of residues, notes, and the methods that it used."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.aligned import MODELLED_ANGLES, AlignedFamily
 from proteinang.config.fit import Fit
 from proteinang.family.torsions import Torsions
 from proteinang.stats.robust import distinct
 from proteinang.stats.robust.mode_errors import REFITS
 from proteinang.stats.uncertainty import MIN_BLOCKS
 
+SYMBOLS = dict(
+    zip([*MODELLED_ANGLES["protein"], *MODELLED_ANGLES["RNA"]], "φψαβγδεζχ", strict=True)
+)
 NOUNS = {
     "frame": "frames",
     "NMR model": "NMR models",
@@ -59,7 +61,7 @@ def _methods(
     used, skipped = counts["observations"], counts["observations_skipped"]
     thinned = f", evenly spaced among {used + skipped:,}," if skipped else ""
     kinds = " and ".join(NOUNS[each] for each in family.observations["kind"].unique().sort())
-    symbols = [unicodedata.lookup(f"GREEK SMALL LETTER {name}") for name in family.angle_names]
+    symbols = [SYMBOLS.get(name, name) for name in family.angle_names]
     methods = [
         f"The torsions {', '.join(symbols)} of {counts['modelled']:,} residues in "
         f"{used:,} {kinds}{thinned} were modelled by multivariate von Mises "

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from proteinang.alignment.aligned import AlignedFamily
+from proteinang.alignment.aligned import MODELLED_ANGLES, AlignedFamily
 from proteinang.family.chain.context import nominal_context_p
-from proteinang.family.chain.members import aligned_chains, in_chain_order, traits_of
+from proteinang.family.chain.members import TRAITS, aligned_chains, in_chain_order, traits_of
 from proteinang.family.chain.model import FamilyChain, coefficients_from
 from proteinang.family.density.calibration import Calibration
 from proteinang.family.density.validation import HeldOut
 from proteinang.family.torsions import Torsions
 from proteinang.stats.chain.model import ChainModel
+from proteinang.stats.chain.prediction import Coefficients
 from proteinang.stats.chain.relatives import MOST_RELATIVES, AlignedChains
 
 KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 1.5 MB of `model.json`
@@ -36,8 +37,7 @@ def fit_chain(
     count = int(np.clip(KEPT_RESIDUES / length, MOST_RELATIVES, MOST_KEPT))
     rows, weight = weighted_sample(chains.weight, count)
     known = AlignedChains(*(each[rows] for each in chains))._replace(weight=weight)
-    tuned = files(__package__).joinpath(f"{family.polymer}.json").read_text(encoding="utf-8")
-    model = ChainModel(known, traits_of(family.polymer), coefficients_from(json.loads(tuned)))
+    model = ChainModel(known, traits_of(family.polymer), _coefficients(family))
     omega = np.full(known.kind.shape, np.nan)
     if family.polymer == "protein":
         omega = family.angles(["omega"])[rows, :, 0]
@@ -65,6 +65,14 @@ def fit_chain(
         calibration=Calibration.fit(nominal, weight),
     )
     return chain, summary | {"residues": len(nominal), "gain_over_positions": float(max(gains))}
+
+
+def _coefficients(family: AlignedFamily) -> Coefficients:
+    """`benchmarks/studies/chain_tuning.py` fitted them, for each polymer's usual angles."""
+    if family.angle_names != MODELLED_ANGLES[family.polymer]:
+        return Coefficients.plain(len(family.angle_names), len(TRAITS[family.polymer]))
+    path = files(__package__) / f"{family.polymer}.json"
+    return coefficients_from(json.loads(path.read_text(encoding="utf-8")))
 
 
 def weighted_sample(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
