@@ -18,6 +18,7 @@ from proteinang.switches.features import (
     torsion_features,
 )
 from proteinang.switches.finding.sample import Sample
+from proteinang.switches.observed import GEOMETRY_SAMPLE
 
 LONGEST_BOND = 2.01  # Å; the readers take a longer C–N for a break
 
@@ -78,21 +79,27 @@ def swung(backbones, first, last, degrees):
     return atoms.reshape(backbones.shape)
 
 
-def sample_of(backbones, in_time_order=False) -> Sample:
+def torsions_of(backbones):
+    """φ, ψ and ω (members, residues) as the extract stage stores them: none reaches over a break."""
+    torsion = bat_coordinates(backbones.reshape(len(backbones), -1, 3)).torsion
+    psi, omega, phi = np.moveaxis(torsion.reshape(len(backbones), -1, 3), 2, 0)
+    broken = np.linalg.norm(backbones[:, 1:, 0] - backbones[:, :-1, 2], axis=2) > LONGEST_BOND
+    for angle in (psi, omega, phi):
+        angle[:, 1:][broken] = np.nan
+    return {"phi": phi, "psi": np.roll(psi, -1, axis=1), "omega": omega}
+
+
+def sample_of(backbones, torsions=None, in_time_order=False) -> Sample:
     """What the stage would search, had these independent chains been read from files."""
     n, places = len(backbones), backbones[:, :, 1]
-    atoms = backbones.reshape(n, -1, 3)
-    torsion = bat_coordinates(atoms).torsion.reshape(n, -1, 3)
-    broken = np.linalg.norm(backbones[:, 1:, 0] - backbones[:, :-1, 2], axis=2) > LONGEST_BOND
-    torsion[:, 1:][broken] = np.nan
-    torsion[:, :, 0] = np.roll(torsion[:, :, 0], -1, axis=1)
-    torsion[:, distorted_columns(backbones)] = np.nan
-    torsions = torsion_features(
-        dict(zip(["phi", "psi", "omega"], torsion.transpose(2, 0, 1)[[2, 0, 1]], strict=True))
-    )
+    spoilt = distorted_columns(backbones[:GEOMETRY_SAMPLE])
+    torsions = {
+        name: np.where(spoilt, np.nan, each)
+        for name, each in (torsions or torsions_of(backbones)).items()
+    }
     fit = superpose_on_core(places, np.ones(n))
     return Sample(
-        join_features([distance_features(places, "protein"), torsions]),
+        join_features([distance_features(places, "protein"), torsion_features(torsions)]),
         np.ones(n),
         move(places, fit.rotation, fit.translation),
         in_time_order=in_time_order,

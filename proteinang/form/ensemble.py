@@ -107,9 +107,10 @@ def places_at(family: AlignedFamily, columns: np.ndarray) -> tuple[np.ndarray, n
 def _with_coordinates(family: AlignedFamily) -> AlignedFamily:
     """Keep the frames of a trajectory that have coordinates, and give them its whole weight."""
     keys, weight = ["member", "model"], pl.col("weight")
+    series = pl.coalesce("track", -1 - pl.col("member_index"))
     stored = pl.scan_parquet(family.folder / BACKBONE.file, glob=False).select(keys).unique()
-    kept = family.observations.with_columns(total=weight.sum().over("member")).join(
+    kept = family.observations.with_columns(total=weight.sum().over(series)).join(
         stored.collect(), on=keys, how="semi", maintain_order="left"
     )
-    scale = (pl.col("total") / weight.sum().over("member")).fill_nan(0)
+    scale = (pl.col("total") / weight.sum().over(series)).fill_nan(0)
     return replace(family, observations=kept.with_columns(weight * scale).drop("total"))

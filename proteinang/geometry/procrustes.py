@@ -11,6 +11,7 @@ from proteinang.geometry.rotations import kabsch, move
 
 SMALLEST_CORE = 8  # positions; a shorter chain is superposed whole
 REWEIGHTINGS = 10  # the core has stopped changing by then
+CORE_SAMPLE = 200  # observations; they give each position's variance to about 6%
 ROUNDING = 1e-6  # Å²; files give coordinates to 0.001 Å
 
 
@@ -44,17 +45,20 @@ def superpose_on_core(places: np.ndarray, weights: np.ndarray) -> Superposition:
     `weights` is (observations,).
     """
     present = ~np.isnan(places[..., 0])
-    places = np.nan_to_num(places)
+    places, everyone = np.nan_to_num(places), np.arange(len(places))
     fullest = present.sum(axis=1).argmax()
     mean, stiffness = places[fullest], present[fullest].astype(float)
     size = max(places.shape[1] // 2, SMALLEST_CORE)
+    some = np.union1d(np.linspace(0, len(places) - 1, CORE_SAMPLE).astype(int), fullest)
+    # The core is sought in some of the observations. The last two steps fit it, the last in all.
     for step in range(REWEIGHTINGS + 2):
-        used = present * stiffness
+        rows = everyone if step > REWEIGHTINGS else some
+        used = present[rows] * stiffness
         placed = np.count_nonzero(used, axis=1) >= 3
         used[~placed] = 1
-        rotation, translation = kabsch(mean, places, used)
-        moved = move(places, rotation, translation)
-        shares = present * (weights * placed)[:, None]
+        rotation, translation = kabsch(mean, places[rows], used)
+        moved = move(places[rows], rotation, translation)
+        shares = present[rows] * (weights[rows] * placed)[:, None]
         known = shares.any(axis=0)
         shares /= np.where(known, shares.sum(axis=0), 1)
         mean = np.einsum("np,npd->pd", shares, moved)

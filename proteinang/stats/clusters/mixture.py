@@ -12,7 +12,9 @@ from scipy.special import i0e
 
 OUTSIDE = -1  # the label of an observation that is in no cluster
 STRAY_VALUES = 0.02  # the share of a cluster's values that come from the background
-OUTSIDERS = 0.02  # the prior share of observations that are in no cluster
+# The prior share of observations that are in no cluster. One length must then be about four
+# standard deviations from every cluster, which allows for tails longer than normal ones.
+OUTSIDERS = 0.002
 POOLING = 3  # observations' worth of the pooled variance that each cluster's variance is given
 # A few flipped angles would widen a cluster for all. Those this many standard deviations off are
 # left to the background, and the rest are fitted again.

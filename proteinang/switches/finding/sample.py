@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from proteinang.alignment.identity import evenly_spaced
 from proteinang.stats.clusters.components import Components, principal_components
 from proteinang.stats.clusters.mixture import POOLING, ClusterMixture
 from proteinang.switches.features import Features
 from proteinang.switches.finding.sequence import Relatives
 
 COMPONENTS = 5  # of the distances; later ones mix several motions
+COMPONENT_DISTANCES = 1500  # neighbouring distances repeat each other, so this many show any motion
 # Standard deviations between two sides at which a measure confirms them: it alone then puts 93%
 # of the observations on the right side.
 SEPARATION = 3.0
@@ -74,7 +76,8 @@ class Sample:
     @cached_property
     def components(self) -> Components | None:
         """The principal components of the sure distances, if there are any."""
-        lengths = self.features.values[self.sure & ~self.features.measures.circular]
+        rows = np.flatnonzero(self.sure & ~self.features.measures.circular)
+        lengths = self.features.values[rows[evenly_spaced(len(rows), COMPONENT_DISTANCES)]]
         return principal_components(lengths, self.counts, COMPONENTS) if len(lengths) else None
 
     def region(self, columns: np.ndarray) -> "Sample":
@@ -129,9 +132,8 @@ class Sample:
         seen = ~np.isnan(values)
         own = np.where(seen, values - values[seen].mean(), 0)
         # Each distance y is regressed on these values x, over the observations that have both.
-        sums = self._powers @ np.stack([seen, own, own**2], axis=1, dtype=np.float32)
-        (_, x, xx), (y, xy, _), (yy, _, _) = sums.transpose(0, 2, 1)
-        n = sums[0, :, 0].clip(1)
+        (n, x, xx), (y, xy, _), (yy, _, _) = self._sums(np.stack([seen, own, own**2]))
+        n = n.clip(1)
         xx, xy, yy = xx - x * x / n, xy - x * y / n, yy - y * y / n
         repeats = (xy**2 > REPEATS**2 * np.maximum(xx * yy, 1e-6)) & (n > seen.sum() / 2)
         rows = np.flatnonzero(repeats & ~self.features.measures.circular)
@@ -153,12 +155,18 @@ class Sample:
 
     def _moments(self, sides: np.ndarray) -> tuple[np.ndarray, ...]:
         """Size, mean and variance (2, measures), and whether half of both sides have each."""
-        members = ((sides[:, None] == [0, 1]) * self.counts[:, None]).astype(np.float32)
-        totals = self._powers.reshape(-1, len(sides)) @ members
-        size, sums, squares = totals.reshape(3, -1, 2).transpose(0, 2, 1)
+        members = (sides == np.arange(2)[:, None]) * self.counts
+        size, sums, squares = self._sums(members)
         mean, squares = np.stack([sums, squares]) / np.maximum(size, 1e-9)
-        enough = np.maximum(members.sum(axis=0) / 2, 2) - 1e-3
+        enough = np.maximum(members.sum(axis=1) / 2, 2) - 1e-3
         return size, mean, np.maximum(squares - mean**2, 0), (size >= enough[:, None]).all(axis=0)
+
+    def _sums(self, weights: np.ndarray) -> np.ndarray:
+        """(3, rows of `weights`, measures): weighted sums of each of the `_powers`."""
+        flat = self._powers.reshape(-1, weights.shape[1])
+        # A product with each row is twice as fast as one with so thin a matrix.
+        sums = np.array([flat @ row for row in weights.astype(np.float32)])
+        return sums.reshape(len(weights), 3, -1).transpose(1, 0, 2)
 
     @cached_property
     def _powers(self) -> np.ndarray:

@@ -91,11 +91,11 @@ def find_splits(sample: Sample, level: float) -> list[Split]:
             continue
         tried[sort[index]] += 1
         sides, seed = seed_sides.sides[index], seeds[[index]]
-        untried &= seed_sides.correlation(sides) < SAME_SEED
+        untried &= ~seed_sides.repeat(sides)
         if seed.kind[0] == Kind.DEPARTURE and _is_explained(sample, seed.column[0], sides, found):
             continue
         if split := split_from(sample, seed, sample.counts, loosest):
-            untried &= seed_sides.correlation(split.sides) < SAME_SEED
+            untried &= ~seed_sides.repeat(split.sides)
             found.append(split)
     found = _distinct(sample, found)
     ranked = [replace(split, rank=min(rank, MOST_RELAXED)) for rank, split in enumerate(found, 1)]
@@ -197,14 +197,22 @@ class _Sides:
 
     def __init__(self, sides: np.ndarray) -> None:
         self.sides = sides
-        self._indicators = np.stack([sides != OUTSIDE, sides == 1]).astype(np.float32)
+        self._indicators = np.stack([sides == 0, sides == 1]).astype(np.float32)
 
     def correlation(self, other: np.ndarray) -> np.ndarray:
         """The absolute correlation with `other`, over the observations that both place."""
-        sums = self._indicators @ np.stack([other != OUTSIDE, other == 1], 1).astype(np.float32)
-        (n, theirs), (ours, both) = sums.transpose(0, 2, 1).astype(float)
-        spread = ours * (n - ours) * theirs * (n - theirs)
-        return np.abs(n * both - ours * theirs) / np.sqrt(np.maximum(spread, 1))
+        (a, b), (c, d) = self._tables(other)
+        return np.abs(a * d - b * c) / np.sqrt(np.maximum((a + b) * (c + d) * (a + c) * (b + d), 1))
+
+    def repeat(self, other: np.ndarray) -> np.ndarray:
+        """Which are `other` all but exactly, or with noise: several differ in each direction."""
+        correlation, fewest = self.correlation(other), self._tables(other).min(axis=(0, 1))
+        return correlation >= np.where(fewest > 1, SAME_SPLIT, SAME_SEED)
+
+    def _tables(self, other: np.ndarray) -> np.ndarray:
+        """(2, 2, splits): how many observations are on each side here and in `other`."""
+        sums = self._indicators @ (other[:, None] == [0, 1]).astype(np.float32)
+        return sums.transpose(0, 2, 1).astype(float)
 
 
 def _are_lone_side_chains(seeds: Candidates, sides: _Sides) -> np.ndarray:
