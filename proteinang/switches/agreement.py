@@ -15,6 +15,7 @@ from proteinang.store.tables import Table
 from proteinang.switches.model import CONFORMER_NAMES
 
 MOST_TESTED_VALUES = 4  # of one column, the commonest; each is tested against all the others
+SLIGHT = 0.25  # pairs of switches with a lower adjusted Rand index are not worth the permutations
 MOST_VALUES = 50  # a column with more holds names or measurements
 
 
@@ -25,13 +26,36 @@ def conformer_labels(conformer: pl.Series) -> np.ndarray:
 
 
 def agreement_rows(
-    family: AlignedFamily, switches: np.ndarray, other: np.ndarray, names: Sequence[str]
+    family: AlignedFamily,
+    switches: np.ndarray,
+    other: np.ndarray,
+    names: Sequence[str],
+    least: float = -1,
 ) -> list[dict[str, Any]]:
     """How far each of `switches` (switches, observations) agrees with the labels `other`.
 
-    Labels count from 0, the commonest first, and `names` are those of `other`. The test asks
-    whether the conformers' populations differ between one value of `other` and the rest.
+    Labels count from 0, the commonest first, and `names` are those of `other`. Only an adjusted
+    Rand index of at least `least` is tested.
     """
+    tables = [cross_table(labels, other) for labels in switches]
+    agreement = np.array([adjusted_rand(table) for table in tables])
+    p, close = np.full(len(switches), np.nan), agreement >= least
+    if close.any():
+        p[close] = _p_values(family, switches[close], other)
+    matches = (
+        "; ".join(
+            f"{CONFORMER_NAMES[conformer]}: {names[counts.argmax()]}"
+            for conformer, counts in enumerate(table)
+            if counts.any()
+        )
+        for table in tables
+    )
+    columns = zip(agreement, p, matches, strict=True)
+    return [dict(zip(("adjusted_rand", "p", "matches"), row, strict=True)) for row in columns]
+
+
+def _p_values(family: AlignedFamily, switches: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether the conformers' populations differ between one value of `other` and the rest."""
     indicators = (switches.T[..., None] == np.arange(switches.max() + 1)).astype(float)
     indicators[switches.T == OUTSIDE] = np.nan
     tested = 1 if other.max() == 1 else min(other.max() + 1, MOST_TESTED_VALUES)
@@ -39,22 +63,15 @@ def agreement_rows(
     for value in range(tested):
         comparison = family.comparison(other == value, (other != value) & (other != OUTSIDE))
         p = np.fmin(p, comparison.groups.test(indicators[comparison.rows]).p)
-    rows = []
-    for labels, own_p in zip(switches, np.minimum(p * tested, 1), strict=True):
-        table = cross_table(labels, other)
-        matches = "; ".join(
-            f"{CONFORMER_NAMES[conformer]}: {names[counts.argmax()]}"
-            for conformer, counts in enumerate(table)
-            if counts.any()
-        )
-        rows.append({"adjusted_rand": float(adjusted_rand(table)), "p": own_p, "matches": matches})
-    return rows
+    return np.minimum(p * tested, 1)
 
 
 def agreement_table(table: Table, rows: list[dict[str, Any]]) -> pl.DataFrame:
     """The `rows` with their q-values, the closest agreement first."""
     found = pl.DataFrame(rows, table.schema)
-    found = found.with_columns(q=q_values(found["p"].to_numpy()))
+    # An untested row still counts as a test, since its data chose to skip it.
+    p = found["p"].to_numpy()
+    found = found.with_columns(q=np.where(np.isnan(p), np.nan, q_values(np.nan_to_num(p, nan=1))))
     return found.sort("adjusted_rand", descending=True, maintain_order=True)
 
 
@@ -65,7 +82,7 @@ def switch_pairs(family: AlignedFamily, labels: np.ndarray) -> list[dict[str, An
         for later in range(1, len(labels))
         if len(np.unique(labels[later][labels[later] != OUTSIDE])) > 1
         for earlier, row in enumerate(
-            agreement_rows(family, labels[:later], labels[later], CONFORMER_NAMES), 1
+            agreement_rows(family, labels[:later], labels[later], CONFORMER_NAMES, SLIGHT), 1
         )
     ]
 

@@ -67,8 +67,8 @@ def _search(
     switches, motions, notes = found[: options.max_switches], find_motions(sample, found), []
     if len(found) > len(switches):
         notes.append(
-            f"The {len(switches)} most prominent of {len(found)} switches are reported; "
-            "raise `switches.max_switches` for the rest."
+            f"The {len(switches)} most prominent switches are reported. Raise "
+            f"`switches.max_switches` for the {len(found) - len(switches)} others that were found."
         )
     for name, columns in regions.items():
         own, continuous = search_region(sample, name, columns, options.max_q)

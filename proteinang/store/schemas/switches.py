@@ -106,7 +106,11 @@ CONFORMER_CONTRASTS = Table(
 )
 AGREEMENT = {
     "adjusted_rand": (pl.Float64, "Adjusted Rand index: 1 if they divide alike, 0 by chance."),
-    "p": (pl.Float64, "From a test over independent units; empty if there are too few."),
+    "p": (
+        pl.Float64,
+        "From a test over independent units. It is empty if there are too few, or if two switches "
+        "hardly agree.",
+    ),
     "q": (pl.Float64, "False discovery rate at which they are said to go together."),
     "matches": (pl.String, "What each conformer mostly goes with: `A: inactive; B: active`."),
 }

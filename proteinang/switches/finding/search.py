@@ -11,14 +11,12 @@ from proteinang.switches.finding.candidates import Kind
 from proteinang.switches.finding.ranking import by_novelty, by_prominence, standing
 from proteinang.switches.finding.sample import Sample
 from proteinang.switches.finding.splits import (
-    LEAST_SHARE_OF_BEST,
-    PERFECT_SEPARATION,
     SAME_SPLIT,
     find_splits,
     is_same_split,
     split_from,
 )
-from proteinang.switches.finding.switch import LOOP_GAP, MOST_CONFORMERS, Switch, cells, turned_rows
+from proteinang.switches.finding.switch import LOOP_GAP, MOST_CONFORMERS, Switch, cells
 
 SAME_PART = 0.6  # the Jaccard index of two splits' moving residues at which they move one part
 SMALLEST_PART = 8  # residues; a shorter stretch is a loop, and may hold several switches
@@ -113,12 +111,9 @@ def _move_one_part(first: Switch, second: Switch) -> bool:
 
 
 def _turn_one_loop(first: Switch, second: Switch) -> bool:
-    """Whether neighbouring torsions show the two switches about as well as anything does."""
-    return bool(np.any(np.abs(first.turned[:, None] - second.turned) <= LOOP_GAP)) and all(
-        split.separations[turned_rows(first.sample, split)].max(initial=0)
-        >= LEAST_SHARE_OF_BEST * min(split.separations[split.rows[0]], PERFECT_SEPARATION)
-        for split in first.splits + second.splits
-    )
+    if not (first.shows_in_torsions and second.shows_in_torsions):
+        return False
+    return bool(np.any(np.abs(first.turned[:, None] - second.turned) <= LOOP_GAP))
 
 
 def _lies_within(part: Switch, loop: Switch) -> bool:

@@ -21,7 +21,10 @@ LEAST_SHARE_OF_BEST = 0.8
 PERFECT_SEPARATION = 8  # standard deviations; such a measure misplaces one observation in 30,000
 STRAGGLERS = 0.2  # of the distance between the sides, on either hand of its middle
 REFINEMENTS = 4  # the sides have nearly always settled by the third
-MOST_TRIED = 100  # of each sort of seed, which bounds the time in a family whose every loop differs
+# The seeds that are refined, the clearest first. This bounds the time in a family whose every loop
+# differs. A motion gives many seeds in space, and doubtful columns rank last anyway.
+MOST_TRIED = {Kind.SPACE: 60, Kind.TORSION: 30, Kind.DEPARTURE: 15, Kind.SIDE_CHAIN: 10}
+DOUBTFUL_SHARE = 0.2
 # Correlations between two splits' sides. They may be one split if a tenth of the observations
 # differ, and name the same motion if fewer do. If one in thirty does, a seed is skipped.
 SAME_SPLIT, SAME_RESIDUES, SAME_SEED = 0.8, 0.85, 0.93
@@ -50,6 +53,8 @@ class Split:
         The measures that place an observation, best first.
     columns
         The alignment columns that move.
+    turning
+        The backbone's torsions that confirm the sides, as rows of the measures.
     rank
         By how many splits `log_p` may be divided, as a false discovery rate.
     """
@@ -61,6 +66,7 @@ class Split:
     separations: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
+    turning: np.ndarray
     rank: int = 1
 
     @property
@@ -80,21 +86,24 @@ def find_splits(sample: Sample, level: float) -> list[Split]:
     loosest = min(MOST_RELAXED * level, 1)
     passed = np.flatnonzero(log_p <= np.log(loosest))
     passed = passed[np.lexsort([log_p[passed], _order(candidates)[passed]])]
-    seeds, sort = candidates[passed], _order(candidates)[passed]
-    seed_sides = _Sides(seeds.sides(gaps.threshold[passed]))
+    seeds, log_p, thresholds = candidates[passed], log_p[passed], gaps.threshold[passed]
+    seed_sides = _Sides(seeds.sides(thresholds))
     found: list[Split] = []
-    untried, tried = np.ones(len(passed), bool), np.zeros(2 * len(Kind))
-    if not sample.is_region:
-        untried &= ~_are_lone_side_chains(seeds, seed_sides)
-    for index in range(len(passed)):
-        if not untried[index] or tried[sort[index]] >= MOST_TRIED:
+    untried = ~_are_lone_side_chains(seeds, seed_sides) | sample.is_region
+    allowance = np.outer([1, DOUBTFUL_SHARE], [MOST_TRIED[kind] for kind in Kind])
+    for index, sort in enumerate(zip(seeds.doubtful.astype(int), seeds.kind, strict=True)):
+        if not untried[index] or allowance[sort] < 1:
             continue
-        tried[sort[index]] += 1
+        allowance[sort] -= 1
         sides, seed = seed_sides.sides[index], seeds[[index]]
         untried &= ~seed_sides.repeat(sides)
         if seed.kind[0] == Kind.DEPARTURE and _is_explained(sample, seed.column[0], sides, found):
             continue
-        if split := split_from(sample, seed, sample.counts, loosest):
+        if sample.in_time_order:
+            split = split_from(sample, seed, sample.counts, loosest)
+        else:
+            split = _refined(sample, seed, sides, log_p[index], sample.counts)
+        if split:
             untried &= ~seed_sides.repeat(split.sides)
             found.append(split)
     found = _distinct(sample, found)
@@ -106,21 +115,29 @@ def find_splits(sample: Sample, level: float) -> list[Split]:
 def split_from(sample: Sample, seed: Candidates, weights: np.ndarray, level: float) -> Split | None:
     """Test one variable among the observations that have `weights`, and refine its two sides."""
     log_p, gaps = seed.test(weights, sample.least_count)
-    frames = 1.0
     if sample.in_time_order and log_p[0] <= np.log(level):
-        frames = frames_per_observation(seed.values[0, weights > 0], gaps)
-        log_p, gaps = seed.test(weights / frames, sample.least_count)
+        weights = weights / frames_per_observation(seed.values[0, weights > 0], gaps)
+        log_p, gaps = seed.test(weights, sample.least_count)
     if log_p[0] > np.log(level):
         return None
-    sides = _without_stragglers(sample, seed, seed.sides(gaps.threshold)[0])
+    return _refined(sample, seed, seed.sides(gaps.threshold)[0], log_p[0], weights)
+
+
+def _refined(
+    sample: Sample, seed: Candidates, sides: np.ndarray, log_p: float, weights: np.ndarray
+) -> Split | None:
+    """Choose the measures that confirm a seed's `sides`, and place the observations by those.
+
+    It is None if no measure confirms them. `weights` are those with which the seed was tested.
+    """
+    sides = _without_stragglers(sample, seed, sides)
     kind, measures = seed.kind[0], sample.features.measures
     # Side chains turn too freely to place an observation, unless they are the switch.
-    usable = (sample.sure | seed.doubtful[0]) & (
-        measures.in_side_chain == (kind == Kind.SIDE_CHAIN)
-    )
+    usable = measures.in_side_chain == (kind == Kind.SIDE_CHAIN)
+    usable &= sample.sure | seed.doubtful[0]
     # A continuous motion shows in many distances, and noise leaves a gap in one of them by chance.
     if kind == Kind.SPACE and (consensus := sample.consensus(seed.values[0])) is not None:
-        again = replace(seed, values=consensus[None]).test(weights / frames, sample.least_count)[1]
+        again = replace(seed, values=consensus[None]).test(weights, sample.least_count)[1]
         if np.isnan(again.threshold[0]):
             return None
     for _ in range(REFINEMENTS):
@@ -144,7 +161,11 @@ def split_from(sample: Sample, seed: Candidates, weights: np.ndarray, level: flo
         separations = separations * usable
     else:
         columns = moving_columns(sample, sides, separations, rows, kind == Kind.DEPARTURE)
-    return Split(sides, seed, float(log_p[0]), (weights > 0) / frames, separations, rows, columns)
+    turned = np.flatnonzero(
+        measures.circular & ~measures.in_side_chain & (separations >= SEPARATION)
+    )
+    tested = weights / sample.counts
+    return Split(sides, seed, float(log_p), tested, separations, rows, columns, turned)
 
 
 def _without_stragglers(sample: Sample, seed: Candidates, sides: np.ndarray) -> np.ndarray:

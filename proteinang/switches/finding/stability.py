@@ -9,11 +9,11 @@ from proteinang.switches.finding.sample import Sample
 from proteinang.switches.finding.splits import Split
 from proteinang.switches.finding.switch import Switch, cells
 
-RESAMPLES = 50  # the standard error of a stability is then at most 0.07
+RESAMPLES = 40  # the standard error of a stability is then at most 0.08
 FEWEST_DRAWN = (
     1.5  # two draws of a conformer; a conformer of three is drawn less in a fifth of cases
 )
-MEASURES_TRIED = 3  # besides the seed; any of a split's best measures could have found it
+MEASURES_TRIED = 2  # besides the seed; any of a split's best measures could have found it
 
 
 def stabilities(switch: Switch, counts: np.ndarray, level: float) -> np.ndarray:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from proteinang.stats.clusters.mixture import OUTSIDE, ClusterMixture
-from proteinang.switches.finding.sample import SEPARATION, Sample
-from proteinang.switches.finding.splits import Split
+from proteinang.switches.finding.sample import Sample
+from proteinang.switches.finding.splits import LEAST_SHARE_OF_BEST, PERFECT_SEPARATION, Split
 
 MOST_CONFORMERS = 8  # the rarer ones of a loop that has more are left without a conformer
 LOOP_GAP = 2  # torsions at most this many columns apart are in one loop
@@ -51,7 +51,7 @@ class Switch:
         With `torsions_only` it is a loop, described by the torsions that turn and nothing else.
         """
         if torsions_only:
-            rows = np.unique(np.concatenate([turned_rows(sample, split) for split in splits]))
+            rows = np.unique(np.concatenate([_turned_rows(sample, split) for split in splits]))
             columns = np.unique(sample.features.measures.column[rows])
         else:
             rows = np.array(list(dict.fromkeys(row for split in splits for row in split.rows)))
@@ -103,15 +103,22 @@ class Switch:
     @cached_property
     def turned(self) -> np.ndarray:
         """The columns whose backbone torsions confirm any of its splits."""
-        rows = np.concatenate([turned_rows(self.sample, split) for split in self.splits])
+        rows = np.concatenate([_turned_rows(self.sample, split) for split in self.splits])
         return self.sample.features.measures.column[rows]
 
+    @cached_property
+    def shows_in_torsions(self) -> bool:
+        """Whether torsions show each of its splits about as well as anything does."""
+        return all(
+            split.separations[_turned_rows(self.sample, split)].max(initial=0)
+            >= LEAST_SHARE_OF_BEST * min(split.separations[split.rows[0]], PERFECT_SEPARATION)
+            for split in self.splits
+        )
 
-def turned_rows(sample: Sample, split: Split) -> np.ndarray:
+
+def _turned_rows(sample: Sample, split: Split) -> np.ndarray:
     """The backbone's torsions that confirm a split, in the columns that move."""
-    measures = sample.features.measures
-    confirm = measures.circular & ~measures.in_side_chain & (split.separations >= SEPARATION)
-    return np.flatnonzero(confirm)[np.isin(measures.column[confirm], split.columns)]
+    return split.turning[np.isin(sample.features.measures.column[split.turning], split.columns)]
 
 
 def cells(partitions: list[np.ndarray]) -> np.ndarray:
