@@ -1,7 +1,8 @@
 """Finding states without labels, beside the two usual ways to cluster conformations.
 
-Both sides start from aligned coordinates and torsions in memory. The remarks are adjusted Rand indices with the
-published states: for us the best of the first few switches, as `known_states.SETS` allows.
+Both sides start from aligned coordinates and torsions in memory. The remarks are adjusted Rand
+indices with the published states: for us the best of the first few switches, as many as
+`known_states.SETS` allows, and for the peers their one clustering.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,7 +59,9 @@ def real_cases(name: str, observed: Observed) -> Iterator[Case]:
 
     truths = [labels[column].to_numpy() for column in columns]
     size = f"{labels.height} {name}"
-    return beside_peers(size, sample, lambda: all_distances(observed.ensemble.places), truths, tried)
+    return beside_peers(
+        size, sample, lambda: all_distances(observed.ensemble.places), truths, tried
+    )
 
 
 def simulated_cases(backbone: np.ndarray, members: int) -> Iterator[Case]:

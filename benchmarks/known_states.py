@@ -34,14 +34,16 @@ def labelled_family(name: str, folder: Path) -> AlignedFamily:
 
 
 def best_agreement(partitions: list[np.ndarray], truth: pl.Series | np.ndarray) -> float:
-    """The best adjusted Rand index of any partition. Those it leaves out count as one more cluster."""
+    """The best adjusted Rand index of any partition. Those left out count as a cluster."""
     known = np.unique(np.asarray(truth), return_inverse=True)[1]
     return max((float(adjusted_rand(cross_table(p + 1, known))) for p in partitions), default=0)
 
 
 def ras_loop(number: int) -> tuple[Sample, np.ndarray, np.ndarray]:
     """One of Ras's two loops: a sample, its angles (chains, torsions), and rascore's clusters."""
-    table = pl.read_csv(DATA / f"reference/angles/ras_sw{number}.tsv.gz", separator="\t", infer_schema=False)
+    table = pl.read_csv(
+        DATA / f"reference/angles/ras_sw{number}.tsv.gz", separator="\t", infer_schema=False
+    )
     angles = {
         name: np.radians(table.select(f"^{name}_.*$").cast(pl.Float64).to_numpy())
         for name in ("phi", "psi")

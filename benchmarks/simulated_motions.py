@@ -80,7 +80,7 @@ def swung(backbones, first, last, degrees):
 
 
 def torsions_of(backbones):
-    """φ, ψ and ω (members, residues) as the extract stage stores them: none reaches over a break."""
+    """φ, ψ and ω (members, residues) as they are stored: none reaches over a break."""
     torsion = bat_coordinates(backbones.reshape(len(backbones), -1, 3)).torsion
     psi, omega, phi = np.moveaxis(torsion.reshape(len(backbones), -1, 3), 2, 0)
     broken = np.linalg.norm(backbones[:, 1:, 0] - backbones[:, :-1, 2], axis=2) > LONGEST_BOND

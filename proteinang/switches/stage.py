@@ -46,8 +46,10 @@ def run(folder: Path, options: Switches, regions: Mapping[str, str] | None = Non
         }
         observed = Observed.of(family, options.max_frames)
         switches, motions, notes = _search(observed.sample, named, options)
+        weights = observed.modelled.weights[observed.rows]
         reported = [
-            ReportedSwitch(number, each, observed) for number, each in enumerate(switches, 1)
+            ReportedSwitch(number, each.commonest_first(weights), observed)
+            for number, each in enumerate(switches, 1)
         ]
         tables = _tables(observed, reported, motions, options.max_q)
         summary = _summary(observed, len(reported), notes, options)

@@ -35,7 +35,7 @@ SHALLOWEST_DIP = 0.5
 EMPTY_DIP = 0.2
 # The levels of the checks of shape. One motion shows in many variables, each with its own chance
 # gaps, so they are set to keep uniform and skewed motions under 5% in benchmarks/studies.
-DIP_P, FLAT_P, TAIL_P = 0.01, 0.03, 1e-4
+DIP_P, FLAT_P, TAIL_P = 0.01, 0.04, 1e-4
 SMALL_GROUP = 0.25  # of the observations; a larger group is not the tail of the other
 
 
@@ -254,8 +254,9 @@ def _has_dip(groups: _Groups, scattered: np.ndarray) -> np.ndarray:
     empty = first[1] - last[0] + 1  # on average half of each outer bin is empty too
     share = np.vstack([2 * reach, empty]) / (last[1] - first[0])
     in_gap = np.vstack([in_gap, np.zeros_like(n)])
-    places = np.maximum((1 - share) * (n - in_gap / share), 1)
-    p_flat = (places * betainc((n - in_gap).clip(1e-12), in_gap + 1, 1 - share)).min(axis=0)
+    inner = (n - 2).clip(0)  # the two outermost values only give the range
+    places = np.maximum(inner + 1 - in_gap / share, 1)
+    p_flat = (places * betainc((inner - in_gap).clip(1e-12), in_gap + 1, 1 - share)).min(axis=0)
 
     # Below the k largest values of an exponential tail, the spacing is exponential with mean 1/k
     # of the scale. The nearer half of the larger group estimates that scale.

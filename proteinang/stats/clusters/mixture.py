@@ -18,7 +18,7 @@ OUTSIDERS = 0.002
 POOLING = 3  # observations' worth of the pooled variance that each cluster's variance is given
 # A few flipped angles would widen a cluster for all. Those this many standard deviations off are
 # left to the background, and the rest are fitted again.
-FLIPPED, TRIMMINGS = 2.5, 2
+FLIPPED, TRIMMINGS = 3, 2
 VALUES_AT_ONCE = 1 << 19  # bounds the memory for a long trajectory
 BACKGROUND_SPAN = 3  # a length's background is this many times as wide as the clusters' range
 

@@ -51,6 +51,7 @@ def find_motions(sample: Sample, switches: list[Switch]) -> list[Motion]:
     if sample.components is None or sample.counts.sum() < FEWEST_OBSERVATIONS:
         return []
     components, motions = sample.components, []
+    switching = set().union(*(switch.reach for switch in switches))
     known = [(switch.labels[:, None] == np.arange(switch.conformers)) * 1.0 for switch in switches]
     for score, share in zip(components.scores, components.share, strict=True):
         if share < LEAST_SHARE or any(_explained(score, each) > MOST_EXPLAINED for each in known):
@@ -65,7 +66,8 @@ def find_motions(sample: Sample, switches: list[Switch]) -> list[Motion]:
         if separations[row] > 0 and np.ptp(limits) >= LEAST_RANGE:
             columns = moving_columns(sample, sides, separations, np.array([row]))
             measure = sample.features.measures[[row]]
-            motions.append(Motion(sides, columns, measure, limits, float(share)))
+            if not switching.issuperset(columns.tolist()):
+                motions.append(Motion(sides, columns, measure, limits, float(share)))
     return motions
 
 

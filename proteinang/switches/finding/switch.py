@@ -1,6 +1,6 @@
 """A switch: the conformers that one or more splits make between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +68,14 @@ class Switch:
             mixture = sample.mixture(rows, rank[labels])
             labels = mixture.labels(sample.features.values[rows]) if left else rank[labels]
         return Switch(sample, splits, labels, columns, rows, mixture)
+
+    def commonest_first(self, weights: np.ndarray) -> "Switch":
+        """The same switch, with its conformers in order of these `weights` (observations,)."""
+        shares = np.bincount(self.labels + 1, weights, self.conformers + 1)[1:]
+        labels = np.append(np.argsort(np.argsort(-shares.round(9), kind="stable")), OUTSIDE)[
+            self.labels
+        ]
+        return replace(self, labels=labels, mixture=self.sample.mixture(self.rows, labels))
 
     @property
     def conformers(self) -> int:
