@@ -50,7 +50,8 @@ def contrasted(ensemble: Ensemble, labels) -> list[pl.DataFrame]:
 
 
 def all_distances(places: np.ndarray) -> np.ndarray:
-    return np.array([pdist(each) for each in places], np.float32)
+    common = np.isnan(places[..., 0]).mean(axis=0) < 0.4
+    return np.array([pdist(each) for each in places[:, common]], np.float32)
 
 
 def largest_t(places: np.ndarray, in_first: np.ndarray) -> np.ndarray:
@@ -71,7 +72,7 @@ def contrast_cases(size: str, ensemble: Ensemble, in_first: np.ndarray) -> Itera
         stats.ttest_ind(values[in_first], values[~in_first], equal_var=False)
 
     peers = {"all distances, permuted largest t in NumPy": lambda: largest_t(places, in_first)}
-    peers["floor: all distances, SciPy's t test"] = welch
+    peers["all distances, SciPy's t test"] = welch
     for name, peer in peers.items():
         yield Case("Contrasts in space", size, lambda: contrasted(ensemble, labels), name, peer)
 
@@ -85,10 +86,13 @@ def two_states(backbone: np.ndarray, n: int, copies: int = 1) -> tuple[Ensemble,
 
 
 def cases(scratch: Path) -> Iterator[Case]:
-    family = align_family(scratch / "gpcr", members=DATA / "states/gpcr_helices/members.tsv")
+    sheet = DATA / "states/gpcr_helices/members.tsv"
+    family = align_family(scratch / "gpcr", members=sheet)
     ensemble = Ensemble.of(family)
-    groups = pl.read_csv(DATA / "states/gpcr_helices/members.tsv", separator="\t")["group"]
-    yield from contrast_cases("55 receptors", ensemble, (groups == "active").to_numpy())
+    active = pl.read_csv(sheet, separator="\t").filter(group="active")["name"].to_list()
+    yield from contrast_cases(
+        "55 receptors", ensemble, family.observations["member"].is_in(active).to_numpy()
+    )
 
     backbone = real_backbones(family)[0]
     for n, copies in ((1000, 2), (50, 20)):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.studies.error_rates import Splits, coverage, gb3
+from benchmarks.studies.shape_contrasts import RandomGroups
 from proteinang.dynamics.convergence import convergence_table, describe_convergence
 from proteinang.stats.populations import populations
 
@@ -19,6 +20,12 @@ def test_random_splits_rarely_differ_and_a_shift_is_found(family):
         assert splits.rate(100, size, size) <= 0.05
     assert splits.rate(100, 3, 3, shift=60) >= 0.65
     assert splits.rate(100, 5, 5, shift=60) >= 0.8
+
+
+def test_random_splits_rarely_differ_in_space_and_a_moved_stretch_is_found(family):
+    groups = RandomGroups(family)
+    assert np.mean([groups.rate(30, "replica", size) for size in (3, 5, 10)]) <= 0.05
+    assert groups.power(10, "replica", 5, 2.0)[0] >= 0.8
 
 
 def test_intervals_from_five_replicas_cover_the_populations_of_thirty(family):
