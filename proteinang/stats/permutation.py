@@ -114,7 +114,7 @@ def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
     else:
         first = rng.permuted(np.tile(share[single] == 1, (RANDOM_PERMUTATIONS, 1)), axis=1)
         picks = np.empty((RANDOM_PERMUTATIONS, len(paired)), int)
-        for column, index in enumerate(paired):
+        for column, index in enumerate(paired.tolist()):
             picks[:, column] = rng.choice(options[index], RANDOM_PERMUTATIONS)
     truth, chosen = np.arange(len(parts)), np.empty((len(first), len(parts)), int)
     swapped = np.array([options[index][1] for index in single], int)
@@ -126,13 +126,14 @@ def relabellings(unit: np.ndarray, in_first: np.ndarray) -> Relabellings:
     rows = np.repeat(np.arange(len(variants)), [len(labels) for _, labels in variants])
     columns = np.concatenate([parts[index] for index, _ in variants])
     marks = np.concatenate([labels for _, labels in variants])
-    sides = (
+    to_first, to_second = (
         sparse.csr_array((side.astype(np.float32), (rows, columns))) for side in (marks, ~marks)
     )
     # If exchanging the groups' names is among the permutations, it ties with the truth.
     mirrored = 2 * size == len(single) and (not is_few or (share[paired] == 0.5).all())
     least_p = max((1 + mirrored) / total, 1 / len(chosen))
-    return Relabellings(*sides, np.array([index for index, _ in variants]), chosen, least_p)
+    variant_unit = np.array([index for index, _ in variants])
+    return Relabellings(to_first, to_second, variant_unit, chosen, least_p)
 
 
 def _subsets(count: int, size: int) -> np.ndarray:
