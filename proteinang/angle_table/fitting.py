@@ -79,13 +79,8 @@ def fit_table(path: Path, output: Path, request: Request) -> list[str]:
     if request.clusters:
         column = normalise(request.clusters)
         used = dependence.columns if np.ndim(dependence.weights) else ()
-        dependence = Dependence(
-            f"values of {column}",
-            codes(table, [column]),
-            dependence.weights,
-            False,
-            (column, *used),
-        )
+        clusters, unit = codes(table, [column]), f"values of {column}"
+        dependence = Dependence(unit, clusters, dependence.weights, columns=(column, *used))
     weights = np.ones(len(theta)) * dependence.weights
     if request.weights:
         weights = table[normalise(request.weights)].to_numpy()

@@ -17,7 +17,13 @@ WIDTH = 100  # characters in a line of the terminal
 def load_mixture(path: str | Path) -> VonMisesMixture:
     """Read the `model.json` that `proteinang fit` wrote.
 
-    Returns the `VonMisesMixture`, whose angles are in radians and in the order of `--angles`.
+    Parameters
+    ----------
+    path : the file that `-o` named.
+
+    Returns
+    -------
+    The `VonMisesMixture`, whose angles are in radians and in the order of `--angles`.
     """
     content = read_model(Path(path), "mixture")
     try:

@@ -48,9 +48,7 @@ class Simulation:
 
 def simulations(family: AlignedFamily) -> list[Simulation]:
     """The groups that have a clock. Structures have no times, and so take no part."""
-    sequence = pl.lit(pl.Series(strings(family.sequences)).cast(pl.Categorical)).gather(
-        "member_index"
-    )
+    sequences = pl.Series(strings(family.sequences)).cast(pl.Categorical)
     timed = (
         family.observations.select(
             "member", "member_index", "model", "time_ps", "group", "track", "first_row", "rows"
@@ -58,7 +56,7 @@ def simulations(family: AlignedFamily) -> list[Simulation]:
         .with_row_index("row")
         .filter(pl.col("time_ps").is_finite())
         .filter(pl.col("time_ps").diff().max().over("track") > 0)
-        .with_columns(sequence=sequence)
+        .with_columns(sequence=pl.lit(sequences).gather("member_index"))
     )
     if timed.is_empty():
         raise NoClock(NO_TIMES)

@@ -32,8 +32,8 @@ def distinct_homologues(family: AlignedFamily, most: int) -> np.ndarray:
     chosen: dict[str, int] = {}
     for first in range(0, len(order), BATCH):
         batch = order[first : first + BATCH]
-        rivals = np.concatenate([batch, np.array(list(chosen.values()), int)])
-        same = pairwise_identity(family.sequences[batch], family.sequences[rivals]) >= SAME_PROTEIN
+        others = np.concatenate([batch, np.array(list(chosen.values()), int)])
+        same = pairwise_identity(family.sequences[batch], family.sequences[others]) >= SAME_PROTEIN
         taken = np.logical_or.reduce(same[:, len(batch) :], axis=1)
         for index, member in enumerate(batch):
             if not taken[index] and entries[member] not in chosen and len(chosen) < most:

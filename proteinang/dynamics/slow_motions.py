@@ -28,14 +28,14 @@ def add_slow_motions(
     residue_names: list[str],
 ) -> tuple[list[SlowMotion], int]:
     """Returns the motions, and the number of torsions that they were sought among."""
-    torsions = [(each, j) for each in fits for j in range(len(each.fit.memories))]
-    memories = np.array([each.fit.memories[j] for each, j in torsions])
-    chosen = slowest_torsions(memories, simulation.frames.height)
+    torsions = [(each, j) for each in fits for j in range(len(each.fit.correlation_times))]
+    areas = np.array([each.fit.correlation_times[j] for each, j in torsions])
+    chosen = slowest_torsions(areas, simulation.frames.height)
     keys, series = [], np.empty((len(chosen), simulation.frames.height), np.float32)
     for values, (each, j) in zip(series, (torsions[index] for index in chosen), strict=True):
         keys.append((each.position, each.names[j]))
         values[:] = _without_gaps(stored.read(each.position - 1, each.names[j])) * each.symmetry[j]
-    motions = find_slow_motions(series, memories[chosen], simulation.runs, simulation.step_ps)
+    motions = find_slow_motions(series, areas[chosen], simulation.runs, simulation.step_ps)
 
     times = time_columns(*np.reshape([(m.time, m.low, m.high) for m in motions], (-1, 3)).T)
     for rank, motion in enumerate(motions, 1):

@@ -64,12 +64,7 @@ def _add_convergence(findings: Findings, family: AlignedFamily, stored: TimeSeri
     width = max(VALUES_AT_ONCE // (stored.size * len(names)), 1)
     for first in range(0, count, width):
         columns = range(first, min(first + width, count))
-        theta, chi = (
-            np.array([[stored.read(each, name) for name in own] for each in columns]).transpose(
-                2, 0, 1
-            )
-            for own in (names, INNER_CHI)
-        )
+        theta, chi = stored.read_all(columns, names), stored.read_all(columns, INNER_CHI)
         some = replace(family, positions=family.positions.slice(first, width))
         parts.append(convergence_table(some, theta, None if np.isnan(chi).all() else chi))
     rows = pl.concat(parts)

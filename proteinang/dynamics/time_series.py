@@ -71,6 +71,10 @@ class TimeSeries:
         part.order = self.order[rows]
         return part
 
+    def read_all(self, columns: range, names: Sequence[str]) -> np.ndarray:
+        """(frames, columns, names), as from `read`."""
+        return np.transpose([[self.read(i, name) for name in names] for i in columns], (2, 0, 1))
+
     def read(self, column: int, name: str) -> np.ndarray:
         """(frames,) in radians; NaN where the torsion is absent."""
         if (slot := self.slots.get((self.names.index(name), column))) is None:

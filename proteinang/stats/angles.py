@@ -12,7 +12,7 @@ Seed = np.random.Generator | int | None
 
 
 def wrap(angles: ArrayLike) -> np.ndarray:
-    """The same angles, of any shape and in radians, in (−π, π]. Those already there stay exact.
+    """Returns the same `angles`, of any shape and in radians, in (−π, π]. Those there stay exact.
 
     >>> np.degrees(wrap(np.radians([190, -180]))).round().tolist()
     [-170.0, 180.0]
@@ -40,9 +40,10 @@ def weighted_sum(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def circular_mean(theta: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The mean direction (..., p) of `theta` (..., n, p), with `weights` (..., n), in radians.
+    """Returns the mean direction (..., p) of `theta` (..., n, p) in radians.
 
-    NaN is skipped, and an angle that was never observed gets 0.
+    `weights` (..., n) are equal by default. NaN is skipped, and an angle that was never observed
+    gets 0.
 
     >>> np.degrees(circular_mean(np.radians([[170], [-150]]))).round().tolist()
     [-170.0]

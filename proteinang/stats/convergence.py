@@ -50,7 +50,7 @@ def convergence(theta: np.ndarray, units: Units, weights: np.ndarray) -> Converg
 
 
 def effective_sizes(theta: np.ndarray, units: Units, weights: np.ndarray) -> np.ndarray:
-    """(columns,) what the observations of `theta` (n, columns, angles) are worth in each column.
+    """(columns,) the effective sample size in each column of `theta` (n, columns, angles).
 
     In a simulation that is the least `convergence(...).n_eff` of the column's angles. Otherwise it
     is the total of the `weights` (n,) of the observations that have any of them.

@@ -6,17 +6,9 @@ import numpy as np
 from scipy.special import entr
 
 from proteinang.stats.group_differences import BLOCKS_PER_REPLICA, TwoGroups
-from proteinang.stats.uncertainty import t_quantile
+from proteinang.stats.uncertainty import Interval, t_quantile
 
 MOST_SLICES = 20  # more units than this are left out several at a time; t(19) is near its limit
-
-
-class Interval(NamedTuple):
-    """Estimates with the ends of their 95% intervals."""
-
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
 
 
 class Divergence(NamedTuple):

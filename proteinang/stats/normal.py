@@ -15,7 +15,7 @@ from proteinang.stats.angles import (
 )
 from proteinang.stats.canonical import Terms, check_size, complete_rows, degeneracy, fit_canonical
 from proteinang.stats.linalg import parameter_index
-from proteinang.stats.result import Fit, StandardErrors
+from proteinang.stats.result import Fit, ShowsParameters, StandardErrors
 
 SINGULAR = 1e-8  # the least eigenvalue of a correlation matrix that is told from 0
 
@@ -32,16 +32,13 @@ def normal_terms(x: np.ndarray) -> Terms:
     return gradients, laplacians
 
 
-class Normal:
+class Normal(ShowsParameters):
     """The normal distribution with mean `mu` (p,) and positive definite covariance `cov` (p, p)."""
 
     def __init__(self, mu: ArrayLike, cov: ArrayLike) -> None:
         self.mu = checked_vector(mu, "mu")
         self.cov = checked_symmetric(cov, "cov", len(self.mu))
         self._root = checked_root(self.cov, "cov")
-
-    def __repr__(self) -> str:
-        return f"Normal(mu={self.mu!r}, cov={self.cov!r})"
 
     @staticmethod
     def fit(
@@ -80,7 +77,7 @@ class Normal:
         return fit_canonical(Normal, parameters, normal_terms(scaled), mass, units, None)
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
-        """The log densities (...) of points (..., p)."""
+        """The log densities (...) of points `x` (..., p)."""
         whitened = (as_points(x, len(self.mu)) - self.mu) @ np.linalg.inv(self._root).T
         log_z = np.log(np.sqrt(TURN) * self._root.diagonal()).sum()
         return -(whitened**2).sum(axis=-1) / 2 - log_z

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proteinang.stats.angles import sin_cos
-from proteinang.stats.uncertainty import t_quantile
+from proteinang.stats.uncertainty import Interval, t_quantile
 from proteinang.stats.units import Units
 
 UNIFORM_DEVIATION = np.sqrt(2)  # 81°
@@ -26,14 +26,6 @@ class Populations(NamedTuple):
     n_eff: np.ndarray
 
 
-class Variation(NamedTuple):
-    """Each is (columns,), in radians. `low` and `high` bound a 95% interval."""
-
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-
 def populations(
     state: np.ndarray, n_states: int, units: Units, weights: np.ndarray | None = None
 ) -> Populations:
@@ -46,7 +38,7 @@ def populations(
     Parameters
     ----------
     state : (n, columns) numbers from 0, below `n_states`; −1 where nothing was observed.
-    weights : (n,), summing to the largest sample size that the data can be worth.
+    weights : (n,), summing to the effective sample size if all observations were independent.
 
     Examples
     --------
@@ -83,7 +75,7 @@ def populations_from_sums(inside: np.ndarray, units: Units) -> Populations:
     return Populations(share, se, low, high, size)
 
 
-def variation(theta: np.ndarray, units: Units, weights: np.ndarray) -> Variation:
+def variation(theta: np.ndarray, units: Units, weights: np.ndarray) -> Interval:
     """The root mean square, over a column's angles, of their angular deviations √(2 − 2R).
 
     Unlike the circular standard deviation, it stays finite for two opposite states. It is NaN for
@@ -93,6 +85,10 @@ def variation(theta: np.ndarray, units: Units, weights: np.ndarray) -> Variation
     ----------
     theta : (n, columns, angles) in radians; NaN is missing.
     weights : (n,).
+
+    Returns
+    -------
+    The values (columns,) and their 95% limits, in radians.
     """
     sin, cos, mass = circular_sums(theta, units, weights)
     sums = [sin, cos, mass, units.sums(np.isfinite(theta), weights**2)]
@@ -106,7 +102,7 @@ def variation(theta: np.ndarray, units: Units, weights: np.ndarray) -> Variation
     # Evenly balanced states hide their error from a jackknife; a uniform angle's R has 1/√(2n).
     margin = t_quantile(dof) * np.maximum(se, (whole >= most) / np.sqrt(8 * (dof + 1)))
     whole = np.where(present.sum(axis=0) > 1, np.minimum(whole, most), np.nan)
-    return Variation(*np.exp([whole, whole - margin, np.minimum(whole + margin, most)]))
+    return Interval(*np.exp([whole, whole - margin, np.minimum(whole + margin, most)]))
 
 
 def circular_sums(theta: np.ndarray, units: Units, weights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What every `fit` returns."""
 
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -35,6 +36,14 @@ def check_method(method: str, p: int, max_angles: dict[str, int]) -> None:
         raise UserError(f"theta has {p} angles (columns), too many for {method}; limits: {limits}")
 
 
+class ShowsParameters:
+    """Prints a model as the call that makes it. Each argument must be kept under its own name."""
+
+    def __repr__(self) -> str:
+        values = (f"{name}={getattr(self, name)!r}" for name in signature(type(self)).parameters)
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
 class StandardErrors(dict[str, Any]):
     """Errors under the model's parameter names, as `se.kappa` or `se["kappa"]`.
 
@@ -57,17 +66,18 @@ class Fit(Generic[Model]):
     model : the distribution. Its parameters are finite whatever the status.
     se : standard errors, with the names, shapes and units of the model's parameters.
     status : "ok", or why some or all of the errors are infinite.
+    dof : the degrees of freedom of Student's t: the number of independent units less one.
     """
 
     model: Model
     se: StandardErrors
     status: str = OK
-    dof: float = np.inf  # of Student's t: the number of independent units less one
+    dof: float = np.inf
     # By parameter, on the scale that `knee_of` sets, where a jackknife measured it.
     bias: dict[str, np.ndarray] = field(default_factory=dict, repr=False, kw_only=True)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper confidence limits for the parameter `name`, each with its shape.
+        """Lower and upper confidence limits at `level` for the parameter `name`, in its shape.
 
         They use Student's t. Those of `mu` are not wrapped; those of `kappa` and `cov` are
         symmetric on an asinh scale, and corrected for bias where a jackknife measured it.

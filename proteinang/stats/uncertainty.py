@@ -1,5 +1,7 @@
 """Standard errors for observations that come in clusters or in a time series."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
@@ -15,15 +17,28 @@ BLOCK_TIMES = 5  # autocorrelation times in a block, which leaves neighbours nea
 MIN_BLOCKS = 5  # a run with fewer cannot even measure its own autocorrelation
 
 
+class Interval(NamedTuple):
+    """Estimates with the ends of their 95% intervals. NaN marks what the data cannot support."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def tails(level: float) -> np.ndarray:
+    """The probabilities below the two ends of a central interval."""
+    if not 0 < level < 1:
+        raise UserError(f"level must lie between 0 and 1, not {level}")
+    return np.array([1 - level, 1 + level]) / 2
+
+
 def t_quantile(dof: ArrayLike, level: float = 0.95) -> np.ndarray:
     """The number of standard errors on each side of an interval, for `dof` of any shape.
 
     >>> round(float(t_quantile(9)), 3)
     2.262
     """
-    if not 0 < level < 1:
-        raise UserError(f"level must lie between 0 and 1, not {level}")
-    return stdtrit(np.maximum(dof, 1), (1 + level) / 2)
+    return stdtrit(np.maximum(dof, 1), tails(level)[1])
 
 
 def jackknife_se(leave_one_out: np.ndarray) -> np.ndarray:
@@ -91,23 +106,42 @@ def cluster_covariance(
     return sandwich.covariance(), max(sandwich.count - 1, 0)
 
 
-def autocorrelation_time(series: np.ndarray) -> np.ndarray:
-    """1 + 2Σρ(lag) of each column of `series` (n, ...): frames per independent observation.
+def summed_autocovariance(replicas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of centred series (replicas, frames, ...): Σ xₜ², and Σ xₜxₜ₊ₗ over the lags of both signs.
 
-    The sum stops where a pair of successive terms first turns negative (Geyer's initial
-    positive sequence). Missing values are skipped.
+    The second sum stops where a pair of successive lags first turns negative (Geyer's initial
+    positive sequence).
     """
-    n = len(series)
+    n = replicas.shape[1]
+    spectrum = np.fft.rfft(replicas, 1 << (2 * n - 1).bit_length(), axis=1)
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), axis=0)
+    pairs = covariance[0:n:2] + covariance[1 : n + 1 : 2]
+    total = (pairs * np.logical_and.accumulate(pairs > 0, axis=0)).sum(axis=0)
+    return covariance[0], 2 * total - covariance[0]
+
+
+def autocorrelation_time(series: np.ndarray) -> np.ndarray:
+    """The integrated autocorrelation time 1 + 2Σρ(lag), by Geyer's initial positive sequence.
+
+    Parameters
+    ----------
+    series : (frames, ...) numbers in order of time. NaN is skipped.
+
+    Returns
+    -------
+    (...) frames per independent observation; at least 1.
+
+    Examples
+    --------
+    >>> each_five_times = np.random.default_rng(0).normal(size=20_000).repeat(5)
+    >>> round(float(autocorrelation_time(each_five_times)))
+    5
+    """
     observed = np.isfinite(series)
     filled = np.where(observed, series, 0)
     centred = (filled - filled.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)) * observed
-    size = 1 << (2 * n - 1).bit_length()
-    spectrum = np.fft.rfft(centred, size, axis=0)
-    covariance = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, size, axis=0)
-    pairs = covariance[0 : n - 1 : 2] + covariance[1:n:2]
-    total = (pairs * np.logical_and.accumulate(pairs > 0, axis=0)).sum(axis=0)
-    varies = covariance[0] > n * 1e-24
-    return np.maximum(2 * total * varies / np.where(varies, covariance[0], 1) - 1, 1)
+    squares, total = summed_autocovariance(centred[None])
+    return np.maximum(total / np.where(squares > len(series) * 1e-24, squares, np.inf), 1)
 
 
 def angular_autocorrelation_time(theta: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from proteinang.stats.uncertainty import cluster_codes
+from proteinang.stats.uncertainty import cluster_codes, summed_autocovariance
 
 # More units than this are dealt into as many blocks, and fewer replicas are cut into about as many.
 # That is enough to follow an autocorrelation to its end, and t(127) is within 1% of the normal.
@@ -142,10 +142,8 @@ class Units:
         self, values: np.ndarray, weights: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weighted means of `values` (n, ...), skipping NaN: mean, se and dof, each (...)."""
-        mass, sums = (
-            self.sums(~np.isnan(values), weights),
-            self.sums(np.nan_to_num(values), weights),
-        )
+        mass = self.sums(~np.isnan(values), weights)
+        sums = self.sums(np.nan_to_num(values), weights)
         total = np.where(mass.any(axis=0), mass.sum(axis=0), np.nan)
         mean = sums.sum(axis=0) / total
         return mean, *self.error(np.nan_to_num((sums - mass * mean) / total), mass)
@@ -153,12 +151,8 @@ class Units:
 
 def _series_variance(influence: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance of a sum (replicas, time, ...) by Geyer's positive sequence, and its dof."""
-    length = influence.shape[1]
-    spectrum = np.fft.rfft(influence, 2 * length, axis=1)
-    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), axis=0)
-    pairs = covariance[0:length:2] + covariance[1 : length + 1 : 2]
-    total = 2 * (pairs * np.logical_and.accumulate(pairs > 0, axis=0)).sum(axis=0) - covariance[0]
-    time = np.maximum(total / np.maximum(covariance[0], 1e-300), 1)
+    squares, total = summed_autocovariance(influence)
+    time = np.maximum(total / np.maximum(squares, 1e-300), 1)
     # The sum reaches over about 2·time − 1 lags, so the run holds this many independent windows.
     windows = np.maximum(blocks / (2 * time - 1), len(influence))
-    return covariance[0] * time * windows / np.maximum(windows - 1, 1), windows - 1
+    return squares * time * windows / np.maximum(windows - 1, 1), windows - 1

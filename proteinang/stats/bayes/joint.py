@@ -10,7 +10,9 @@ from proteinang.errors import UserError
 from proteinang.stats import result
 from proteinang.stats.angles import TURN, Seed, as_numbers, checked_count, wrap
 from proteinang.stats.bayes.mean import whole_rows
-from proteinang.stats.bayes.regions import DRAWS, angle_interval, tails
+from proteinang.stats.bayes.regions import DRAWS, angle_interval
+from proteinang.stats.result import ShowsParameters
+from proteinang.stats.uncertainty import tails
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 
 NODES = 4001  # of the grid of log κ
@@ -18,10 +20,10 @@ ZOOMS = 3  # each narrows the grid to where the mass is, by a factor of up to 2,
 DROP = 30.0  # nats below the peak at which the grid ends
 
 
-class VonMisesConjugate:
+class VonMisesConjugate(ShowsParameters):
     """The density ∝ exp(κ R cos(μ − direction)) / I₀(κ)^count of (μ, κ), with R = `resultant`.
 
-    It is what `count` observations with that resultant leave of a flat prior, the default. Unless
+    It is the posterior from a flat prior (the default) after `count` observations. Unless
     R < count it has no finite integral: κ is then cut off at 10⁸, and `status` says why.
 
     Parameters
@@ -43,17 +45,15 @@ class VonMisesConjugate:
             raise UserError("count and direction must be finite, with 0 ≤ resultant ≤ count")
         self.count, self.direction, self.resultant = count, float(wrap(direction)), resultant
 
-    def __repr__(self) -> str:
-        return f"VonMisesConjugate({self.count!r}, {self.direction!r}, {self.resultant!r})"
-
     @property
     def status(self) -> str:
+        """Either "ok", or why the density has no finite integral."""
         if self.count - self.resultant > self.count * 0.5 / MAX_KAPPA:
             return result.OK
         return result.TOO_FEW if self.count <= 1 else result.IDENTICAL
 
     def update(self, theta: ArrayLike, weights: ArrayLike | None = None) -> "VonMisesConjugate":
-        """The posterior after angles (n,) in radians. `weights` (n,) count as observations."""
+        """The posterior after `theta` (n,) in radians. `weights` (n,) count as observations."""
         if np.ndim(theta) > 1 and np.shape(theta)[-1] != 1:
             raise UserError("theta must be one angle; for several, use wishart_posterior")
         points, mass = whole_rows(theta, 1, weights)
@@ -83,24 +83,23 @@ class VonMisesConjugate:
         return np.exp(np.interp(probability, below, grid))
 
     def logpdf(self, points: ArrayLike) -> np.ndarray:
-        """The log density of pairs (..., 2) of μ and κ."""
+        """The log density (...) of `points` (..., 2), which are pairs of μ and κ."""
         pairs = as_numbers(points, "points")
         if pairs.shape[-1:] != (2,):
             raise UserError(f"points must be pairs of mu and kappa, not of shape {pairs.shape}")
         mu, kappa = pairs[..., 0], pairs[..., 1]
         away = 2 * kappa * self.resultant * np.sin((mu - self.direction) / 2) ** 2
-        return np.where(kappa < 0, -np.inf, self._at_best_mean(kappa) - away - self._marginal[2])[
-            ()
-        ]
+        value = self._at_best_mean(kappa) - away - self._marginal[2]
+        return np.where(kappa < 0, -np.inf, value)[()]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
-        """Pairs (n, 2) of μ and κ."""
+        """`n` draws (n, 2) of μ, in radians, and κ. `rng` is a NumPy generator or a seed."""
         rng = np.random.default_rng(rng)
         kappa = self._kappa_quantile(rng.random(checked_count(n)))
         return np.stack([rng.vonmises(self.direction, kappa * self.resultant), kappa], axis=-1)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
-        """Equal-tailed credible limits for "mu" or "kappa", with the other integrated out."""
+        """Equal-tailed marginal limits of probability `level`, for the `name` "mu" or "kappa"."""
         if name == "kappa":
             lower, upper = self._kappa_quantile(tails(level))
         elif name == "mu":

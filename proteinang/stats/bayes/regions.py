@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from proteinang.errors import UserError
 from proteinang.stats.angles import Seed, circular_mean, wrap
+from proteinang.stats.uncertainty import tails
 
 DRAWS = 20_000  # puts the probability of a 95% region within ±0.15% (one standard error)
 
@@ -16,12 +16,6 @@ class Distribution(Protocol):
     def logpdf(self, points: ArrayLike, /) -> np.ndarray: ...
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray: ...
-
-
-def tails(level: float) -> np.ndarray:
-    if not 0 < level < 1:
-        raise UserError(f"level must lie between 0 and 1, not {level}")
-    return np.array([1 - level, 1 + level]) / 2
 
 
 def angle_interval(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -13,11 +13,12 @@ from proteinang.stats import result
 from proteinang.stats.angles import Seed, checked_count, checked_sample, checked_symmetric, wrap
 from proteinang.stats.annealing import anneal
 from proteinang.stats.bayes.mean import OnTorus, as_general, whole_rows
-from proteinang.stats.bayes.regions import angle_interval, tails
+from proteinang.stats.bayes.regions import angle_interval
 from proteinang.stats.linalg import diagonal, pairs, with_diagonal
 from proteinang.stats.mixture.components import amplitudes, harmonics
 from proteinang.stats.mixture.fitting import fit_fixed
 from proteinang.stats.normal import Normal
+from proteinang.stats.uncertainty import tails
 from proteinang.stats.von_mises.normalizer import log_normalizer
 from proteinang.stats.von_mises.propagation import propagate
 from proteinang.stats.von_mises.system import keep_unimodal

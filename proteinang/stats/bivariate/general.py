@@ -17,6 +17,7 @@ from proteinang.stats.angles import (
 )
 from proteinang.stats.annealing import Annealed, anneal
 from proteinang.stats.bivariate.marginal import Marginal, unit
+from proteinang.stats.result import ShowsParameters
 from proteinang.stats.von_mises.bessel import log_i0
 
 FEWEST_DRAWS = 4000  # which give log Z to about 0.1 nats
@@ -37,7 +38,7 @@ def about_own_means(
     return wrap(centre + shift), np.hypot(x, y), turn @ coupling @ turn.T
 
 
-class GeneralVonMises:
+class GeneralVonMises(ShowsParameters):
     """The density ∝ exp(κ·cos(θ − μ) + ½ uᵀCu), with u = (c₁, s₁, c₂, s₂, …) about μ.
 
     The normaliser and draws are exact for one or two angles, and by sequential Monte Carlo above.
@@ -57,9 +58,6 @@ class GeneralVonMises:
         if self.coupling.reshape(p, 2, p, 2).diagonal(0, 0, 2).any():
             raise UserError("coupling must have zero 2 × 2 blocks on its diagonal")
         self.linear = np.kron(self.kappa, [1, 0])
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(mu={self.mu!r}, kappa={self.kappa!r}, …)"
 
     @cached_property
     def _marginal(self) -> Marginal:
@@ -87,7 +85,7 @@ class GeneralVonMises:
         return self._log_z
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """Log densities (...) of points (..., p) in radians. One NaN in a row is integrated out."""
+        """Log densities (...) of `theta` (..., p) in radians. One NaN a row is integrated out."""
         delta = as_points(theta, len(self.mu)) - self.mu
         value, missing = self._exponent(delta) - self._log_z, np.isnan(delta)
         if missing.any():

@@ -22,8 +22,7 @@ from proteinang.stats.canonical import (
     fit_canonical,
 )
 from proteinang.stats.result import Fit
-from proteinang.stats.von_mises.fitting.fit import checked_amount
-from proteinang.stats.wrapped_normal.model import WrappedNormal
+from proteinang.stats.von_mises.fitting.fit import checked_amount, checked_prior_cov
 
 PRIOR_NODES = 24  # Gauss–Hermite nodes per angle; they integrate its low harmonics almost exactly
 
@@ -76,9 +75,7 @@ class Pairs:
             # The prior's W and d are those of a Gauss–Hermite grid of weighted observations.
             nodes, mass = hermegauss(PRIOR_NODES)
             grid = np.stack(np.meshgrid(nodes, nodes), axis=-1).reshape(-1, 2)
-            cov = as_numbers(prior_cov, "prior_cov")
-            cov = cov * np.eye(2) if cov.shape in ((), (2,)) else cov
-            root = np.linalg.cholesky(WrappedNormal([0, 0], cov).cov)
+            root = np.linalg.cholesky(checked_prior_cov(prior_cov, 2))
             self.prior = grid @ root.T, prior_weight * np.outer(mass, mass).ravel() / TURN
 
     def fit(
@@ -116,9 +113,6 @@ class FullBivariateVonMises(GeneralVonMises):
         if self.A.shape != (2, 2) or not np.isfinite(self.A).all():
             raise UserError("A must be a 2 by 2 matrix of finite numbers")
         super().__init__(checked_vector(mu, "mu", 2), kappa, as_coupling(self.A))
-
-    def __repr__(self) -> str:
-        return f"FullBivariateVonMises(mu={self.mu!r}, kappa={self.kappa!r}, A={self.A!r})"
 
     @staticmethod
     def fit(
@@ -166,9 +160,6 @@ class CosineVonMises(FullBivariateVonMises):
     def __init__(self, mu: ArrayLike, kappa: ArrayLike, kappa3: float) -> None:
         self.kappa3 = float(checked_vector(kappa3, "kappa3", 1)[0])
         super().__init__(mu, kappa, self.kappa3 * np.eye(2))
-
-    def __repr__(self) -> str:
-        return f"CosineVonMises(mu={self.mu!r}, kappa={self.kappa!r}, kappa3={self.kappa3!r})"
 
     @staticmethod
     def fit(

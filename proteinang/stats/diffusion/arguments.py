@@ -1,10 +1,18 @@
 """Checks on what users pass to the diffusions."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
-from proteinang.stats.angles import as_numbers, as_points, checked_symmetric
+from proteinang.stats.angles import as_numbers, as_points, checked_root, checked_symmetric
+
+
+def as_replicas(given: Any, ndim: int) -> list:
+    """A list of replicas, from such a list or from one replica. Each has `ndim` dimensions."""
+    is_list = isinstance(given, list | tuple) and given and np.ndim(given[0]) == ndim
+    return list(given) if is_list else [given]
 
 
 def complete_points(theta: ArrayLike, p: int, name: str) -> np.ndarray:
@@ -18,8 +26,7 @@ def complete_points(theta: ArrayLike, p: int, name: str) -> np.ndarray:
 
 def checked_diffusion_matrix(matrix: ArrayLike, p: int) -> np.ndarray:
     matrix = checked_symmetric(matrix, "diffusion_matrix", p)
-    if np.linalg.eigvalsh(matrix)[0] <= 0:
-        raise UserError("diffusion_matrix must be positive definite")
+    checked_root(matrix, "diffusion_matrix")
     return matrix
 
 

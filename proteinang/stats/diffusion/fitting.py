@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from proteinang.stats.diffusion import checks
+from proteinang.stats.diffusion.likelihood import Likelihood
 from proteinang.stats.diffusion.motions import Motions
 from proteinang.stats.diffusion.process import WrappedNormalDiffusion
 from proteinang.stats.diffusion.series import Moments, Series, Trigonometry
@@ -125,19 +126,14 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
     estimate = moment_estimate(angles.mu, frames, steps)
     if finding := checks.check_spread(frames, steps):
         fit = refused(p, checks.DEGENERATE, finding)
-        if (
-            checks.has_direction(frames)
-            and estimate.cov.diagonal().min() > checks.SMALLEST_VARIANCE
-        ):
-            fit = with_lags(
-                fit, estimate.cov, checks.lagged_covariances(angles, estimate.cov, 0), dt
-            )
+        moves = estimate.cov.diagonal().min() > checks.SMALLEST_VARIANCE
+        if moves and checks.has_direction(frames):
+            lagged = checks.lagged_covariances(angles, estimate.cov, 0)
+            return with_lags(fit, estimate.cov, lagged, dt)
         return fit
 
     likelihood, failures = None, {}
     if method == "mle" and checks.has_direction(steps):
-        from proteinang.stats.diffusion.likelihood import Likelihood
-
         likelihood = Likelihood(series, *estimate)
         estimate = Estimate(*likelihood.maximum())
         if not likelihood.converged:
@@ -145,8 +141,7 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
     motions, correlations = motions_of(estimate)
     correlations = correlations * checks.has_direction(steps)
     slowest = checks.relaxation_frames(correlations).max()
-    cov = frames.covariance
-    lagged = checks.lagged_covariances(angles, cov, slowest)
+    lagged = checks.lagged_covariances(angles, frames.covariance, slowest)
     failures = checks.failed_checks(angles, motions, correlations, lagged) | failures
 
     model = None
@@ -159,7 +154,7 @@ def fit_series(series: Series, dt: float, method: str = "moments") -> DiffusionF
     fit = DiffusionFit(
         model, unknown_errors(p), status, 0, failures=failures, stationary=stationary
     )
-    fit = with_lags(fit, cov, lagged, dt)
+    fit = with_lags(fit, frames.covariance, lagged, dt)
 
     if failures:  # memory may then outlast what one frame's increments show
         slowest = np.nanmax(fit.apparent_times / dt, initial=slowest)

@@ -11,13 +11,14 @@ from proteinang.stats.diffusion.arguments import (
     complete_points,
 )
 from proteinang.stats.diffusion.process import WrappedNormalDiffusion
+from proteinang.stats.result import ShowsParameters
 from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.wrapped_normal.approximation import inverse_sma
 
 STEPS_PER_RELAXATION = 5  # Heun's scheme then errs by about 1% in the stiffest motion's variance
 
 
-class VonMisesDiffusion:
+class VonMisesDiffusion(ShowsParameters):
     """The Langevin diffusion dΘ = ½Σ ∇log f(Θ) dt + Σ^½ dW.
 
     Parameters
@@ -38,11 +39,8 @@ class VonMisesDiffusion:
         self.stationary = stationary
         self.diffusion_matrix = checked_diffusion_matrix(diffusion_matrix, len(stationary.mu))
 
-    def __repr__(self) -> str:
-        return f"VonMisesDiffusion({self.stationary!r}, diffusion_matrix={self.diffusion_matrix!r})"
-
     def drift(self, theta: ArrayLike) -> np.ndarray:
-        """½Σ(c∘Λs − κ∘s) at points (..., p), in radians per unit of time."""
+        """½Σ(c∘Λs − κ∘s) at `theta` (..., p), in radians per unit of time."""
         points = complete_points(theta, len(self.diffusion_matrix), "theta")
         return self._score(points - self.stationary.mu) @ self.diffusion_matrix / 2
 
@@ -58,7 +56,11 @@ class VonMisesDiffusion:
         rng: Seed = None,
         substeps: int | None = None,
     ) -> np.ndarray:
-        """Paths as `WrappedNormalDiffusion.simulate` gives them, by the stochastic Heun scheme."""
+        """A path (n_steps + 1, p) in (−π, π] from `theta0` (p,), with frames `dt` apart.
+
+        Starts (m, p) give m paths, (n_steps + 1, m, p). Each step is cut into `substeps` of the
+        stochastic Heun scheme, by default enough. `rng` is a NumPy generator or a seed.
+        """
         law, rng = self.stationary, np.random.default_rng(rng)
         starts, dt = complete_points(theta0, len(law.mu), "theta0"), checked_time(dt, "dt")
         root = np.linalg.cholesky(self.diffusion_matrix)

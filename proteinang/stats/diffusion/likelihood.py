@@ -6,7 +6,7 @@ windings, so its gradient is the normal one averaged over the windings' posterio
 """
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from proteinang.stats.diffusion.series import Series
 from proteinang.stats.wrapped_normal.windings import Windings, windings
@@ -88,7 +88,7 @@ class Likelihood:
         """μ, S and D."""
         bounds = np.tile((-4.0, 4.0), (len(self.best), 1))
         bounds[len(self.mu) :][np.tile(self.rows == self.columns, 2)] = LIMITS
-        found = minimize(
+        found = scipy.optimize.minimize(
             self._evaluate,
             self.best,
             (self.ends,),

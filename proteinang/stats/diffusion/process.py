@@ -15,7 +15,10 @@ from proteinang.stats.diffusion.arguments import (
     complete_points,
 )
 from proteinang.stats.diffusion.motions import Motions
+from proteinang.stats.diffusion.series import Series
 from proteinang.stats.diffusion.simulation import default_substeps, simulate_offsets
+from proteinang.stats.result import ShowsParameters
+from proteinang.stats.wrapped_normal.approximation import sma
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 from proteinang.stats.wrapped_normal.windings import Windings, log_density, unwrapped_mean, windings
 
@@ -27,7 +30,7 @@ ASYMMETRY_ALLOWED = 1e-4  # in correlation; matrices copied from a table are rou
 POINTS_AT_ONCE = 1 << 14  # bounds the memory that their windings take
 
 
-class WrappedNormalDiffusion:
+class WrappedNormalDiffusion(ShowsParameters):
     """dΘ = b(Θ) dt + Σ^½ dW, whose stationary law is WN(μ, S) with S = ½A⁻¹Σ.
 
     Near μ this is the Ornstein–Uhlenbeck process with b = A(μ − θ). For torsions that relax on
@@ -70,7 +73,7 @@ class WrappedNormalDiffusion:
     def from_stationary(
         cls, stationary: WrappedNormal, diffusion_matrix: ArrayLike
     ) -> "WrappedNormalDiffusion":
-        """The diffusion with this law and any positive definite Σ (p, p); its A is ½ΣS⁻¹."""
+        """The diffusion with this `stationary` law and `diffusion_matrix` Σ (p, p): A = ½ΣS⁻¹."""
         diffusion = checked_diffusion_matrix(diffusion_matrix, len(stationary.mu))
         return cls(stationary.mu, np.linalg.solve(stationary.cov, diffusion).T / 2, diffusion)
 
@@ -89,14 +92,8 @@ class WrappedNormalDiffusion:
             )
         return (cov + cov.T) / 2
 
-    def __repr__(self) -> str:
-        return (
-            f"WrappedNormalDiffusion(mu={self.mu!r}, drift_matrix={self.drift_matrix!r}, "
-            f"diffusion_matrix={self.diffusion_matrix!r})"
-        )
-
     def drift(self, theta: ArrayLike) -> np.ndarray:
-        """b(θ) = A Σ_k w_k(θ)(μ − θ − 2πk) at points (..., p), in radians per unit of time."""
+        """b(θ) = A Σ_k w_k(θ)(μ − θ − 2πk) at `theta` (..., p), in radians per unit of time."""
         points = complete_points(theta, len(self.mu), "theta")
         offsets = unwrapped_mean(points.reshape(-1, len(self.mu)) - self.mu, self.cov)
         return -(offsets @ self.drift_matrix.T).reshape(points.shape)
@@ -134,10 +131,11 @@ class WrappedNormalDiffusion:
         rng: Seed = None,
         substeps: int | None = None,
     ) -> np.ndarray:
-        """A path (n_steps + 1, p) in (−π, π] that begins with `theta0`.
+        """A path (n_steps + 1, p) in (−π, π] from `theta0` (p,), with frames `dt` apart.
 
         Starts (m, p) give m paths, (n_steps + 1, m, p). Each step is cut into `substeps` draws
         from the transition density, by default enough to follow the diffusion itself.
+        `rng` is a NumPy generator or a seed.
         """
         starts, dt = complete_points(theta0, len(self.mu), "theta0"), checked_time(dt, "dt")
         if substeps is None:
@@ -158,7 +156,6 @@ class WrappedNormalDiffusion:
     def to_von_mises(self) -> "VonMisesDiffusion":
         """The Langevin diffusion with the same Σ, whose stationary law is the SMA of this one's."""
         from proteinang.stats.diffusion.langevin import VonMisesDiffusion
-        from proteinang.stats.wrapped_normal.approximation import sma
 
         return VonMisesDiffusion(sma(self.stationary), self.diffusion_matrix)
 
@@ -185,7 +182,6 @@ class WrappedNormalDiffusion:
             Its rates describe the process only if its status is "ok".
         """
         from proteinang.stats.diffusion.fitting import fit_series
-        from proteinang.stats.diffusion.series import Series
 
         if method not in ("moments", "mle"):
             raise UserError(f"method must be 'moments' or 'mle', not {method!r}")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import checked_sample, sin_cos, warn_if_degrees
+from proteinang.stats.diffusion.arguments import as_replicas
 from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.wrapped_normal.moments import SMALLEST_RESULTANT, covariance_from_moments
 
@@ -73,10 +74,7 @@ class Series:
     @classmethod
     def from_paths(cls, path: ArrayLike | Sequence[ArrayLike]) -> "Series":
         """One path, or a list of paths that each have shape (frames, angles)."""
-        given: list = [path]
-        if isinstance(path, list | tuple) and path and np.ndim(path[0]) == 2:
-            given = list(path)
-        paths = [checked_sample(each)[0] for each in given]
+        paths = [checked_sample(each)[0] for each in as_replicas(path, ndim=2)]
         if len({each.shape[1] for each in paths}) > 1:
             raise UserError("every replica must have the same number of angles")
         if len(paths[0]) < paths[0].shape[1] > 50:
@@ -89,11 +87,10 @@ class Series:
         return cls(np.concatenate(paths), follows).complete()
 
     def complete(self) -> "Series":
-        missing = np.isnan(self.theta)
-        return self.where(~missing.any(axis=1)) if missing.any() else self
-
-    def where(self, kept: np.ndarray) -> "Series":
-        """The frames `kept`, broken wherever one is left out."""
+        """The frames that have every angle. A run ends wherever one is left out."""
+        if not (missing := np.isnan(self.theta)).any():
+            return self
+        kept = ~missing.any(axis=1)
         rows = np.flatnonzero(kept)
         return Series(self.theta.take(rows, axis=0), self.follows[rows] & kept[rows - 1])
 

@@ -6,6 +6,7 @@ kept up to the first change: the same law as stepping, without a Python loop ove
 """
 
 import numpy as np
+import scipy
 
 from proteinang.stats.diffusion.motions import Motions
 from proteinang.stats.wrapped_normal.windings import windings
@@ -34,15 +35,13 @@ def draw_windings(offsets: np.ndarray, cov: np.ndarray, rng: np.random.Generator
 def linear_stretch(
     state: np.ndarray, motions: Motions, step: float, length: int, rng: np.random.Generator
 ) -> np.ndarray:
-    from scipy.signal import lfilter
-
     decays = np.exp(-step * motions.values)
     kicks = rng.standard_normal((len(decays), len(state), length))
     kicks *= np.sqrt(-np.expm1(-2 * step * motions.values))[:, None, None]
     kicks[..., 0] += (decays * (state @ motions.vectors)).T
     if length > 1:
         for motion, decay in enumerate(decays):
-            kicks[motion] = lfilter([1], [1, -decay], kicks[motion])
+            kicks[motion] = scipy.signal.lfilter([1], [1, -decay], kicks[motion])
     return np.tensordot(kicks.T, motions.shapes.T, 1)
 
 

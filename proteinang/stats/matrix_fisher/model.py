@@ -9,14 +9,14 @@ from proteinang.errors import UserError
 from proteinang.geometry.rotations import as_rotations, proper_svd
 from proteinang.stats.angles import Seed, as_numbers, checked_count, checked_weights
 from proteinang.stats.matrix_fisher import fitting, normalizer, sampling
-from proteinang.stats.result import IDENTICAL, OK, TOO_FEW, Fit, StandardErrors
+from proteinang.stats.result import IDENTICAL, OK, TOO_FEW, Fit, ShowsParameters, StandardErrors
 from proteinang.stats.uncertainty import cluster_codes, cluster_covariance
 from proteinang.stats.von_mises.bessel import log_i0
 
 ESTIMATORS = {"sme": fitting.score_matching, "mle": fitting.maximum_likelihood}
 
 
-class MatrixFisher:
+class MatrixFisher(ShowsParameters):
     """Rotations X in SO(p) with density ∝ exp(tr FᵀX), for any real p × p matrix F.
 
     Densities are relative to the Haar measure of mass 1, so F = 0 has log density 0.
@@ -40,9 +40,6 @@ class MatrixFisher:
         if not np.isfinite(self.F).all():
             raise UserError("F must be finite")
 
-    def __repr__(self) -> str:
-        return f"MatrixFisher(F={self.F.tolist()})"
-
     @property
     def mode(self) -> np.ndarray:
         """A rotation of the highest density."""
@@ -64,7 +61,7 @@ class MatrixFisher:
         return np.einsum("...ij,ij->...", x, self.F) - self.log_normalizer()
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
-        """`n` independent rotations (n, p, p)."""
+        """`n` independent rotations (n, p, p). `rng` is a NumPy generator or a seed."""
         return sampling.sample(self.F, checked_count(n), np.random.default_rng(rng))
 
     @classmethod
@@ -75,11 +72,12 @@ class MatrixFisher:
         weights: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
     ) -> "Fit[MatrixFisher]":
-        """Fit by score matching ("sme") or, on SO(3), by maximum likelihood ("mle").
+        """Fit F to a sample of rotations.
 
         Parameters
         ----------
         rotations : (n, p, p) orthogonal matrices of determinant 1.
+        method : "sme" (score matching) or, on SO(3), "mle" (maximum likelihood).
         weights : (n,), not negative; by default equal.
         clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
 

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import scipy
 
 from proteinang.geometry.rotations import proper_svd, rotate_plane
 from proteinang.stats.bingham_draws import sample_bingham
@@ -21,10 +22,8 @@ def sample(f: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _by_rejection(s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    from scipy.spatial.transform import Rotation
-
     scales = np.concatenate([2 * precisions(s), np.zeros((len(s), 1))], axis=1)
-    return Rotation.from_quat(sample_bingham(scales, rng)).as_matrix()
+    return scipy.spatial.transform.Rotation.from_quat(sample_bingham(scales, rng)).as_matrix()
 
 
 def _by_planes(s: np.ndarray, rng: np.random.Generator) -> np.ndarray:

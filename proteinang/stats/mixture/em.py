@@ -88,9 +88,8 @@ def expect(
     turn = harmonics(np.exp(-1j * components.mu))
     centred += plain[:, :-1].view(complex).reshape(centred.shape) * turn
     mass += plain[:, -1].reshape(shape) + 1e-200
-    return Sums(
-        log_likelihood, mass, squares, centred, 1e-6 if dtype is np.float32 else 1 / MAX_KAPPA
-    )
+    rounding = 1e-6 if dtype is np.float32 else 1 / MAX_KAPPA
+    return Sums(log_likelihood, mass, squares, centred, rounding)
 
 
 def mean_step(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
@@ -100,7 +99,7 @@ def mean_step(found: Moments, kappa: np.ndarray, lam: np.ndarray) -> np.ndarray:
     return step / np.maximum(np.abs(step).max(axis=-1, keepdims=True) / LONGEST_MEAN_STEP, 1)
 
 
-def guarded(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
+def regularised_spreads(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
     """Components' spreads, kept from collapsing where the likelihood has no upper bound.
 
     A component that rests on few observations, or on under three distinct ones, is blended with
@@ -120,20 +119,21 @@ def guarded(own: np.ndarray, sums: Sums, sample: Sample) -> np.ndarray:
 
 
 def maximise(
-    sample: Sample, now: Components, expected: Expected, sums: Sums, restraint: np.ndarray
+    sample: Sample, now: Components, expected: Expected, sums: Sums, decoupling: np.ndarray
 ) -> Components:
     """The M step: a Newton step for μ, then one for κ and Λ that is exact in the normal limit.
 
     It stops where the model's spread G equals the data's, which is the likelihood equation.
-    `restraint` weakens the correlations of broad angles, which can make a component multimodal.
+    `decoupling` weakens the correlations of broad angles, which can make a component multimodal.
     """
     mean = sums.centred / sums.mass[..., None]
     step = mean_step(moments(mean), now.kappa, now.lam)
     found = moments(mean * harmonics(np.exp(-1j * step)))
     sign = np.where(now.kappa < 0, -1, 1)
     own = spread(sign * found.c, found.ss)
-    damping = 1 / (1 + restraint[..., None] * diagonal(own))
-    target = guarded(with_diagonal(own * outer(damping, damping), diagonal(own)), sums, sample)
+    damping = 1 / (1 + decoupling[..., None] * diagonal(own))
+    damped = with_diagonal(own * outer(damping, damping), diagonal(own))
+    target = regularised_spreads(damped, sums, sample)
     current = spread(sign * expected.cosines, expected.sines)
     # Broad angles respond less to κ than a normal would: by a factor of four at κ = 0.
     stretch = 1 + np.minimum(diagonal(target), diagonal(current)).clip(max=2) ** 2 / 4
@@ -154,12 +154,12 @@ def climb(
     best = plain = first = trial
     record = mark = level = np.full(len(start.mu), -np.inf)
     streak = idle = np.zeros(len(start.mu))
-    restraint = np.zeros(start.weights.shape)
+    decoupling = np.zeros(start.weights.shape)
     for steps_left in reversed(range(steps)):
         single = not precise and np.abs(trial.kappa).max() < SINGLE_PRECISION_KAPPA
         sums = expect(sample, trial, expected.log_z, np.float32 if single else np.float64)
         reached = sums.log_likelihood
-        if trial is not first:  # a start has not been through `guarded`
+        if trial is not first:  # a start has not been through `regularised_spreads`
             best, record = _where(reached > record, trial, best), np.fmax(reached, record)
         gained = record > mark + PATIENCE * tolerance
         mark, idle = np.where(gained, record, mark), np.where(gained, 0, idle + 1)
@@ -167,17 +167,15 @@ def climb(
             break
 
         accept, previous = (reached >= level) | (streak <= 1), plain
-        plain = _where(accept, maximise(sample, trial, expected, sums, restraint), plain)
+        plain = _where(accept, maximise(sample, trial, expected, sums, decoupling), plain)
         streak, level = np.where(reached >= level, streak + 1, 0), np.where(accept, reached, level)
         momentum = np.maximum(streak - 1, 0) / (streak + 2)
         ahead = _extrapolated(previous, plain, momentum)
         there, trusted = statistics(ahead)
         trial = _where(trusted, ahead, replace(ahead, kappa=trial.kappa, lam=trial.lam))
         trial, expected = trial.normalised(), _where(trusted, there, expected)
-        plain, restraint = (
-            _where(trusted, plain, trial),
-            np.where(trusted, restraint, 2 * restraint + 0.1),
-        )
+        plain = _where(trusted, plain, trial)
+        decoupling = np.where(trusted, decoupling, 2 * decoupling + 0.1)
     return Climbed(best, record, idle >= PATIENCE)
 
 

@@ -38,7 +38,7 @@ class Incomplete:
                 part[:, :, self.pattern_of]
                 for part in (among, *_normal_limit(kappa[..., self.patterns], among))
             )
-            field = given + _times(among, np.clip(_times(cov, given), -1, 1))
+            field = given + np.matvec(among, np.clip(np.matvec(cov, given), -1, 1))
         radius = np.sqrt(own**2 + field**2)
         variance = mean_square_sine(radius)
         sines = variance * field
@@ -46,17 +46,13 @@ class Incomplete:
         z[..., rows, self.columns] = variance * own * (1 - diagonal(excess) / 2) + 1j * sines
         expected = harmonics(z)
         if count > 1:
-            rest = sines * (given - field + _times(among, sines) / 2)
+            rest = sines * (given - field + np.matvec(among, sines) / 2)
             log_integral += rest.sum(axis=-1) + log_gain
             j, k = pairs(count)
             index = parameter_index(p)[self.columns[:, j], self.columns[:, k]]
             expected[..., rows, index] -= excess[..., j, k]
             expected[..., rows, index + len(pairs(p)[0])] += excess[..., j, k]
         return log_integral, expected
-
-
-def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    return np.einsum("...jk,...k->...j", matrix, vector)
 
 
 def _normal_limit(kappa: np.ndarray, lam: np.ndarray) -> tuple[np.ndarray, ...]:

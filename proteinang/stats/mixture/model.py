@@ -12,12 +12,13 @@ from proteinang.stats.mixture.components import Components
 from proteinang.stats.mixture.em import exponentiate
 from proteinang.stats.mixture.observations import Rows
 from proteinang.stats.von_mises.density import log_density
+from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.von_mises.normalizer import log_normalizer
+from proteinang.stats.von_mises.sampling import sample
 from proteinang.stats.von_mises.system import with_positive_kappa
 
 if TYPE_CHECKING:
     from proteinang.stats.mixture.fitting import MixtureFit
-    from proteinang.stats.von_mises.model import MultivariateVonMises
 
 PARAMETERS = ("weights", "mu", "kappa", "lam")
 NEGLIGIBLE = 12.0  # nats below a row's best component
@@ -61,31 +62,33 @@ class VonMisesMixture:
 
     @classmethod
     def from_components(cls, components: Components) -> "VonMisesMixture":
-        """The first mixture, largest component first."""
+        """The first of a stack of `components` (R, K), with its largest component first."""
         first = components.normalised()[0]
         weights, mu, kappa, lam = first[np.argsort(-first.weights, kind="stable")]
         mu, kappa, lam = with_positive_kappa(mu, kappa, lam)
         return cls(weights, wrap(mu), kappa, lam + 0.0)
 
     def to_components(self) -> Components:
+        """This mixture as a stack of one, (1, K)."""
         return Components(self.weights, self.mu, self.kappa, self.lam)[None]
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "VonMisesMixture":
+        """The mixture whose `to_dict` gave this `content`."""
         return cls(*(content[name] for name in PARAMETERS))
 
     def to_dict(self) -> dict[str, Any]:
+        """The parameters by name, as lists for JSON."""
         return {name: getattr(self, name).tolist() for name in PARAMETERS}
 
     @property
     def n_components(self) -> int:
+        """The number of components, K."""
         return len(self.weights)
 
     @property
-    def components(self) -> list["MultivariateVonMises"]:
+    def components(self) -> list[MultivariateVonMises]:
         """Each component as a distribution of its own."""
-        from proteinang.stats.von_mises.model import MultivariateVonMises
-
         return list(map(MultivariateVonMises, self.mu, self.kappa, self.lam))
 
     def __repr__(self) -> str:
@@ -128,17 +131,15 @@ class VonMisesMixture:
         return fit(theta, n_components, rng, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
+        """The log densities (...) of `theta` (..., p) in radians. NaN angles are integrated out."""
         return self.evaluate(theta, with_shares=False)[0]
 
     def responsibilities(self, theta: ArrayLike) -> np.ndarray:
-        """The probabilities (..., K) that each point came from each component."""
+        """For each point of `theta` (..., p), the probability (..., K) of each component."""
         return self.evaluate(theta, with_shares=True)[1]
 
     def sample(self, n: int, rng: Seed = None) -> np.ndarray:
         """`n` independent draws (n, p) in (−π, π]. `rng` is a NumPy generator or a seed."""
-        from proteinang.stats.von_mises.sampling import sample
-
         rng = np.random.default_rng(rng)
         counts = rng.multinomial(checked_count(n), self.weights / self.weights.sum())
         draws = [np.empty((0, self.mu.shape[1]))]
@@ -147,7 +148,7 @@ class VonMisesMixture:
         return np.concatenate(draws)[rng.permutation(n)]
 
     def evaluate(self, theta: ArrayLike, with_shares: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """`logpdf` and, if `with_shares`, `responsibilities`, for the cost of one."""
+        """The `logpdf` of `theta` and, if `with_shares`, its `responsibilities`, in one pass."""
         points = as_points(theta, self.mu.shape[1])
         flat = points.reshape(-1, points.shape[-1])
         result = np.zeros(len(flat))

@@ -33,21 +33,20 @@ def race(sample: Sample, starts: Components) -> Climbed:
     """Climb from every start, then further from the best quarter, and so on to one."""
     tolerance = max(0.01 / sample.size, 3e-6)
     while len(starts.mu) > 1:
-        starts = (
-            climb(sample, starts, FIRST_STEPS, tolerance).best(-(-len(starts.mu) // 4)).components
-        )
+        quarter = -(-len(starts.mu) // 4)
+        starts = climb(sample, starts, FIRST_STEPS, tolerance).best(quarter).components
     return climb(sample, starts, 2 * FIRST_STEPS, tolerance)
 
 
 def improved(sample: Sample, best: Climbed, work: float, rng: np.random.Generator) -> Climbed:
-    """Add components, then drop as many, for as long as that helps and the work is paid for."""
+    """Add components, then drop as many, while that helps and the budget of `work` lasts."""
     size, failures = best.components.mu.shape[1], 0
     starts, moved = starts_for(work / 8, sample, size), -(-size // 6)
     for _ in range(int(work / (2 * race_cost(sample, starts, size))) if size > 1 else 0):
         larger = race(sample, grown(sample, best.components, starts, moved, rng))
-        rival = race(sample, pruned(sample, larger.components, starts, moved))
-        gain = (rival.log_likelihood - best.log_likelihood)[0] * sample.size
-        best = rival if gain > 0 else best
+        other = race(sample, pruned(sample, larger.components, starts, moved))
+        gain = (other.log_likelihood - best.log_likelihood)[0] * sample.size
+        best = other if gain > 0 else best
         failures = 0 if gain > 0.2 else failures + 1
         if failures >= FAILURES_ALLOWED + size // 10:
             break

@@ -12,12 +12,12 @@ from proteinang.stats.mixture.search import polish, search, search_rows
 from proteinang.stats.sandwich import Sandwich
 
 # The sizes tried, about a quarter apart, since closer ones score alike.
-LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100)
 FOLDS = 5  # each fit then sees 80% of the data
 ENOUGH_HELD_OUT = 3000  # rows, in at least ENOUGH_CLUSTERS; further folds are then skipped
 ENOUGH_CLUSTERS = 30  # from which a standard error is good to about 13%
 MOST_ROWS = 50_000  # 500 for each component of the largest size
-FRUITLESS_RUNGS = 2  # sizes past the best; one may fail by an unlucky search
+SIZES_PAST_BEST = 2  # one may fail by an unlucky search
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,8 @@ def folds_of(
     masks = []
     for index in range(min(FOLDS, count)):
         masks.append(fold == index)
-        if (fold <= index).sum() >= ENOUGH_HELD_OUT and len(
-            masks
-        ) * count >= FOLDS * ENOUGH_CLUSTERS:
+        enough_rows = (fold <= index).sum() >= ENOUGH_HELD_OUT
+        if enough_rows and len(masks) * count >= FOLDS * ENOUGH_CLUSTERS:
             break
     return codes, masks
 
@@ -61,7 +60,7 @@ def choose(
 ) -> tuple[Components, list[HeldOut]]:
     """A fold's fit of the smallest size within one standard error of the best, and all scores.
 
-    Each fold grows its own mixture up the `LADDER`, until the held-out score stops rising.
+    Each fold grows its own mixture through the `SIZES`, until the held-out score stops rising.
     """
     codes, masks = folds_of(theta, codes, rng)
     training = [Sample.of(theta[~mask], weights[~mask], MOST_ROWS) for mask in masks]
@@ -73,10 +72,9 @@ def choose(
     largest = max(min(min(len(each.theta), each.size) for each in training) / 3, 1)
     fits: list[list[Components]] = []
     scores: list[np.ndarray] = []
-    sizes = (size for size in LADDER if size <= largest)
-    for size in tqdm(
-        sizes, "Choosing components", unit=" sizes", disable=None, leave=False, delay=2
-    ):
+    tried = (size for size in SIZES if size <= largest)
+    sizes = tqdm(tried, "Choosing components", unit=" sizes", disable=None, leave=False, delay=2)
+    for size in sizes:
         fits.append([])
         for index, sample in enumerate(training):
             smaller = fits[-2][index] if size > 1 else None
@@ -90,7 +88,7 @@ def choose(
         sums = np.array([np.bincount(units, shares * (score - best)) for score in scores])
         errors = Sandwich(diagonal=True).add(sums.T, np.bincount(units, shares)).standard_errors()
         chosen = int(np.argmax(means + errors >= means.max()))
-        if len(means) - 1 >= min(means.argmax(), chosen + 1) + FRUITLESS_RUNGS:
+        if len(means) - 1 >= min(means.argmax(), chosen + 1) + SIZES_PAST_BEST:
             break
-    table = list(map(HeldOut, LADDER, means.tolist(), errors.tolist()))
+    table = list(map(HeldOut, SIZES, means.tolist(), errors.tolist()))
     return fits[chosen][0], table

@@ -7,6 +7,7 @@ is subtracted from the log density, which has the same maximum and needs no cons
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from proteinang.stats.linalg import diagonal, outer, with_diagonal
 from proteinang.stats.mixture.components import (
@@ -65,7 +66,7 @@ def scatter(
 ) -> Scatter:
     matrix, offset = (part[0] for part in gradient_map(mixture, expected))
     turn = harmonics(np.exp(-1j * mixture.mu[0]))
-    # Turning the map to each mean once spares turning every row.
+    # Rotating the map to each mean is cheaper than rotating every row.
     turned = np.ascontiguousarray(matrix.mT).view(complex) * turn.conj()[:, None]
     turned = np.concatenate([turned.view(float), offset[..., None]], axis=-1)
     size, count = offset.shape
@@ -156,21 +157,18 @@ def standard_errors(
     variance *= (effective_units / np.maximum(effective_units - 1, 0.1))[:, None]
     se = np.where((fixed & (effective_units > FEWEST_UNITS))[:, None], np.sqrt(variance), np.inf)
     kappa, lam = unpack(se[:, p + 1 :])
-    return StandardErrors(
-        weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam
-    ), effective_units
+    named = StandardErrors(weights=se[:, 0], mu=se[:, 1 : p + 1], kappa=kappa, lam=lam)
+    return named, effective_units
 
 
 def _invert(information: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverse over those `usable` components that keep it positive definite, and which."""
-    from scipy.linalg.lapack import dpotrf
-
     scale = 1 / np.sqrt(np.abs(diagonal(information)) + 1e-100)
     scaled, count = information * outer(scale, scale), len(scale) // len(usable)
     inverse, usable = np.zeros_like(scaled), usable.copy()
     while usable.any():
         free = np.flatnonzero(np.repeat(usable, count))
-        failed_at = dpotrf(scaled[np.ix_(free, free)])[1]
+        failed_at = scipy.linalg.lapack.dpotrf(scaled[np.ix_(free, free)])[1]
         if not failed_at:
             inverse[np.ix_(free, free)] = np.linalg.inv(scaled[np.ix_(free, free)])
             break

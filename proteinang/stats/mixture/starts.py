@@ -73,7 +73,7 @@ def scattered(sample: Sample, starts: int, size: int, rng: np.random.Generator) 
     return Components(weights, mu, *keep_unimodal(*solve_system(w, d), limit=0.9))
 
 
-def newcomers(
+def candidates(
     sample: Sample, mixture: Components, count: int, rng: np.random.Generator
 ) -> tuple[Components, np.ndarray]:
     """Candidate components on random rows, and their density ratios to the mixture (count, n).
@@ -103,7 +103,7 @@ def grown(
 ) -> Components:
     """Copies of one mixture, each with `add` new components: those that promise most."""
     sample = sample.thinned(max(2 * SEED_ROWS, 200 * mixture.mu.shape[1]))
-    new, ratios = newcomers(sample, mixture, 3 * max(CANDIDATES * add, starts), rng)
+    new, ratios = candidates(sample, mixture, 3 * max(CANDIDATES * add, starts), rng)
     weights, share = sample.weights.astype(np.float32), np.full((len(ratios), 1), 0.01, np.float32)
     for _ in range(3):
         shares = share * ratios / (1 - share + share * ratios)
@@ -111,17 +111,17 @@ def grown(
     gains = np.log(1 - share + share * ratios) @ weights
     # Candidates that would take the same rows compete.
     claims = np.sqrt(shares * weights / share)
-    rivals = claims @ claims.T > 0.3
+    overlap = claims @ claims.T > 0.3
     order = np.argsort(-gains, kind="stable")
     rank, chosen = np.argsort(order).astype(float), np.empty((starts, add), dtype=int)
     for picks in chosen:
         open_rank = rank.copy()
         for k in range(add):
             picks[k] = open_rank.argmin()
-            open_rank += len(rank) * rivals[picks[k]]
+            open_rank += len(rank) * overlap[picks[k]]
             open_rank[picks[k]] = np.inf
         rank[picks] += len(rank)
-        rank += len(rank) / 4 * rivals[picks[0]]
+        rank += len(rank) / 4 * overlap[picks[0]]
     new = replace(new, weights=np.maximum(share.T, 2 / sample.size, dtype=float))
     return Components.join([mixture[[0] * starts], new[0, chosen]], axis=1)
 

@@ -52,10 +52,16 @@ def all_terms(x: np.ndarray) -> Terms:
 def von_mises_fisher_sme(
     x: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """μ (..., q) and κ (...) of unit vectors (..., n, q). μ is the mean direction.
+    """Score matching for many von Mises–Fisher samples at once, without standard errors.
 
-    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
-    Arguments are not checked, and there are no standard errors.
+    Parameters
+    ----------
+    x : (..., n, q) unit vectors: a sample for each leading index. They are not checked.
+    weights : (..., n); by default equal.
+
+    Returns
+    -------
+    The mean directions μ (..., q), and κ (...).
     """
     mu, _ = polar(weighted_sum(x, weights))
     w, d = system(*linear_terms(x, mu[..., None, :]), weights)
@@ -65,10 +71,16 @@ def von_mises_fisher_sme(
 def fisher_bingham_sme(
     x: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """b = κμ (..., q) and the traceless A (..., q, q) of exp(b·x + xᵀAx).
+    """Score matching for many Fisher–Bingham samples at once, without standard errors.
 
-    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
-    Arguments are not checked, and there are no standard errors.
+    Parameters
+    ----------
+    x : (..., n, q) unit vectors: a sample for each leading index. They are not checked.
+    weights : (..., n); by default equal.
+
+    Returns
+    -------
+    b = κμ (..., q) and the traceless A (..., q, q) of the density ∝ exp(b·x + xᵀAx).
     """
     q = x.shape[-1]
     natural = solve(*system(*all_terms(x), weights))
@@ -76,10 +88,16 @@ def fisher_bingham_sme(
 
 
 def bingham_sme(x: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The traceless A (..., q, q) of exp(xᵀAx).
+    """Score matching for many Bingham samples at once, without standard errors.
 
-    It fits unit vectors `x` (..., n, q), with `weights` (..., n), for each leading index.
-    Arguments are not checked, and there are no standard errors.
+    Parameters
+    ----------
+    x : (..., n, q) unit vectors: a sample for each leading index. They are not checked.
+    weights : (..., n); by default equal.
+
+    Returns
+    -------
+    The traceless A (..., q, q) of the density ∝ exp(xᵀAx).
     """
     natural = solve(*system(*quadratic_terms(x), weights))
     return np.tensordot(natural, traceless_basis(x.shape[-1]), 1)

@@ -25,7 +25,7 @@ from proteinang.stats.canonical import (
     direction_se,
     fit_canonical,
 )
-from proteinang.stats.result import Fit
+from proteinang.stats.result import Fit, ShowsParameters
 from proteinang.stats.sphere import estimation, integral
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
 
@@ -53,7 +53,7 @@ def with_status(
     return replace(fit, status=against_uniform(fit.model.logpdf(x) + log_area, weights, count))
 
 
-class FisherBingham:
+class FisherBingham(ShowsParameters):
     """The density ∝ exp(κ μ·x + xᵀAx) of a unit vector x. Fits give A a trace of 0.
 
     Parameters
@@ -69,9 +69,6 @@ class FisherBingham:
         if self.kappa < 0:
             raise UserError("kappa must not be negative")
         self.A = checked_symmetric(A, "A", len(self.mu))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(mu={self.mu!r}, kappa={self.kappa!r}, A={self.A!r})"
 
     @staticmethod
     def fit(
@@ -112,7 +109,7 @@ class FisherBingham:
         return integral.log_normalizer(*self._principal[:2])
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
-        """The log densities (...) of unit vectors (..., q)."""
+        """The log densities (...) of unit vectors `x` (..., q)."""
         points = unit_vectors(x, "x", len(self.mu))
         exponent = ((self.kappa * self.mu + points @ self.A) * points).sum(axis=-1)
         return exponent - self.log_normalizer()
@@ -133,9 +130,6 @@ class VonMisesFisher(FisherBingham):
 
     def __init__(self, mu: ArrayLike, kappa: float) -> None:
         super().__init__(mu, kappa, np.zeros((np.size(mu), np.size(mu))))
-
-    def __repr__(self) -> str:
-        return f"VonMisesFisher(mu={self.mu!r}, kappa={self.kappa!r})"
 
     @staticmethod
     def fit(
@@ -173,9 +167,6 @@ class Bingham(FisherBingham):
 
     def __init__(self, A: ArrayLike) -> None:
         super().__init__(np.eye(len(np.atleast_2d(as_numbers(A, "A"))))[0], 0, A)
-
-    def __repr__(self) -> str:
-        return f"Bingham(A={self.A!r})"
 
     @staticmethod
     def fit(

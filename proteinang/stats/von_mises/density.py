@@ -6,8 +6,6 @@ from proteinang.stats.angles import sin_cos
 from proteinang.stats.von_mises.normalizer import integrate, log_normalizer
 from proteinang.stats.von_mises.system import exponent
 
-__all__ = ["exponent", "log_density", "missing_integral"]
-
 
 def missing_integral(
     s: np.ndarray, missing: np.ndarray, kappa: np.ndarray, lam: np.ndarray

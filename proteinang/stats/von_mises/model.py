@@ -15,14 +15,14 @@ from proteinang.stats.angles import (
     checked_vector,
     wrap,
 )
-from proteinang.stats.result import Fit
+from proteinang.stats.result import Fit, ShowsParameters
 from proteinang.stats.von_mises.density import log_density
 from proteinang.stats.von_mises.importance import Target, importance_sample
 from proteinang.stats.von_mises.normalizer import by_method, log_normalizer
 from proteinang.stats.von_mises.sampling import sample
 
 
-class MultivariateVonMises:
+class MultivariateVonMises(ShowsParameters):
     """The density ∝ exp(κ·c + ½ sᵀΛs), with c = cos(θ − μ) and s = sin(θ − μ).
 
     One angle gives the von Mises distribution, and two the sine model.
@@ -55,9 +55,6 @@ class MultivariateVonMises:
         self.lam = checked_symmetric(couplings, "lam", p)
         if self.lam.diagonal().any():
             raise UserError("lam must have zeros on its diagonal")
-
-    def __repr__(self) -> str:
-        return f"MultivariateVonMises(mu={self.mu!r}, kappa={self.kappa!r}, lam={self.lam!r})"
 
     @staticmethod
     def fit(
@@ -109,20 +106,23 @@ class MultivariateVonMises:
         return log_normalizer(self.kappa, self.lam)
 
     def log_normalizer(self, method: str = "auto") -> float:
-        """log Z, by "quadrature", "propagation", "saddlepoint" or "importance" sampling.
+        """log Z, by the `method` "quadrature", "propagation", "saddlepoint" or "importance".
 
         The default is exact for one or two angles, and good to 0.01 nats for seven.
         """
         return float(self._log_z) if method == "auto" else by_method(self.kappa, self.lam, method)
 
     def sample_log_normalizer(self, error: float = 0.003, rng: Seed = 0) -> tuple[float, float]:
-        """log Z by importance sampling and its standard error, `error` if affordable."""
+        """log Z by importance sampling and its standard error, which aims at `error` nats.
+
+        `rng` is a NumPy generator or a seed.
+        """
         target = Target(self.kappa, self.lam, np.zeros_like(self.kappa))
         draws = importance_sample(target, np.random.default_rng(rng), error)
         return draws.log_z, draws.error
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
+        """The log densities (...) of `theta` (..., p) in radians. NaN angles are integrated out."""
         points = as_points(theta, len(self.mu))
         rows = points.reshape(-1, len(self.mu))
         values = log_density(rows, self.mu, self.kappa, self.lam, self._log_z)

@@ -1,6 +1,7 @@
 """The SME when each angle is coupled to few others, as in a band. W is then sparse."""
 
 import numpy as np
+import scipy
 
 from proteinang.errors import UserError
 from proteinang.stats.sandwich import Sandwich
@@ -29,9 +30,6 @@ class SparseSystem:
         prior_cov: np.ndarray | None,
         prior_weight: float,
     ) -> None:
-        from scipy.sparse import csc_array, diags_array
-        from scipy.sparse.linalg import splu
-
         self.s, self.c, self.weights = s, c, weights
         p = len(mask)
         self.free = np.nonzero(np.triu(mask, 1))
@@ -58,9 +56,9 @@ class SparseSystem:
             self.d[at] += right
             entries.append((block.ravel(), np.repeat(at, len(at)), np.tile(at, len(at))))
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        w = csc_array((values, (rows, columns)))
-        w = w + diags_array(np.where(w.diagonal() > 0, RIDGE * w.diagonal(), 1))
-        self.factors = splu(w.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        w = scipy.sparse.csc_array((values, (rows, columns)))
+        w = w + scipy.sparse.diags_array(np.where(w.diagonal() > 0, RIDGE * w.diagonal(), 1))
+        self.factors = scipy.sparse.linalg.splu(w.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
 
     def as_matrix(self, values: np.ndarray) -> np.ndarray:
         return np.append(values, 0)[self.index]
@@ -72,9 +70,7 @@ class SparseSystem:
 
     def errors(self, kappa: np.ndarray, lam: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Sandwich errors of Λ + diag κ; 0 for a coupling that is fixed at 0."""
-        from scipy.sparse import csr_array
-
-        couplings, sandwich = csr_array(lam), Sandwich(diagonal=True)
+        couplings, sandwich = scipy.sparse.csr_array(lam), Sandwich(diagonal=True)
         for rows in unit_blocks(units, len(self.d)):
             s, c = np.ascontiguousarray(self.s[rows]), self.c[rows]
             equations = score_equations(s, c, score(s, c, kappa, couplings), *self.free)

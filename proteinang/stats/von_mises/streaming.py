@@ -46,7 +46,7 @@ class StreamingVonMises:
     def update(
         self, theta: ArrayLike, weights: ArrayLike | None = None, clusters: ArrayLike | None = None
     ) -> "StreamingVonMises":
-        """Add angles (n, p) in radians, with `weights` and `clusters` (n,), and return this stream.
+        """Add `theta` (n, p) in radians, with `weights` and `clusters` (n,); return this stream.
 
         A cluster's label must be the same in every chunk.
         """
@@ -69,7 +69,7 @@ class StreamingVonMises:
         return self
 
     def merge(self, other: "StreamingVonMises") -> "StreamingVonMises":
-        """Add another stream's rows to this one."""
+        """Add the rows of an `other` stream to this one, and return this one."""
         self._check_angles(other.n_angles)
         self._totals += other._totals
         self._incomplete += other._incomplete
@@ -83,7 +83,10 @@ class StreamingVonMises:
         band: int | None = None,
         penalty: float = 0.0,
     ) -> Fit[MultivariateVonMises]:
-        """The SME of the rows so far, with the options of `MultivariateVonMises.fit`."""
+        """The score matching estimate from the rows so far, as a `Fit`.
+
+        `prior_cov`, `prior_weight`, `band` and `penalty` are as in `MultivariateVonMises.fit`.
+        """
         angles, weights, groups = map(np.concatenate, zip(*self._incomplete, strict=True))
         sample = Sample.of(angles, weights, groups, self._totals)
         return fit_sample(score_matching(sample, prior_cov, prior_weight, band, penalty), sample)

@@ -16,10 +16,7 @@ from proteinang.stats.von_mises.system import (
 )
 from proteinang.stats.wrapped_normal.inverse import inverse_sma_parameters
 from proteinang.stats.wrapped_normal.model import WrappedNormal
-from proteinang.stats.wrapped_normal.moments import moment_covariance
 from proteinang.stats.wrapped_normal.operator import SmaSystem
-
-__all__ = ["inverse_sma", "inverse_sma_parameters", "moment_covariance", "sma", "sma_parameters"]
 
 DENSE_ANGLES = 24  # above this, conjugate gradients cost less than forming W
 TOLERANCE = 1e-9  # of the relative residual
@@ -50,6 +47,10 @@ def _require(model: object, kind: type) -> None:
 def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
     """Mardia's score matching approximation of a wrapped normal.
 
+    Parameters
+    ----------
+    wrapped_normal : a `WrappedNormal` of any number of angles.
+
     Returns
     -------
     The `MultivariateVonMises` with the same mean that is closest in Hyvärinen divergence.
@@ -65,9 +66,15 @@ def sma(wrapped_normal: WrappedNormal) -> MultivariateVonMises:
 
 
 def inverse_sma(von_mises: MultivariateVonMises) -> WrappedNormal:
-    """The `WrappedNormal` whose score matching approximation is this model.
+    """The inverse of `sma`.
 
-    A clearly bimodal model has none, and raises `UserError`.
+    Parameters
+    ----------
+    von_mises : a `MultivariateVonMises`. A clearly bimodal one has no inverse: `UserError`.
+
+    Returns
+    -------
+    The `WrappedNormal` whose score matching approximation is this model.
 
     Examples
     --------

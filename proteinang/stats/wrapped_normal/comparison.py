@@ -58,9 +58,19 @@ def compare_approximations(wrapped_normal: WrappedNormal) -> dict[str, Approxima
     The last takes diag κ − Λ = S⁻¹. Moment matching is left out where it cannot be solved, as
     for more angles than maximum likelihood takes.
 
+    Parameters
+    ----------
+    wrapped_normal : the `WrappedNormal` to approximate.
+
     Returns
     -------
     An `Approximation` under each of those names.
+
+    Examples
+    --------
+    >>> found = compare_approximations(WrappedNormal([0], [[0.6]]))
+    >>> found["moments"].kl < found["sma"].kl < found["high_concentration"].kl
+    True
     """
     cov = wrapped_normal.cov
     inverse = np.linalg.inv(cov)

@@ -5,6 +5,7 @@ wrapped normals. We start from independent angles and follow the root as Λ is t
 """
 
 import numpy as np
+import scipy
 
 from proteinang.stats.linalg import diagonal, outer, parameter_index
 from proteinang.stats.newton import find_roots
@@ -48,8 +49,6 @@ def dense_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def krylov_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    from scipy.sparse.linalg import LinearOperator, gmres
-
     residual = SmaSystem(cov).residual(matrix)
     # As S → 0 the residual is PS + SP − 2I, and P is S⁻¹.
     precondition = Lyapunov(np.linalg.inv(cov), np.ones(len(cov)))
@@ -60,8 +59,10 @@ def krylov_step(cov: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         length = DIFFERENCE / max(np.abs(direction / scale).max(), 1e-100)
         return (SmaSystem(cov + length * direction).residual(matrix) - residual).ravel() / length
 
-    operator = LinearOperator((cov.size, cov.size), derivative, dtype=float)
-    flat, _ = gmres(operator, -residual.ravel(), rtol=1e-3, restart=60, maxiter=1)
+    operator = scipy.sparse.linalg.LinearOperator((cov.size, cov.size), derivative, dtype=float)
+    flat, _ = scipy.sparse.linalg.gmres(
+        operator, -residual.ravel(), rtol=1e-3, restart=60, maxiter=1
+    )
     return precondition(flat.reshape(cov.shape))
 
 

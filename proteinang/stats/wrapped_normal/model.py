@@ -14,11 +14,11 @@ from proteinang.stats.angles import (
     missing_patterns,
     wrap,
 )
-from proteinang.stats.result import Fit
+from proteinang.stats.result import Fit, ShowsParameters
 from proteinang.stats.wrapped_normal.windings import log_density
 
 
-class WrappedNormal:
+class WrappedNormal(ShowsParameters):
     """A normal distribution whose coordinates are each taken modulo 2π.
 
     Parameters
@@ -37,9 +37,6 @@ class WrappedNormal:
         self.cov = checked_symmetric(cov, "cov", len(self.mu))
         self._root = checked_root(self.cov, "cov")
 
-    def __repr__(self) -> str:
-        return f"WrappedNormal(mu={self.mu!r}, cov={self.cov!r})"
-
     @staticmethod
     def fit(
         theta: ArrayLike,
@@ -49,11 +46,12 @@ class WrappedNormal:
         *,
         time_series: bool = False,
     ) -> Fit["WrappedNormal"]:
-        """Fit one mode by its trigonometric "moments", or by maximum likelihood ("mle").
+        """Fit one mode.
 
         Parameters
         ----------
         theta : (n, p) in radians, with NaN for a missing angle.
+        method : "moments" (trigonometric) or "mle" (maximum likelihood).
         weights : (n,), not negative; by default equal.
         clusters : (n,) labels. Rows that share one may be dependent, and count once in the errors.
         time_series : the rows are frames in order, and any clusters are replicas.
@@ -67,7 +65,7 @@ class WrappedNormal:
         return fit(theta, method, weights, clusters, time_series)
 
     def logpdf(self, theta: ArrayLike) -> np.ndarray:
-        """The log densities (...) of points (..., p) in radians. NaN angles are integrated out."""
+        """The log densities (...) of `theta` (..., p) in radians. NaN angles are integrated out."""
         points = as_points(theta, len(self.mu))
         delta = points.reshape(-1, len(self.mu)) - self.mu
         values = np.zeros(len(delta))
@@ -81,7 +79,7 @@ class WrappedNormal:
         return wrap(self.mu + white @ self._root.T)
 
     def trigonometric_moment(self, order: ArrayLike) -> np.ndarray:
-        """E exp(i k·θ) for integer vectors k (..., p): its real part is E cos(k·θ)."""
+        """E exp(i k·θ) for whole numbers k = `order` (..., p). Its real part is E cos(k·θ)."""
         k = as_points(order, len(self.mu), "order")
         if (k != np.round(k)).any():
             raise UserError("the order of a trigonometric moment must be whole numbers")

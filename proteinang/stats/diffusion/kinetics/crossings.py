@@ -6,7 +6,6 @@ neither is an excursion that turns back.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from scipy.special import expit, gammaincinv, logit
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import as_numbers
-from proteinang.stats.diffusion.arguments import checked_time
+from proteinang.stats.diffusion.arguments import as_replicas, checked_time
 from proteinang.stats.diffusion.kinetics.runs import Runs, block_errors
 from proteinang.stats.diffusion.kinetics.spectrum import (
     CANNOT_TELL,
@@ -22,19 +21,11 @@ from proteinang.stats.diffusion.kinetics.spectrum import (
     RELAXATIONS_TO_FIX_A_TIME,
     compare_lags,
 )
-from proteinang.stats.uncertainty import t_quantile
+from proteinang.stats.uncertainty import Interval, t_quantile
 
 MOST_STATES = 200  # counts are kept for every pair of states in every block
 MOST_EXCHANGE = 0.9  # of P(i→j) + P(j→i) per frame; at 1, two states keep no memory at all
 SHORTEST_CHECKED_LAG = 4  # frames
-
-
-class Interval(NamedTuple):
-    """Estimates with their 95% limits. NaN marks what the frames cannot support."""
-
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -76,7 +67,12 @@ def count_jumps(cores: ArrayLike | Sequence[ArrayLike], dt: float) -> Jumps:
     cores : (frames,) of int, or a list of such replicas
         The state, from 0, whose core each frame is in; −1 for a frame in no core.
     dt : float
-        The time between frames.
+        The time between frames, in any unit.
+
+    Returns
+    -------
+    Jumps
+        The crossings, rates, lifetimes and populations, and a check against the lag.
 
     Examples
     --------
@@ -84,10 +80,7 @@ def count_jumps(cores: ArrayLike | Sequence[ArrayLike], dt: float) -> Jumps:
     array([[0, 1],
            [1, 0]])
     """
-    given: list = [cores]
-    if isinstance(cores, list | tuple) and cores and np.ndim(cores[0]) == 1:
-        given = list(cores)
-    replicas = [as_numbers(each, "cores") for each in given]
+    replicas = [as_numbers(each, "cores") for each in as_replicas(cores, ndim=1)]
     if any(each.ndim != 1 or not np.isin(each, range(-1, MOST_STATES)).all() for each in replicas):
         raise UserError(f"cores must hold a whole number from -1 to {MOST_STATES - 1} per frame")
     labels = np.concatenate(replicas).astype(int)
@@ -126,16 +119,8 @@ def jumps_between_cores(cores: np.ndarray, size: int, runs: Runs, dt: float) -> 
             time, later, verdict = np.nan, np.nan, FASTER_THAN_FRAMES
     settled = runs.blocks_are_runs or RELAXATIONS_TO_FIX_A_TIME * np.fmax(time, later) * 2 < n
     populations = _populations(exposure, settled or verdict == FASTER_THAN_FRAMES)
-    return Jumps(
-        jumps.sum(axis=0),
-        Interval(*rates),
-        Interval(*lifetimes),
-        populations,
-        time * dt,
-        later * dt,
-        lag * dt,
-        verdict,
-    )
+    timing = time * dt, later * dt, lag * dt, verdict
+    return Jumps(jumps.sum(axis=0), Interval(*rates), Interval(*lifetimes), populations, *timing)
 
 
 def _transitions(states: np.ndarray, size: int, runs: Runs, lag: int) -> np.ndarray:
@@ -150,7 +135,7 @@ def _poisson_rates(events: np.ndarray, exposure: np.ndarray) -> Interval:
     """Events per frame, from both per block.
 
     The limits are Jeffreys' for a Poisson count. Where the blocks scatter more than such counts
-    do, the events are worth proportionally fewer.
+    do, the count is scaled down by that overdispersion.
     """
     count, frames = events.sum(axis=0), exposure.sum(axis=0)
     frames = np.where(frames > 0, frames, np.nan)

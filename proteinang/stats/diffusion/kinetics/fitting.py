@@ -61,8 +61,8 @@ class TimescaleFit(Fit[WrappedOUSum | None]):
         The autocorrelation that `model.autocorrelation(lags)` should match, and its error.
     parts : (K + 1, p)
         Each angle's share of the variance in each component, and last in what is faster.
-    memories : (p,)
-        The area under each angle's own autocorrelation, in frames; 0 without a time scale.
+    correlation_times : (p,)
+        The area under each angle's autocorrelation, in frames; 0 without a time scale.
     """
 
     spectrum: Spectrum = field(default_factory=Spectrum.empty, repr=False)
@@ -70,7 +70,7 @@ class TimescaleFit(Fit[WrappedOUSum | None]):
     observed: np.ndarray = field(default_factory=_empty, repr=False)
     observed_se: np.ndarray = field(default_factory=_empty, repr=False)
     parts: np.ndarray = field(default_factory=_empty, repr=False)
-    memories: np.ndarray = field(default_factory=_empty, repr=False)
+    correlation_times: np.ndarray = field(default_factory=_empty, repr=False)
 
     @property
     def times(self) -> np.ndarray:
@@ -117,14 +117,12 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
     else:
         kept, variances = cosines - r2, 1 - r2
     curves, totals = _normalised(kept, variances), variances.sum(axis=(1, 2))
-    # A jump moves the cosines and sines together, so they are worth only one series.
+    # A jump moves the cosines and sines together, so they count as only one series.
     spectrum = fit_spectrum(curves, totals, runs, _directions(points) if is_sum else 1)
     rare = None
     if len(spectrum.times) and not is_sum:
-        spectrum, rare = _with_rare_state(spectrum, curves, totals, points, runs) or (
-            spectrum,
-            None,
-        )
+        longer = _with_rare_state(spectrum, curves, totals, points, runs)
+        spectrum, rare = longer or (spectrum, None)
 
     times, parts = spectrum.times, _parts_by_angle(spectrum, runs, kept[0], variances[0, 0], rare)
     times, diagonals = (times, parts) if is_sum else _imitating_jumps(times, parts)
@@ -143,7 +141,7 @@ def fit_timescales(theta: np.ndarray, runs: Runs, dt: float, still: float = 1e-5
         observed=observed[0],
         observed_se=jackknife_se(observed[1:]),
         parts=parts / parts.sum(),
-        memories=runs.area_under(by_angle.T) * bool(len(times)),
+        correlation_times=runs.area_under(by_angle.T) * bool(len(times)),
     )
 
 
@@ -152,7 +150,7 @@ def _normalised(kept: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 
 def _directions(points: np.ndarray) -> float:
-    """How many independent series the cosines and sines (p, n, 2) are worth, from 1 to 2p."""
+    """The effective number of independent series, 1 to 2p, among cosines and sines (p, n, 2)."""
     sample = points[:, :: -(-points.shape[1] // SAMPLED_PAIRS)]
     cov = np.cov(sample.mT.reshape(2 * len(points), -1))
     return max(cov.trace() ** 2 / max((cov**2).sum(), 1e-300), 1)

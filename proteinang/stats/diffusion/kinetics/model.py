@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats.angles import Seed, as_numbers, checked_symmetric, checked_vector, wrap
 from proteinang.stats.diffusion.arguments import checked_steps, checked_time
+from proteinang.stats.diffusion.kinetics.runs import Runs
 from proteinang.stats.diffusion.process import WrappedNormalDiffusion
+from proteinang.stats.diffusion.series import Series
+from proteinang.stats.result import ShowsParameters
 from proteinang.stats.wrapped_normal.model import WrappedNormal
 
 if TYPE_CHECKING:
     from proteinang.stats.diffusion.kinetics.fitting import TimescaleFit
 
 
-class WrappedOUSum:
+class WrappedOUSum(ShowsParameters):
     """Θ(t) = μ + Σₖ Xₖ(t) + ε(t), wrapped to the torus.
 
     The Xₖ are independent Ornstein–Uhlenbeck processes, and ε is drawn afresh in every frame: it
@@ -73,15 +77,9 @@ class WrappedOUSum:
         self.drift_matrices = np.eye(p) / self.times[:, None, None]
         self.diffusion_matrices = 2 * self.covs / self.times[:, None, None]
 
-    def __repr__(self) -> str:
-        return (
-            f"WrappedOUSum(mu={self.mu!r}, times={self.times!r}, covs={self.covs!r}, "
-            f"fast_cov={self.fast_cov!r})"
-        )
-
     @classmethod
     def from_diffusion(cls, diffusion: WrappedNormalDiffusion) -> "WrappedOUSum":
-        """A component for each of a diffusion's p motions.
+        """A component for each of the `diffusion`'s p motions.
 
         The law is the same, and so are the paths unless they reach the far side of the circle.
         """
@@ -106,9 +104,10 @@ class WrappedOUSum:
         return 1 - np.expm1(kept - variances).sum(axis=-1) / np.expm1(-variances).sum()
 
     def simulate(self, dt: float, n_steps: int, rng: Seed = None) -> np.ndarray:
-        """An exact stationary path (n_steps + 1, p) in (−π, π], with frames `dt` apart."""
-        from scipy.signal import lfilter
+        """An exact stationary path (n_steps + 1, p) in (−π, π], with frames `dt` apart.
 
+        `rng` is a NumPy generator or a seed.
+        """
         dt, rng = checked_time(dt, "dt"), np.random.default_rng(rng)
         checked_steps(n_steps, 1)
         path = np.tile(self.mu, (n_steps + 1, 1))
@@ -116,7 +115,7 @@ class WrappedOUSum:
         for decay, cov in zip(kept, [*self.covs, self.fast_cov], strict=True):
             kicks = rng.multivariate_normal(0 * self.mu, cov, n_steps + 1, check_valid="ignore")
             kicks[1:] *= np.sqrt(1 - decay**2)
-            path += lfilter([1], [1, -decay], kicks, axis=0)
+            path += scipy.signal.lfilter([1], [1, -decay], kicks, axis=0)
         return wrap(path)
 
     @staticmethod
@@ -136,8 +135,6 @@ class WrappedOUSum:
             The model, and the time scales with their shares and intervals.
         """
         from proteinang.stats.diffusion.kinetics.fitting import fit_timescales
-        from proteinang.stats.diffusion.kinetics.runs import Runs
-        from proteinang.stats.diffusion.series import Series
 
         series = Series.from_paths(path)
         return fit_timescales(series.theta, Runs(series.follows), checked_time(dt, "dt"))

@@ -87,7 +87,12 @@ def slow_motions(path: ArrayLike | Sequence[ArrayLike], dt: float) -> list[SlowM
     path : (frames, p), or a list of such replicas
         Angles in radians. A frame with a NaN is left out.
     dt : float
-        The time between frames.
+        The time between frames, in any unit.
+
+    Returns
+    -------
+    list of SlowMotion
+        Empty for under 100 frames, or if nothing is slower than the frames.
 
     Examples
     --------
@@ -103,35 +108,35 @@ def slow_motions(path: ArrayLike | Sequence[ArrayLike], dt: float) -> list[SlowM
         raise UserError("path has no two consecutive frames")
     runs = Runs(series.follows)
     fits = [fit_timescales(angle[:, None], runs, dt) for angle in series.theta.T]
-    memories = np.array([fit.memories.sum() for fit in fits])
-    chosen = slowest_torsions(memories, len(series.theta))
-    motions = find_slow_motions(series.theta.T[chosen], memories[chosen], runs, dt)
-    places = np.equal.outer(np.arange(len(memories)), chosen)
+    times = np.array([fit.correlation_times.sum() for fit in fits])
+    chosen = slowest_torsions(times, len(series.theta))
+    motions = find_slow_motions(series.theta.T[chosen], times[chosen], runs, dt)
+    places = np.equal.outer(np.arange(len(times)), chosen)
     return [replace(each, contributions=places @ each.contributions) for each in motions]
 
 
-def slowest_torsions(memories: np.ndarray, frames: int) -> np.ndarray:
-    """The indices of the torsions that are worth a place in the analysis."""
+def slowest_torsions(times: np.ndarray, frames: int) -> np.ndarray:
+    """The indices of the torsions with the longest correlation `times`, as many as fit."""
     most = min(MOST_TORSIONS, frames // FRAMES_PER_TORSION) if frames >= FEWEST_FRAMES else 0
-    order = np.argsort(-memories, kind="stable")[:most]
-    return np.sort(order[memories[order] > 0])
+    order = np.argsort(-times, kind="stable")[:most]
+    return np.sort(order[times[order] > 0])
 
 
 def find_slow_motions(
-    torsions: np.ndarray, memories: np.ndarray, runs: Runs, dt: float
+    torsions: np.ndarray, times: np.ndarray, runs: Runs, dt: float
 ) -> list[SlowMotion]:
-    """`slow_motions` of complete `torsions` (p, n), given their `TimescaleFit.memories`."""
+    """`slow_motions` of complete `torsions` (p, n), given `TimescaleFit.correlation_times`."""
     p, n = torsions.shape
     if not p or len(runs.lags) < 2:
         return []
     # A short lag separates clean motions best. A slow but noisy one stands out only at a long lag.
-    wanted = np.sort(memories)[-MOST_MOTIONS:][0] / 2, 1.5 * memories.max()
+    wanted = np.sort(times)[-MOST_MOTIONS:][0] / 2, 1.5 * times.max()
     short, long = np.clip(wanted, 1, max(min(runs.lags[-1] // 4, n // LAGS_IN_ALL), 1)).astype(int)
     lags, blend = np.array([short, short]), np.array([short, long])
     projections, contributions = _projected(torsions, runs, lags)
     if long > 2 * short:
         blended = _projected(torsions, runs, blend)
-        own, other = (_longest_memory(each[1], runs) for each in (projections, blended[0]))
+        own, other = (_longest_time(each[1], runs) for each in (projections, blended[0]))
         if other > SMALLEST_RATIO * own:
             lags, (projections, contributions) = blend, blended
     found = [
@@ -153,7 +158,7 @@ def _projected(torsions: np.ndarray, runs: Runs, lags: np.ndarray) -> tuple[np.n
     return projections, contributions
 
 
-def _longest_memory(projections: np.ndarray, runs: Runs) -> float:
+def _longest_time(projections: np.ndarray, runs: Runs) -> float:
     """The largest area under the autocorrelation of any of the `projections` (m, n)."""
     if not len(projections):
         return 0

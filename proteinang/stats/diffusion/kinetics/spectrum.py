@@ -22,10 +22,10 @@ LEAST_GAIN = 14  # in χ², for a component's two parameters: p is about 0.001
 LARGEST_MISFIT = 0.1  # in correlation; a larger one is never left unexplained
 # No real curve is exactly a few exponentials. These floors, absolute and as a share of each lag's
 # standard error, stop the precise short lags from deciding the whole fit.
-MODEL_ERROR, LOOSENESS = 0.003, 0.2
+MODEL_ERROR, RELATIVE_MODEL_ERROR = 0.003, 0.2
 RELAXATIONS_TO_FIX_A_TIME = 25  # in all runs together; that is about a dozen crossings
 STIFFNESS = 300  # of the penalties that hold parameters within their limits
-RIDGE = 0.003  # square radians: a direction that moves by under 3° is not worth a component
+RIDGE = 0.003  # square radians: a direction that moves by under 3° gets no component
 LEAST_CORRELATION = 0.2  # below it, an apparent time is mostly noise
 MAIN_SHARE = 0.3  # of a projection's variance; a smaller part is a leak from a slower motion
 LEVEL_RATIO = 1.5  # times at two lags that agree this well count as level
@@ -40,8 +40,8 @@ class Spectrum:
 
     Each field has a value per component. `errors` are those of log time, with `dof` degrees of
     freedom. `lower_bound` marks the times that the runs are too short to fix. `bias` is the
-    relative amount by which finite runs overstate a rate. What the shares
-    leave of 1 is faster than the frames.
+    relative amount by which finite runs overstate a rate. The shares sum to less than 1 if some
+    motion is faster than the frames.
     """
 
     times: np.ndarray
@@ -130,7 +130,7 @@ class _LeastSquares:
         rough = nnls(design, np.append(self.curve, 10), maxiter=50 * len(self.grid))[0][:-1]
         covariance = bartlett_covariance(self.lags, self.grid[rough > 0], rough[rough > 0])
         covariance /= n * directions
-        covariance += np.diag(MODEL_ERROR**2 + LOOSENESS**2 * covariance.diagonal())
+        covariance += np.diag(MODEL_ERROR**2 + RELATIVE_MODEL_ERROR**2 * covariance.diagonal())
         self.whiten = np.linalg.inv(np.linalg.cholesky(covariance))
         self.basis, self.target = self.whiten @ basis, self.whiten @ self.curve
         blocks = len(curves) - 1
@@ -168,16 +168,15 @@ class _LeastSquares:
         best = np.argmax((shares * products).sum(axis=1) * allowed)
         return np.log([np.append(times, self.grid[best]), shares[best]])
 
-    def judged(self, logs: np.ndarray) -> _Candidate:
+    def evaluated(self, logs: np.ndarray) -> _Candidate:
         residuals, slopes = self._terms(logs)
         influence = self.influence @ np.linalg.pinv(slopes).T
         chi_square = residuals @ residuals
         # To first order, this is the error on each block of the fit without it, less a constant.
         held_out = chi_square + 2 * ((influence @ slopes.T) ** 2).sum()
         misfit = np.abs(self.curve - decays(self.lags, np.exp(logs[0])) @ np.exp(logs[1])).max()
-        return _Candidate(
-            logs, chi_square, held_out, misfit, influence.reshape(len(influence), *logs.shape)
-        )
+        by_block = influence.reshape(len(influence), *logs.shape)
+        return _Candidate(logs, chi_square, held_out, misfit, by_block)
 
     def extended(self, smaller: _Candidate) -> _Candidate | None:
         """The best fit with one more component, if its components are all distinct."""
@@ -188,7 +187,8 @@ class _LeastSquares:
         logs = logs[:, np.argsort(-logs[0])]
         logs[0] = logs[0].clip(*self.limits)
         distinct = (-np.diff(logs[0]) > np.log(SMALLEST_RATIO)).all()
-        return self.judged(logs) if distinct and logs[1].min() > np.log(SMALLEST_SHARE) else None
+        large = logs[1].min() > np.log(SMALLEST_SHARE)
+        return self.evaluated(logs) if distinct and large else None
 
 
 def fit_spectrum(
@@ -207,7 +207,7 @@ def fit_spectrum(
     if curves[0, 0] < 3 / np.sqrt(n * directions):  # three standard errors of white noise
         return Spectrum.empty()
     problem = _LeastSquares(curves, runs, directions)
-    best = problem.judged(np.empty((2, 0)))
+    best = problem.evaluated(np.empty((2, 0)))
     while best.logs.shape[1] < min(MOST_COMPONENTS, len(runs.lags) // 2):
         if best.chi_square < LEAST_GAIN or not (larger := problem.extended(best)):
             break
@@ -222,9 +222,8 @@ def fit_spectrum(
     # A few visits to a rare state may be equally long by chance. The error of their variance
     # still shows how few they are: it is √(2/visits), and that of a mean length is √(1/visits).
     by_variance = 1 - variances[1:, None] / variances[0]
-    errors = np.maximum(
-        errors, block_errors(best.influence[:, 1, resolved] + by_variance)[0] / 2**0.5
-    )
+    of_variance = block_errors(best.influence[:, 1, resolved] + by_variance)[0]
+    errors = np.maximum(errors, of_variance / 2**0.5)
     unfixed = (times > runs.usual_length) | (RELAXATIONS_TO_FIX_A_TIME * times > n)
     # Blocks cannot show an error where nothing happened, but no estimate beats this limit.
     errors = np.maximum(errors, np.sqrt(2 * times / (n * np.where(unfixed, 1, directions))))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from proteinang.errors import UserError
 from proteinang.stats import result
-from proteinang.stats.angles import as_numbers, warn_if_degrees
+from proteinang.stats.angles import as_numbers, checked_root, checked_symmetric, warn_if_degrees
 from proteinang.stats.result import Fit, StandardErrors, check_method, shortage
 from proteinang.stats.uncertainty import usable_sample
 from proteinang.stats.von_mises.bessel import MAX_KAPPA
@@ -21,7 +21,6 @@ from proteinang.stats.von_mises.fitting.sample import Estimator, Sample, split
 from proteinang.stats.von_mises.fitting.sme import ScoreMatching, regressor_count
 from proteinang.stats.von_mises.model import MultivariateVonMises
 from proteinang.stats.von_mises.system import pack, with_positive_kappa
-from proteinang.stats.wrapped_normal.model import WrappedNormal
 
 # The SME holds p × p matrices; the others hold a dense Hessian of p⁴/4 entries, and the likelihoods
 # need the normaliser too.
@@ -32,6 +31,16 @@ def checked_amount(value: float, name: str) -> float:
     if not 0 <= value < np.inf:
         raise UserError(f"{name} must be a number of observations, 0 or more, not {value}")
     return value
+
+
+def checked_prior_cov(prior_cov: ArrayLike, p: int) -> np.ndarray:
+    """A covariance (p, p), from that or from one variance or p."""
+    cov = as_numbers(prior_cov, "prior_cov")
+    if cov.ndim < 2 and cov.size in (1, p):
+        cov = np.eye(p) * cov
+    cov = checked_symmetric(cov, "prior_cov", p)
+    checked_root(cov, "prior_cov")
+    return cov
 
 
 def score_matching(
@@ -54,13 +63,7 @@ def score_matching(
         return ScoreMatching(mask, np.diag(-2 * np.log(resultant)), penalty)
     if prior_cov is None or not checked_amount(prior_weight, "prior_weight"):
         return ScoreMatching(mask)
-    cov = as_numbers(prior_cov, "prior_cov")
-    if cov.ndim < 2 and cov.size in (1, p):
-        cov = np.eye(p) * cov
-    try:
-        return ScoreMatching(mask, WrappedNormal(np.zeros(p), cov).cov, prior_weight)
-    except UserError as error:
-        raise UserError(f"prior_{error}") from None
+    return ScoreMatching(mask, checked_prior_cov(prior_cov, p), prior_weight)
 
 
 def fit_sample(
