@@ -101,7 +101,7 @@ def _few_members(results: Results, conformer: Row) -> str:
 def qualities(results: Results, rows: pl.DataFrame) -> str:
     """What a switch agrees with, and any reason to doubt it. `rows` are its conformers."""
     number, sentences = rows["switch"][0], []
-    for row in results[SWITCH_AGREEMENT].filter(AGREES, switch=number).head(2).to_dicts():
+    for row in results[SWITCH_AGREEMENT].filter(AGREES, switch=number).head(1).to_dicts():
         how = "exactly " * (row["adjusted_rand"] == 1)
         sentences.append(
             f"Found without labels, it {how}matches “{row['column']}” ({row['matches']})."

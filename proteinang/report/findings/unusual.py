@@ -42,15 +42,17 @@ def findings(writer: Writer) -> Iterator[Finding]:
         )
 
     # Among thousands of frames some are always unusual, so those are not named.
-    if not results.has_frames and results.align["is_one_family"]:
-        yield from _residues(writer, results.sure(OUTLIERS), expected)
+    runs = [member for member, noun in results.model_nouns.items() if noun == "frame"]
+    if results.align["is_one_family"]:
+        structures = results.sure(OUTLIERS).filter(~pl.col("member").is_in(runs))
+        yield from _residues(writer, structures, expected)
 
 
 def _residues(writer: Writer, scored: pl.DataFrame, expected: float) -> Iterator[Finding]:
     def whose(row: Row) -> str:
         return f"in {writer.results.name_of(row['member'], row['model'])}"
 
-    detail = whose if writer.results.align["observations"] > 1 else None
+    detail = whose if writer.results.family.observations.height > 1 else None
     for column, (topic, what) in SCORES.items():
         rows = scored.filter(pl.col(column) < expected).sort(column, maintain_order=True)
         rows = rows.unique(["member", "position"], keep="first", maintain_order=True)

@@ -61,6 +61,12 @@ export const groupNames = distinct(data.observations.members.map(groupOf));
 export const nameOf = (/** @type {Row} */ { member, model }) =>
   data.modelNouns[member] ? `${data.modelNouns[member]} ${model} of ${member}` : member;
 
+const isFrame = (row) => data.modelNouns[row.member] === "frame";
+/** Whether a row is of a structure that is shown beside a simulation. */
+export const isBeside = (row) => data.hasFrames && !isFrame(row);
+/** Among thousands of frames some are always unusual, so only structures are named. */
+export const unusualAt = (position) => rowsAt("outliers.tsv", position).filter((row) => !isFrame(row));
+
 /** A caption that says how many of `total` observations are drawn, if not all of them are. */
 export const thinning = (shown, total) =>
   shown < total ? `An even sample of ${shown} of the ${total.toLocaleString("en")} structures or frames is drawn.` : "";

@@ -1,6 +1,6 @@
 // The chosen residue in words and small tables: its modes, who is in each, and how it moves.
 
-import { data, isDiscovery, labelOf, nameOf, rowsAt } from "report/data.js";
+import { data, isDiscovery, labelOf, nameOf, rowsAt, unusualAt } from "report/data.js";
 import { element, help, plainTable, titledTable } from "report/dom.js";
 import {
   angstroms,
@@ -128,8 +128,8 @@ function groupsOf(position) {
   ];
 }
 
-function unusualAt(position) {
-  const rows = data.namesUnusual ? rowsAt("outliers.tsv", position) : [];
+function odditiesAt(position) {
+  const rows = unusualAt(position);
   if (!rows.length) return [];
   const oddities = (row) =>
     Object.entries(UNUSUAL_IN).flatMap(([name, part]) =>
@@ -161,7 +161,7 @@ export function describeResidue(position) {
     element("h3", {}, `${labelOf(position)}, alignment column ${position}`),
     help(facts.filter(Boolean).join(" ")),
     switchesAt(position),
-    ...[modesOf, statesOf, unusualAt, groupsOf, rotamersOf].flatMap((part) => part(position)),
+    ...[modesOf, statesOf, odditiesAt, groupsOf, rotamersOf].flatMap((part) => part(position)),
   ].filter(Boolean);
 }
 
