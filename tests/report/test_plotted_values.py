@@ -83,9 +83,8 @@ def test_a_simulations_figures_follow_the_chosen_residue(open_in_either, example
     folder = example_run / "results/peptide"
     page = open_in_either(folder / "report.html")
     times = TIMESCALES.read(folder).filter(torsions="backbone")
-    shown = pl.when("lower_bound").then("time_ps_low").otherwise("time_ps")
     go_to(page, "torsions=backbone")
-    assert_track(page, "timescales", times.with_columns(shown=shown), "shown")
+    assert_track(page, "timescales", times, "time_ps")
     for resnum in times["resnum"].unique().sort()[:2]:
         go_to(page, f"residue={resnum}")
         rows = AUTOCORRELATION.read(folder).filter(resnum=resnum, torsions="backbone")

@@ -47,7 +47,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 def _time(row: Row) -> str:
     if row["lower_bound"]:
-        return f"at least {duration(row['time_ps_low'])}"
+        return f"at least {duration(row['time_ps'])}"
     ends = [row["time_ps_low"], row["time_ps_high"]]
     return duration(row["time_ps"]) + (
         f" ({' to '.join(map(duration, ends))})" if all(ends) else ""

@@ -12,6 +12,7 @@ function bytesOf(base64) {
 }
 
 const packed = new Blob([bytesOf(document.getElementById("payload")?.textContent)]);
+/** @type {Payload} */
 export const data = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
 
 /** Reads the cells [i][position] of an array (rows, positions, depth) that was packed in tenths. */

@@ -184,7 +184,8 @@ export function describeBriefly(position) {
 export function timeOf(row) {
   if (row.time_ps == null) return row.status;
   if (!row.lower_bound) return withInterval(row, "time_ps", duration);
-  return `at least ${duration(row.time_ps_low)} (apparently ${duration(row.time_ps)})`;
+  const apparent = row.apparent_time_ps == null ? "" : ` (apparently ${duration(row.apparent_time_ps)})`;
+  return `at least ${duration(row.time_ps)}${apparent}`;
 }
 
 export function describeKinetics(position) {

@@ -41,7 +41,7 @@ export const timescales = {
         opacity: 0.85,
       };
       const error_y = isBound ? {} : intervalBars(own, "time_ps");
-      return alongSequence(own, isBound ? "time_ps_low" : "time_ps", describe, { name, marker, error_y });
+      return alongSequence(own, "time_ps", describe, { name, marker, error_y });
     });
     return { traces, rows, layout: { yaxis: timeAxis("Time scale", { fixedrange: true }), showlegend: true } };
   },

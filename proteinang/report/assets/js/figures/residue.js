@@ -6,15 +6,18 @@ import {
   data,
   grid,
   groupNames,
+  isBeside,
   nameOf,
   observedAt,
   rowsAt,
   rowsOf,
   thinnedAngles,
+  unusualAt,
 } from "report/data.js";
 import { pooledContours } from "report/figures/trust.js";
 import { degrees, symbol } from "report/format.js";
 import {
+  BESIDE,
   colour,
   GREY,
   hover,
@@ -43,7 +46,10 @@ const observes =
 /** A trace of dots for each group. Colour is kept for modes, so groups differ in shape too. */
 function dotsByGroup(rows, place, describe) {
   const size = rows.length > 200 ? 4 : 8;
-  return [...Map.groupBy(rows, (row) => row.group)].map(([group, own]) => {
+  const nameFor = (row) => (isBeside(row) ? "structures" : (row.group ?? "no group"));
+  const framesFirst = rows.toSorted((a, b) => +isBeside(a) - +isBeside(b));
+  return [...Map.groupBy(framesFirst, nameFor)].map(([name, own]) => {
+    const [{ group }] = own;
     const index = groupNames.indexOf(group);
     const color = [INK, ORANGE, SKY, PINK][index % 4];
     return {
@@ -51,17 +57,19 @@ function dotsByGroup(rows, place, describe) {
       ...hover(own, (row) => [nameOf(row), describe(row)]),
       customdata: own.map((row) => ({ member: row.member })),
       mode: "markers",
-      name: plain(group ?? "no group"),
-      showlegend: groupNames.length > 1,
+      name: plain(name),
+      showlegend: groupNames.length > 1 || isBeside(own[0]),
       cliponaxis: false,
-      marker: { color, size, symbol: shape(index), opacity: 0.7, line: { color: "white", width: size > 4 ? 0.7 : 0 } },
+      marker: isBeside(own[0])
+        ? { ...BESIDE, color: ORANGE }
+        : { color, size, symbol: shape(index), opacity: 0.7, line: { color: "white", width: size > 4 ? 0.7 : 0 } },
     };
   });
 }
 
 /** Rings around the rows that `outliers.tsv` lists as unusual. */
 function unusualRings(rows, place) {
-  const listed = data.namesUnusual ? rowsAt("outliers.tsv", rows[0]?.position) : [];
+  const listed = unusualAt(rows[0]?.position);
   const own = rows.filter((row) =>
     listed.some(
       ({ member, model, p }) => p != null && p < data.outlierP && member === row.member && model === row.model,
@@ -80,7 +88,7 @@ function unusualRings(rows, place) {
   return { own, traces: own.length ? [trace] : [] };
 }
 
-function torusFigure(rows, angles, behind) {
+function torusFigure(rows, angles, contours) {
   const [x, y] = angles;
   if (!rows.length) return `No observation has both ${symbol(x)} and ${symbol(y)} here.`;
   const along = (own, angle) => own.map((row) => (row[angle] < startOf(angle) ? row[angle] + 360 : row[angle]));
@@ -97,7 +105,7 @@ function torusFigure(rows, angles, behind) {
     font: { color: RED, size: 11 },
   }));
   return {
-    traces: [...behind, ...dots, ...rings.traces],
+    traces: [...dots, ...contours, ...rings.traces],
     rows,
     layout: { ...torusLayout(x, y), annotations },
     caption,

@@ -1,8 +1,8 @@
 // Which states there are: the members on a map, and along each switch's plainest measure.
 
-import { column, data, distinct, groupNames, groupOf, has, nameOf, rowsOf, thinning } from "report/data.js";
+import { column, data, distinct, groupNames, groupOf, has, isBeside, nameOf, rowsOf, thinning } from "report/data.js";
 import { brief, percent } from "report/format.js";
-import { axis, colour, conformerColour, hover, plain, shape } from "report/plots.js";
+import { axis, BESIDE, colour, conformerColour, hover, plain, shape } from "report/plots.js";
 
 /** @typedef {import("report/figure.js").Figure} Figure */
 
@@ -16,7 +16,10 @@ const conformerName = (name) => (name == null ? "cannot tell" : name === "none" 
 function dots(rows, place, describe) {
   const hasConformers = "conformer" in rows[0];
   const nameFor = (row) =>
-    [hasConformers && conformerName(row.conformer), groupNames.length > 1 && (row.group ?? "no group")]
+    [
+      hasConformers && conformerName(row.conformer),
+      isBeside(row) ? "structures" : groupNames.length > 1 && (row.group ?? "no group"),
+    ]
       .filter(Boolean)
       .join(", ");
   const sets = [...Map.groupBy(rows, nameFor)].sort(
@@ -33,7 +36,10 @@ function dots(rows, place, describe) {
       mode: "markers",
       name: plain(name),
       showlegend: name !== "",
-      marker: { color, size, symbol: shape(group), opacity: 0.8, line: { color: "white", width: size > 4 ? 0.7 : 0 } },
+      zorder: +isBeside(own[0]),
+      marker: isBeside(own[0])
+        ? { ...BESIDE, color }
+        : { color, size, symbol: shape(group), opacity: 0.8, line: { color: "white", width: size > 4 ? 0.7 : 0 } },
     };
   });
 }
