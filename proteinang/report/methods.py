@@ -67,8 +67,7 @@ def describe(results: Results) -> Methods:
             _reading(results) if stage.name == "extract" else results.summaries.get(stage.name, {})
         )
         if sentences := summary.get("methods"):
-            keys = [key for key in summary["references"] if key in references()]  # TRANSITION
-            cited = {numbers.setdefault(key, len(numbers) + 1) for key in keys}
+            cited = {numbers.setdefault(key, len(numbers) + 1) for key in summary["references"]}
             paragraphs.append((" ".join(sentences), sorted(cited)))
     settings = {
         stage.name: results.settings.get(stage.name, {}) for stage in STAGES_SHOWN if stage.options

@@ -9,6 +9,7 @@ from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.diffuse import AUTOCORRELATION, TIMESCALES
 from proteinang.store.schemas.fit import MODES, OUTLIERS, POSITIONS, STATES
 from proteinang.store.schemas.form import FORM
+from proteinang.store.schemas.shape import RESIDUE_SHIFTS
 from proteinang.store.schemas.switches import MEMBER_MAP
 from tests.report.browsing import go_to, traces
 
@@ -61,6 +62,15 @@ def test_a_familys_figures(open_in_either, proteases):
     np.testing.assert_allclose(
         [drawn[name] for name in stored["member"]], stored["phi", "psi"], atol=0.051
     )
+
+    [cells] = traces(page, "distance_map")
+    shifts = RESIDUE_SHIFTS.read(proteases).filter(~pl.col("doubtful")).drop_nulls("resnum")
+    shifts = shifts.sort("shift")[[0, -1]]
+    before, after = (
+        np.linalg.norm(np.diff(shifts[f"x_{n}", f"y_{n}", f"z_{n}"], axis=0)) for n in (1, 2)
+    )
+    row, column = map(cells["customdata"][0].index, shifts["position"])
+    assert cells["z"][row][column] == pytest.approx(after - before, abs=0.03)
 
     on_map = dots_by_member(page, "map")
     stored = MEMBER_MAP.read(proteases)

@@ -24,7 +24,7 @@ import { choose, choosePosition, chosen, chosenPosition, onChange } from "report
  * @property {(choices: any, position: number) => Drawing | string} draw A string says why there
  *   is nothing to draw.
  * @property {(width: number, isOnScreen: boolean) => object} [overlay] Layout that
- *   depends on the zoom or the chosen residue, and so changes without a new drawing.
+ *   depends on the zoom, and so changes without a new drawing.
  * @property {(plot: any, drawing: () => any) => void} [attach] Called once, after the first drawing.
  */
 
@@ -153,7 +153,7 @@ export function setUpFigure(host, figure) {
     drawing = null;
     refresh();
   });
-  if (overlay) onChange(["residue", "from", "to"], refresh);
+  if (overlay) onChange(["from", "to", ...(figure.kind === "track" ? ["residue"] : [])], refresh);
   let width = 0;
   new ResizeObserver(() => {
     if (width && width !== host.clientWidth && !(isSolid && plot.clientWidth === plot.layout?.width)) refresh();

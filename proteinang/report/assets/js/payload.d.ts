@@ -2,7 +2,7 @@
 
 /** An array of three dimensions, as base64 of 16-bit tenths. */
 interface Grid {
-  shape: number[];
+  shape: [number, number, number];
   tenths: string;
 }
 

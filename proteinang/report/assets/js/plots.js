@@ -12,7 +12,7 @@ export const shape = (index) => ["circle", "diamond", "square", "triangle-up", "
 export const conformerColour = (name) => (/^[A-Z]$/.test(name) ? colour(name.charCodeAt(0) - 65) : GREY);
 
 /** A structure beside a simulation must stand out from its frames. */
-export const BESIDE = { symbol: "star", size: 15, opacity: 1, line: { color: INK, width: 1 } };
+export const BESIDE = { symbol: "star", size: 18, opacity: 1, line: { color: INK, width: 1.5 } };
 
 export const RISING = [PALE, "#f3c969", RED, "#6b1d00"].map((tint, i) => [i / 3, tint]);
 export const DIVERGING = [BLUE, "#f4f4f4", RED].map((tint, i) => [i / 2, tint]);

@@ -23,7 +23,7 @@ function dots(rows, place, describe) {
       .filter(Boolean)
       .join(", ");
   const sets = [...Map.groupBy(rows, nameFor)].sort(
-    ([a], [b]) => +a.startsWith("ca") - +b.startsWith("ca") || a.localeCompare(b),
+    ([a, [first]], [b, [second]]) => +isBeside(first) - +isBeside(second) || a.localeCompare(b),
   );
   return sets.map(([name, own]) => {
     const group = groupNames.indexOf(own[0].group);
@@ -36,7 +36,6 @@ function dots(rows, place, describe) {
       mode: "markers",
       name: plain(name),
       showlegend: name !== "",
-      zorder: +isBeside(own[0]),
       marker: isBeside(own[0])
         ? { ...BESIDE, color }
         : { color, size, symbol: shape(group), opacity: 0.8, line: { color: "white", width: size > 4 ? 0.7 : 0 } },
