@@ -1,4 +1,4 @@
-"""Distributions and estimators on the torus, the sphere and SO(p)."""
+"""Distributions, estimators and tests on the torus, the sphere and SO(p)."""
 
 from proteinang.lazy import lazy_exports
 
@@ -17,6 +17,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "diffusion.kinetics.slow_motions": ["slow_motions"],
         "diffusion.langevin": ["VonMisesDiffusion"],
         "diffusion.process": ["WrappedNormalDiffusion"],
+        "group_differences": ["TwoGroups"],
         "matrix_fisher.model": ["MatrixFisher"],
         "mixture.model": ["VonMisesMixture"],
         "normal": ["Normal"],
@@ -29,6 +30,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "sphere.estimation": ["bingham_sme", "fisher_bingham_sme", "von_mises_fisher_sme"],
         "sphere.models": ["Bingham", "FisherBingham", "VonMisesFisher"],
         "uncertainty": ["autocorrelation_time"],
+        "units": ["Units"],
         "von_mises.model": ["MultivariateVonMises"],
         "von_mises.normalizer": ["circular_spread"],
         "von_mises.streaming": ["StreamingVonMises"],
