@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from proteinang.geometry.rotations import proper_svd, rotate_plane
-from proteinang.stats.bingham_draws import sample_bingham
 from proteinang.stats.matrix_fisher.normalizer import precisions
+from proteinang.stats.sphere.bingham_draws import sample_bingham
 
 SWEEPS = 25  # each visits every plane; the slowest moments seen settle within ten
 

@@ -6,7 +6,7 @@ transform (Kume and Wood): Z = (1/πi) ∫ exp(z) Π √(π/(z + λ_i)) exp(b_i�
 
 import numpy as np
 
-from proteinang.stats.bingham_draws import sample_bingham
+from proteinang.stats.sphere.bingham_draws import sample_bingham
 
 STEP = 0.05  # along the contour; the midpoint rule converges geometrically in 1/STEP
 NODES = 260  # enough to follow the contour until the integrand has vanished
