@@ -18,8 +18,8 @@ CHUNK_ROWS = 250_000
 
 def write_residues(
     folder: Path, members: list[Member], columns: list[np.ndarray], catalog: pl.DataFrame
-) -> int:
-    """Write the members' rows, and return how many repeated models were dropped.
+) -> tuple[list[pl.DataFrame], int]:
+    """Write the members' torsions. Return their backbones and how many models were repeats.
 
     Structures come member by member. A trajectory is read once, so it stays frame by frame.
     """
@@ -60,8 +60,24 @@ def write_residues(
         return rows.select(list(TORSIONS.columns))
 
     write_chunks(map(torsion_rows, chunks()), TORSIONS.empty(), folder / TORSIONS.file)
-    write_chunks(iter(backbones), BACKBONE.empty(), folder / BACKBONE.file)
-    return repeated
+    return backbones, repeated
+
+
+def write_backbones(
+    folder: Path, backbones: list[pl.DataFrame], observations: pl.DataFrame
+) -> None:
+    """Write the backbones of all structures, and of one frame in each `period` of each track.
+
+    So the frames that have coordinates do not depend on how a run is divided into files.
+    """
+    keys = ["member", "model"]
+    stored = pl.concat(rows.select(keys).unique() for rows in backbones)
+    kept = observations.join(stored, keys, "semi", maintain_order="left")
+    if "period" in kept:
+        is_first = pl.struct("track", "period").is_first_distinct()
+        kept = kept.filter(is_first | pl.col("track").is_null())
+    chunks = (rows.join(kept, keys, "semi", maintain_order="left") for rows in backbones)
+    write_chunks(chunks, BACKBONE.empty(), folder / BACKBONE.file)
 
 
 def _structure_rows(scan: pl.LazyFrame, places: pl.DataFrame) -> tuple[pl.DataFrame, int]:

@@ -114,7 +114,7 @@ class Extraction:
     map_files
         Like `map`; it may parse files in other processes.
     every_backbone
-        Fill `backbone` in every frame of a trajectory, and not only in 500 of them.
+        Fill `backbone` in every frame of a trajectory, and not only in a few hundred.
     """
 
     options: Extract = field(default_factory=Extract)

@@ -67,8 +67,17 @@ def test_continuation_files_are_the_whole_run(simulated, cut, overlap, restart_c
     np.testing.assert_array_equal(parts.angles(), whole.angles())
     np.testing.assert_allclose(parts.observations[PER_FRAME], whole.observations[PER_FRAME])
     np.testing.assert_array_equal(parts.thinned(300).angles(), whole.thinned(300).angles())
+    for column in ("observation", "backbone"):
+        assert parts.backbone()[column].equals(whole.backbone()[column])
     assert convergence_table(parts).equals(convergence_table(whole))
     assert contrasts(parts, parts.angles(), np.arange(1000) < 500)["q"].count() == 0
+
+
+def test_long_parts_keep_the_coordinates_that_the_whole_run_does(simulated, cut):
+    whole = simulated(cut("whole", slice(3, 1600))).backbone()
+    parts = simulated(cut("a", slice(3, 806)), cut("b", slice(806, 1600))).backbone()
+    assert 350 <= whole["observation"].n_unique() <= 700
+    assert parts["observation", "backbone"].equals(whole["observation", "backbone"])
 
 
 def test_a_replaced_time_step_leaves_the_files_in_their_order(peptide, cut, tmp_path):

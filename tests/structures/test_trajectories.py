@@ -176,8 +176,8 @@ def test_replicas_keep_their_names(record, topology):
 def test_backbones_are_kept_for_evenly_spaced_frames(record, topology, monkeypatch):
     monkeypatch.setattr(trajectory, "FRAMES_WITH_BACKBONE", 2)
     table = residue_table(record("trr"), Extract(stride=2), topology).drop_nulls("backbone")
-    assert table["model"].to_list() == [1] * 16 + [7] * 16
-    assert table["backbone"][16].to_list()[:3] == pytest.approx(FRAMES[6, 0], abs=1e-4)
+    assert table["model"].to_list() == [1] * 16 + [9] * 16
+    assert table["backbone"][16].to_list()[:3] == pytest.approx(FRAMES[8, 0], abs=1e-4)
     extraction = Extraction(columns=["model", "backbone"], every_backbone=True)
     table = pl.concat(extraction.chunks([Source(record("trr"), "run", topology)]))
     assert table["backbone"].to_numpy()[::16, :3] == pytest.approx(FRAMES[:, 0], abs=1e-4)

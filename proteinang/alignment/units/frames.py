@@ -11,6 +11,7 @@ from proteinang.alignment.members import Member
 from proteinang.alignment.units.replicas import Stretch, find_replicas
 from proteinang.stats.uncertainty import angular_autocorrelation_time
 from proteinang.store.schemas.align import TORSIONS
+from proteinang.structures.trajectories.chunks import backbone_spacing
 
 SAMPLED_POSITIONS = 20  # enough to recognise a frame, and to time a typical torsion
 SLOW_QUANTILE = 0.9  # the very slowest torsion would leave most runs with a single block
@@ -29,7 +30,7 @@ def arrange_frames(
 
     The weights sum to the effective size of a typical torsion. Simulations count alike, and
     within one each frame counts for the time that it stands for. A member with no frame of its own
-    is excluded.
+    is excluded. `period` numbers the stretches of time that each keep one frame's coordinates.
     """
     frames = frames.with_columns(pl.col("earlier_ps").fill_null(0))
     files = _files(folder, frames, members, angles)
@@ -71,10 +72,11 @@ def _replica_table(runs: list[list[Stretch]]) -> pl.DataFrame:
     stretches = [(order, stretch) for order, run in enumerate(runs) for stretch in run]
     owner = np.repeat(range(len(stretches)), [len(stretch) for _, stretch in stretches])
     files = pl.DataFrame({"structure": [stretch.file for _, stretch in stretches]})
+    spacing = pl.Series([backbone_spacing(sum(map(len, run))) for run in runs])
     table = files.with_columns(order=pl.Series([order for order, _ in stretches]))[owner]
     # Several runs that were saved in one file are told apart as run, run#2, …
     name, number = pl.col("replica"), pl.col("order").rank("dense").over("replica")
-    return table.with_columns(
+    table = table.with_columns(
         model=np.concatenate([stretch.models for _, stretch in stretches]),
         time_ps=pl.Series(np.concatenate([each.times for _, each in stretches])).fill_nan(None),
         frame=pl.int_range(pl.len()).over("order"),
@@ -83,6 +85,9 @@ def _replica_table(runs: list[list[Stretch]]) -> pl.DataFrame:
         step=pl.col("time_ps").diff().median().over("order"),
         replica=pl.when(number > 1).then(pl.format("{}#{}", name, number)).otherwise(name),
     )
+    earlier = (pl.first("time_ps").over("order") / pl.col("step")).round()
+    on_clock = pl.col("frame") + earlier.cast(pl.Int64, strict=False).fill_null(0)
+    return table.with_columns(period=on_clock // spacing[table["order"]])
 
 
 def _files(

@@ -9,7 +9,7 @@ import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES
 from proteinang.alignment.members import Member
-from proteinang.alignment.residues import write_residues
+from proteinang.alignment.residues import write_backbones, write_residues
 from proteinang.alignment.stored_torsions import StoredTorsions
 from proteinang.alignment.units.duplicates import linked_sets, pairs_sharing, partial_copies
 from proteinang.alignment.units.entries import entry_names
@@ -54,7 +54,8 @@ def write_observations(
     (members, positions) their aligned letters.
     """
     notes, angles = [], MODELLED_ANGLES[members[0].polymer]
-    if repeated := write_residues(folder, members, columns, catalog):
+    backbones, repeated = write_residues(folder, members, columns, catalog)
+    if repeated:
         notes.append(f"Models that repeat another of the same member are left out: {repeated}.")
     table = _list_observations(folder, members, catalog)
     table = _with_entries(folder, table, members, catalog, sequences.shape[1])
@@ -83,6 +84,7 @@ def write_observations(
     shown = shown.with_columns(unit=beside, fold=beside, weight=0.0, modelled=False)
     table = pl.concat([modelled.with_columns(modelled=True), shown], how="diagonal_relaxed")
     OBSERVATIONS.write(table.select(list(OBSERVATIONS.schema)), folder)
+    write_backbones(folder, backbones, table)
 
     summary = {"angle_names": angles, "entries": entries.n_unique(), "shown": shown.height}
     summary |= _counts(modelled, level)

@@ -109,7 +109,7 @@ RESIDUE_COLUMNS: Columns = {
     "backbone": (
         pl.Array(pl.Float64, 18),
         "x, y, z in Å of N, CA, C, O, CB or of P, O5′, C5′, C4′, C3′, O3′; NaN where absent. "
-        "A trajectory has them in at most 500 evenly spaced frames.",
+        "A trajectory has them in at most about 700 evenly spaced frames.",
     ),
 }
 

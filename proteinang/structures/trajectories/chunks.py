@@ -29,7 +29,9 @@ from proteinang.structures.trajectories.frames import FrameFile, Frames, open_fr
 # A chunk of this size spreads NumPy's cost per call, and takes some tens of megabytes.
 ROWS_PER_CHUNK = 50_000
 ATOMS_PER_CHUNK = 2_000_000  # solvent included
-FRAMES_WITH_BACKBONE = 500  # enough for a mean shape; coordinates outweigh the angles
+# At most so many frames keep their coordinates, which outweigh the angles. Half are plenty for
+# shapes, and the spacing then divides the usual lengths of files, such as 1,000 or 5,000 frames.
+FRAMES_WITH_BACKBONE = 700
 FRAMES_SAMPLED = 4  # to find links and check bonds, in case some frames are split by the box
 TIMES_PER_READ = 10_000  # bounds the memory that finding a time range takes
 
@@ -68,11 +70,13 @@ def trajectory_chunks(
     size = min(ROWS_PER_CHUNK // len(polymers.residues), ATOMS_PER_CHUNK // file.atom_count)
     size = max(1, min(size, len(wanted)))
     about: dict[str, str | float] = {**labels, "origin": "simulation"}
-    if options.timestep_ps is not None and has_clock and file.frame_count > 1:
-        start, second = file.times(np.arange(2))
-        about["earlier_ps"] = float(round(start / (second - start or np.inf)) * options.timestep_ps)
+    earlier = _earlier_frames(file) if has_clock else 0
+    if options.timestep_ps is not None:
+        about["earlier_ps"] = float(earlier * options.timestep_ps)
     plan = Plan.of(polymers, topology, columns, about, size)
-    with_backbone = np.asarray(wanted[:: -(-len(wanted) // FRAMES_WITH_BACKBONE)])
+    spacing = backbone_spacing(len(wanted))
+    skipped = -round((earlier + wanted[0]) / options.stride) % spacing
+    with_backbone = np.array([wanted[0], *wanted[skipped::spacing]])
     chunks = (np.array(wanted[at : at + size]) for at in range(0, len(wanted), size))
     for frames in file.stream(chunks, plan.atoms):
         too_long = _checked_and_rejoined(frames)
@@ -83,6 +87,14 @@ def trajectory_chunks(
         torn = bool(too_long[plan.joined].any())
         rows = plan.rows(frames, torn, frames.indices if every_backbone else with_backbone)
         yield TrajectoryChunk(rows, len(frames.indices) / len(wanted), torn)
+
+
+def backbone_spacing(frames: int) -> int:
+    """Of so many frames, every nth on the run's clock keeps its coordinates, and so does the first.
+
+    It is a power of two, so that a run's parts keep all the frames that the whole run would.
+    """
+    return 1 << ((frames - 1) // FRAMES_WITH_BACKBONE).bit_length()
 
 
 @dataclass
@@ -151,6 +163,12 @@ def _regular_times(indices: NDArray, timestep_ps: float) -> NDArray:
 def _has_clock(file: FrameFile) -> bool:
     times = file.times(np.arange(min(file.frame_count, FRAMES_SAMPLED)))
     return bool((np.diff(times) > 0).any() if len(times) > 1 else times[0] > 0)
+
+
+def _earlier_frames(file: FrameFile) -> int:
+    """How many frames the run had before this file, to judge by its clock."""
+    times = file.times(np.arange(min(file.frame_count, 2)))
+    return round(times[0] / (times[-1] - times[0])) if times[-1] > times[0] else 0
 
 
 def _choose_frames(file: FrameFile, options: Extract, has_clock: bool) -> range | NDArray:
