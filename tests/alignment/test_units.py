@@ -13,7 +13,7 @@ from benchmarks.aligned_families import extract_family
 from benchmarks.array_families import contrasts
 from proteinang.alignment import stage
 from proteinang.alignment.aligned import load_family
-from proteinang.alignment.units.duplicates import linked_sets, partial_copies
+from proteinang.alignment.units.duplicates import linked_sets, originals, partial_copies
 from proteinang.alignment.units.replicas import Stretch, find_replicas
 from proteinang.config.align import Align
 from proteinang.config.extract import Extract
@@ -140,7 +140,9 @@ def test_a_structure_beside_a_simulation_is_shown_but_not_modelled(simulated, pe
 
 
 @pytest.mark.parametrize(
-    ("name", "header"), [("2n82_{}", False), ("x{}", True), ("model_{}", False), ("rna-{}", False)]
+    ("name", "header"),
+    [("x{0}", True)]
+    + [(name, False) for name in ("2n82_{0}", "model_{0}", "rna-{0}", "{0}_min", "rna_{1}")],
 )
 def test_models_saved_one_per_file_are_one_entry(align, example_data, tmp_path, name, header):
     whole, files = gemmi.read_structure(str(example_data / "2n82.pdb.gz")), []
@@ -148,7 +150,7 @@ def test_models_saved_one_per_file_are_one_entry(align, example_data, tmp_path, 
         one = whole.clone() if header else gemmi.Structure()
         del one[:]
         one.add_model(whole[number])
-        files.append(tmp_path / f"{name.format(number)}.pdb")
+        files.append(tmp_path / f"{name.format(number, 'abcde'[number])}.pdb")
         one.write_pdb(str(files[-1]))
     family = align(structures=[f"{file}:A" for file in files])
     assert family.observations["entry"].n_unique() == 1
@@ -219,6 +221,11 @@ def test_a_run_saved_as_numbered_structure_files_is_a_simulation(
     if size == 1:
         assert family.observations["structure"].to_list() == [name.format(k) for k in range(120)]
         assert family.units.count == 1
+
+
+def test_models_of_a_dipeptide_are_not_taken_for_copies_by_chance():
+    torsions = np.random.default_rng(0).normal([-70, 150, 180], [10, 10, 5], (1000, 3))
+    assert originals([0] * 1001, [*torsions, torsions[7]]) == [*range(1000), 7]
 
 
 def test_many_copies_of_one_backbone_are_joined_without_listing_all_pairs():

@@ -10,6 +10,9 @@ from scipy.spatial import KDTree
 
 # Moving a structure and rounding it to 0.001 Å again changes no torsion by this many degrees.
 TOLERANCE = 0.3
+# A small molecule's torsions must agree more closely, so that two poses in one basin of this many
+# degrees do so this rarely.
+CHANCE, BASIN_WIDTH = 1e-10, 15
 COMPARED = ["phi", "psi", "omega", "chi1"]
 COMPARED += ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "chi"]
 SCREEN = 16  # torsions that are compared before all of them are
@@ -18,6 +21,11 @@ NEIGHBOURS = 5  # of each row; a chain of them joins any number of copies, witho
 MOST_WINDOWS = 20  # a copy is found if it keeps about a tenth of the chain
 # Trimming can change a few torsions, through the choice among alternate locations.
 AGREEING = 0.9
+
+
+def tolerance_of(torsions: int, rounding: float = TOLERANCE) -> float:
+    """Within how many degrees all of so many torsions agree if two poses are one."""
+    return min(rounding, BASIN_WIDTH * CHANCE ** (1 / max(torsions, 1)))
 
 
 def originals(kinds: Sequence[Hashable], torsions: Sequence[np.ndarray]) -> list[int]:
@@ -91,4 +99,4 @@ def pairs_sharing(keys: Sequence[Sequence[Hashable]]) -> np.ndarray:
 
 
 def _same(rows: np.ndarray, row: np.ndarray) -> np.ndarray:
-    return (np.abs(np.abs(rows - row) - 180) >= 180 - TOLERANCE).all(axis=1)
+    return (np.abs(np.abs(rows - row) - 180) >= 180 - tolerance_of(len(row))).all(axis=1)

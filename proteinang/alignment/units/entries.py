@@ -17,7 +17,8 @@ MODEL_MARK = re.compile(
     r"(?<![a-z])(?:(?:un)?relaxed_[a-z]+|model|rank(?:ed)?|seed|sample|frame|snapshot|state|"
     r"conf(?:ormer)?)[\W_]?\d.*"
 )
-LAST_NUMBER = re.compile(r"\d+$")
+# What else tells a series of files apart: a closing letter, or the last number.
+COUNTER = re.compile(r"(?<=[\W_])[a-z]$|\d+(?=\D*$)")
 
 
 def entry_names(
@@ -58,10 +59,11 @@ def _signs_of_origin(
 
     is_measured = kind != "prediction" and len(np.unique(b_factors)) > 1
     job, is_marked = MODEL_MARK.subn("", name)
-    job, is_numbered = (job, True) if is_marked else LAST_NUMBER.subn("", name)
+    start = name.rfind("/") + 1 + leading.end() if leading else 0  # an identifier is no counter
+    rest, is_numbered = COUNTER.subn("", name[start:])
+    job, is_numbered = (job, True) if is_marked else (name[:start] + rest, is_numbered)
     if is_numbered and is_measured:  # no two refinements end with the same B-factors
         keys.append(("B-factors", member.sequence, b_factors.tobytes()))
-    is_identifier = leading and len(name) == 4
-    if is_marked or (is_numbered and not is_measured and not is_identifier):
+    if is_marked or (is_numbered and not is_measured):
         keys.append(("job", member.sequence, job, pdb_id))
     return keys

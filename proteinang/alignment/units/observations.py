@@ -61,13 +61,14 @@ def write_observations(
     table = _with_entries(folder, table, members, catalog, sequences.shape[1])
     table = table.with_columns(protein=protein_numbers(sequences)[table["member_index"]])
     entries = table.unique("member_index", maintain_order=True)["entry"]
-    if merged := len({member.entry for member in members}) - entries.n_unique():
+    frames, structures = table.filter(kind="frame"), table.filter(pl.col("kind") != "frame")
+    named = {members[index].entry for index in structures["member_index"].unique()}
+    if merged := len(named) - structures["entry"].n_unique():
         notes.append(
             "Files that hold models, chains or copies of another file's entry count as that entry: "
             f"{merged:,}. To decide it yourself, give the sheet an `entry` column."
         )
 
-    frames, structures = table.filter(kind="frame"), table.filter(pl.col("kind") != "frame")
     if frames.height:
         modelled, slow_frames, more = arrange_frames(folder, frames, members, angles)
         shown, notes = structures, notes + more

@@ -10,12 +10,11 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import chdtrc
 
+from proteinang.alignment.units.duplicates import tolerance_of
 from proteinang.stats.angles import TURN, wrap
 
 # Saving a frame again at XTC's usual precision of 0.01 Å moves no torsion by more than about 2°.
-SAME_FRAME = np.radians(2.5)
-# A small molecule's frames must agree more closely, so that two in one basin do so this rarely.
-CHANCE, BASIN_WIDTH = 1e-10, np.radians(15)
+SAME_FRAME = 2.5
 FEWEST_FRAMES = 4  # a clock that restarts more often than this is no clock
 # A run restarted from a checkpoint repeats a little of its time with other frames.
 MOST_OVERLAP = 0.25
@@ -122,7 +121,7 @@ def _join_as_declared(stretches: list[Stretch]) -> list[list[Stretch]]:
 
 
 def _join_by_clock(runs: list[list[Stretch]]) -> list[list[Stretch]]:
-    """Join a run to one that ends when it starts. Of several, the likest name and pose wins."""
+    """Join a run to one that ends when it starts. Of several, the closest in name and pose."""
     start = np.array([run[0].times[0] for run in runs])
     length = np.array([run[-1].times[-1] for run in runs]) - start
     steps = np.array([run[-1].step for run in runs])
@@ -204,8 +203,7 @@ def _apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _tolerance(angles: int) -> float:
-    """Within how many radians all of so many angles agree if two frames are one."""
-    return min(SAME_FRAME, BASIN_WIDTH * CHANCE ** (1 / max(angles, 1)))
+    return np.radians(tolerance_of(angles, SAME_FRAME))
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
