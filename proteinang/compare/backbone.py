@@ -8,7 +8,7 @@ from proteinang.alignment.labels import with_residue_numbers
 from proteinang.compare.pairs import OTHERS, Pair, ranked
 from proteinang.stats.angles import TURN, circular_mean
 from proteinang.stats.divergence import Interval, divergence
-from proteinang.stats.group_differences import TwoGroups
+from proteinang.stats.group_differences import Significance, TwoGroups
 from proteinang.stats.uncertainty import t_quantile
 from proteinang.store.schemas.compare import CONTRASTS
 
@@ -17,6 +17,9 @@ BINS, BANDWIDTH = 36, np.radians(10)
 _CENTRES = np.arange(BINS) * TURN / BINS
 _KERNEL = np.exp((np.cos(_CENTRES[:, None] - _CENTRES) - 1) / BANDWIDTH**2)
 SMOOTHING = _KERNEL / _KERNEL.sum(axis=1, keepdims=True)
+# A nucleotide's seven torsions scatter so unequally that the loose ones would hide a shift in a
+# tight one, so each is tested alone. φ, ψ and ω find more when they are tested together.
+MOST_TESTED_TOGETHER = 3
 
 
 def compared_angles(family: AlignedFamily) -> list[str]:
@@ -41,12 +44,27 @@ def contrast_rows(theta: np.ndarray, names: list[str], pair: Pair) -> pl.DataFra
     return (
         pl.DataFrame({"position": np.arange(1, theta.shape[1] + 1, dtype=np.int32)})
         .with_columns(
-            **pair.columns(pair.groups.test_parts(*parts)),
+            **pair.columns(_test(pair.groups, *parts)),
             **_mean_differences(pair.groups, names, *parts),
             **interval_columns("js_distance", shapes.distance),
             **interval_columns("entropy_difference", shapes.entropy),
         )
         .drop_nans("distance")
+    )
+
+
+def _test(
+    groups: TwoGroups, means: np.ndarray, unit: np.ndarray, in_first: np.ndarray
+) -> Significance:
+    """Test each position, from `part_means` of shape (parts, positions, angles, 2)."""
+    parts, positions, angles, _ = means.shape
+    if angles <= MOST_TESTED_TOGETHER or groups.units.is_series:  # replicas' test does this itself
+        return groups.test_parts(means, unit, in_first)
+    owner = np.repeat(np.arange(positions), angles)
+    each = groups.test_parts(means.reshape(parts, -1, 2), unit, in_first, owner=owner)
+    statistic, p, q = (values.reshape(positions, angles).T for values in each[:3])
+    return Significance(
+        np.fmax.reduce(statistic), np.fmin.reduce(p), np.fmin.reduce(q), each.least_q
     )
 
 

@@ -54,7 +54,7 @@ def divergence(
         return np.stack([apart, np.where(shared.any(axis=-1), gained, np.nan)], axis=-2)
 
     value = plain = measures(*whole)
-    variances, dofs = [], []
+    variances, dofs, fewest = [], [], np.array(MOST_SLICES)
     for side, own in enumerate(counts):
         rest = _shares(np.maximum(own.sum(axis=0) - own, 0))
         without = measures(rest, whole[1]) if side == 0 else measures(whole[0], rest)
@@ -64,17 +64,28 @@ def divergence(
         value = value - (count - 1) * (centre - plain)
         variances.append(np.sum((without - centre) ** 2, axis=0, where=present) * (1 - 1 / count))
         dofs.append(np.maximum(count - 1, 1))
+        fewest = np.minimum(fewest, count[0])
     variance = variances[0] + variances[1] if min(groups.sizes) > 1 else np.nan
     welch = variance**2 / np.maximum(
         variances[0] ** 2 / dofs[0] + variances[1] ** 2 / dofs[1], 1e-300
     )
     margin = t_quantile(welch) * np.sqrt(variance)
-    if not groups.units.is_series:
-        # A few entries that do not overlap show no error, but one more might well overlap.
-        margin[0] = np.maximum(margin[0], value[0] / min(groups.sizes))
     ends = np.stack([value, value - margin, value + margin], axis=1)
-    distance, observed = (np.sqrt(np.clip(each, 0, 1)) for each in (ends[0], plain[0]))
+    # Units that agree by chance show no error. A replica samples many states, so three suffice.
+    fewest = np.where(fewest < MOST_SLICES, fewest, min(groups.sizes))
+    is_bounded = (fewest < 3) | (not groups.units.is_series)
+    ends[0, 1] = np.minimum(ends[0, 1], np.where(is_bounded, _most_provable(fewest), 1))
+    distance, observed = (np.sqrt(each.round(12).clip(0, 1)) for each in (ends[0], plain[0]))
     return Divergence(Interval(*distance), Interval(*ends[1]), observed, worst)
+
+
+def _most_provable(units: np.ndarray) -> np.ndarray:
+    """The lower end of the divergence if so many units a side share no state.
+
+    One time in twenty, all of them would miss a state in which the groups overlap by `unseen`.
+    """
+    unseen = np.minimum(1 - 0.05 ** (1 / (2 * units)), 0.5)
+    return 1 - (entr(unseen) + entr(1 - unseen)) / np.log(2)
 
 
 def _slices(groups: TwoGroups, side: np.ndarray, state: np.ndarray, n_states: int) -> np.ndarray:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.stats import norm
 
 from benchmarks.aligned_families import align_family
 from benchmarks.array_families import array_family, contrasts
-from proteinang.alignment.aligned import load_family
+from proteinang.alignment.aligned import MODELLED_ANGLES, load_family
 from proteinang.compare import stage
 from proteinang.config.compare import Compare
 from proteinang.config.family import Family
@@ -45,6 +46,24 @@ def test_a_planted_difference_is_found_and_measured_across_the_seam():
     assert 35 < best["distance_low"] < 50 < best["distance_high"] < 65
     assert (best["angle"], best["size_rank"]) == ("psi", 1)
     assert (table["distance_low"][1:] == 0).mean() >= 0.95
+
+
+def test_loose_torsions_of_a_nucleotide_do_not_hide_a_shift_in_a_tight_one():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(0, [2, 0.1, 2, 0.1, 0.3, 1, 0.2], (14, 40, 7))
+    family = replace(array_family(theta), polymer="RNA", angle_names=MODELLED_ANGLES["RNA"])
+    assert significant(contrasts(family, theta, list("a" * 6 + "b" * 8))).is_empty()
+    theta[:6, 11, 1] += 1
+    table = contrasts(family, theta, list("a" * 6 + "b" * 8))
+    assert significant(table)["position"].to_list() == [12]
+
+
+@pytest.mark.parametrize("units", [2, 3, 5])
+def test_like_groups_are_seldom_said_to_have_different_distributions(units):
+    rng = np.random.default_rng(0)
+    theta = 2.0 * rng.integers(2, size=(2 * units, 400, 1)) + rng.normal(0, 0.03, (1, 400, 2))
+    table = compared(theta, "a" * units + "b" * units)
+    assert (table["js_distance_low"] > 0).mean() <= 0.05
 
 
 def test_further_chains_do_not_make_a_difference_significant():
