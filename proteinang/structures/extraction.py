@@ -19,6 +19,7 @@ from proteinang.structures.archives import opened_archives
 from proteinang.structures.compression import DAMAGE, opened
 from proteinang.structures.contents import Outcome, read_structures
 from proteinang.structures.file_names import (
+    archives_among,
     format_suffix,
     is_structure,
     is_trajectory,
@@ -233,14 +234,13 @@ def open_sources(
     def on_fault(path: Path, reason: str) -> None:
         on_unreadable(UnusableFile(path, reason))
 
+    given = [file for path in given for file in _folder_files(path, topology)]
     with opened_archives(given, on_fault, has_topology=topology is not None) as files:
         sources: dict[str, Source] = {}
         real_folder = cache(Path.resolve)
-        for real, shown in files.items():
-            for path in _folder_files(real, topology) if real.is_dir() else [real]:
-                listed_as = str(shown if path == real else path)
-                source = Source(path, structure_name(path), topology, listed_as)
-                sources.setdefault(f"{real_folder(path.parent)}/{path.name}", source)
+        for path, shown in files.items():
+            source = Source(path, structure_name(path), topology, str(shown))
+            sources.setdefault(f"{real_folder(path.parent)}/{path.name}", source)
         for name, count in Counter(source.name for source in sources.values()).items():
             if count > 1:
                 on_remark(
@@ -250,8 +250,12 @@ def open_sources(
 
 
 def _folder_files(folder: Path, topology: Path | None) -> list[Path]:
+    """The files that a folder stands for. Any other path stands for itself."""
+    if not folder.is_dir():
+        return [folder]
     inside = sorted(str(path) for path in folder.iterdir() if not path.is_dir())
     found = (topology and trajectories_among(inside)) or structures_among(inside)
+    found = found or archives_among(inside)
     if not found:
         raise UserError(f"{folder}: the folder holds no PDB, mmCIF or other structure files")
     return list(map(Path, found))

@@ -69,5 +69,10 @@ def trajectories_among(files: Iterable[str]) -> list[str]:
     return [file for file in found if format_suffix(file) in TRAJECTORY_SUFFIXES] or found
 
 
+def archives_among(files: Iterable[str]) -> list[str]:
+    """The files that a folder stands for if it has no structures."""
+    return [file for file in files if is_archive_name(file) and not _is_hidden(file)]
+
+
 def _is_hidden(file: str) -> bool:
     return file.rpartition("/")[2].startswith(".")

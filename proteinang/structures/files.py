@@ -16,11 +16,15 @@ from proteinang.structures.chemistry import FORCE_FIELD_KINDS
 from proteinang.structures.compression import read_bytes
 from proteinang.structures.file_names import format_suffix, is_writable_structure, structure_name
 from proteinang.structures.formats.mdanalysis import as_structure, read_sites
-from proteinang.structures.formats.mmcif import read_binary_cif, read_mmcif, split_blocks
+from proteinang.structures.formats.mmcif import (
+    BLOCK_START,
+    read_binary_cif,
+    read_mmcif,
+    split_blocks,
+)
 from proteinang.structures.formats.pdb import Purpose, read_pdb
 from proteinang.structures.formats.signatures import HEAD_BYTES, PQR, Format, find_format
 
-CIF_START = re.compile(rb"^[ \t]*data_(\S*)", re.IGNORECASE | re.MULTILINE)
 CIF_SUFFIXES = (".cif", ".mmcif")
 ATOM_RECORD = re.compile(rb"[\r\n](ATOM |HETATM)")
 MESSAGEPACK_MAPS = {*range(0x81, 0x90), 0xDE, 0xDF}
@@ -109,7 +113,7 @@ def structures_in(path: Path) -> dict[Path, bytes]:
     blocks = split_blocks(content) if _cif_start(content) else [content]
     if len(blocks) == 1:
         return {path: content}
-    found = (CIF_START.search(block) for block in blocks)
+    found = (BLOCK_START.search(block) for block in blocks)
     names = [re.sub(r"[^\w.-]", "_", name[1].decode("latin-1")) if name else "" for name in found]
     if len(set(names)) < len(names):  # as after joining files with `cat`
         names = [f"{name}_{number}" for number, name in enumerate(names, 1)]
@@ -153,7 +157,7 @@ def parse(content: bytes, suffix: str, purpose: Purpose) -> Parsed | Format:
 
 def _cif_start(content: bytes) -> re.Match[bytes] | None:
     commented = content[:HEAD_BYTES].lstrip().startswith(b"#")  # AlphaFold 3 starts with its terms
-    return CIF_START.search(content, 0, 20_000 if commented else 1000)
+    return BLOCK_START.search(content, 0, 20_000 if commented else 1000)
 
 
 def _is_pdb(content: bytes, start: bytes) -> bool:

@@ -16,6 +16,7 @@ from proteinang.config.downloads import Downloads
 from proteinang.errors import UserError
 from proteinang.sources import entries_have_changed
 from proteinang.sources.downloads.client import DownloadError
+from proteinang.sources.downloads.validation import check_entry
 
 OBSOLETE = b"""
 _pdbx_database_PDB_obs_spr.id %s
@@ -278,6 +279,13 @@ def test_the_recordings(stages, server, shared_services, entry, model_called):
 
 def cut_at_a_line_end(text):
     return text[: text.rindex(b"\nATOM ") + 1]
+
+
+def test_a_cut_shows_without_lines_between_the_tables(entry):
+    text = b"".join(line for line in entry.splitlines(True) if not line.startswith(b"#"))
+    check_entry(text, "2Y29")
+    with pytest.raises(ValueError, match="cut short"):
+        check_entry(cut_at_a_line_end(text), "2Y29")
 
 
 SPOILT = {

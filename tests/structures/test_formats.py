@@ -165,9 +165,10 @@ def test_columns_that_torsions_do_not_need(save, clean, tag):
     assert read_structure(path)[0][0][0]["CA"][0].element.name == "C"
 
 
-def test_data_blocks_are_structures_of_their_own(save, tmp_path, clean):
+@pytest.mark.parametrize("opening", ["data_", "  DATA_"])
+def test_data_blocks_are_structures_of_their_own(save, tmp_path, clean, opening):
     remark = "data_ligands\n_chem_comp.name\n;\ndata_in_text\n;\n"
-    path = save(as_mmcif(PEPTIDE) + remark + "# padding\n" * 9000 + as_mmcif(STRAND), "two.cif")
+    path = save(as_mmcif(PEPTIDE) + remark + opening + as_mmcif(STRAND)[5:], "two.cif")
     table, blocks = torsions(path), data_blocks(path)
     assert table.group_by("structure", maintain_order=True).len().rows() == [
         (blocks[0].stem, 10),
@@ -186,6 +187,13 @@ def test_a_bad_file_in_an_archive_is_named_as_the_user_knows_it(tmp_path):
         archive.writestr("models/b.pdb", "")
     with pytest.warns(UserWarning, match=rf"skipped {tmp_path}/job\.zip/models/b\.pdb: .* empty"):
         assert set(torsions(tmp_path / "job.zip", skip_bad=True)["structure"]) == {"a"}
+
+
+def test_a_folder_of_archives_stands_for_their_structures(tmp_path):
+    for job in "ab":
+        with zipfile.ZipFile(tmp_path / f"{job}.zip", "w") as archive:
+            archive.writestr(f"{job}_model_0.pdb", text(PEPTIDE))
+    assert set(torsions(tmp_path)["structure"]) == {"a_model_0", "b_model_0"}
 
 
 @pytest.mark.parametrize("lines", [PEPTIDE, STRAND])

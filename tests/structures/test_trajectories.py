@@ -333,6 +333,14 @@ def test_an_mdcrd_file_may_have_one_frame_but_not_half_of_one(save, topology):
         torsions(save(lines[:-9], "cut.mdcrd"), topology)
 
 
+def test_a_half_written_frame_of_a_lammps_dump_is_reported(save, topology):
+    cut = save(lammps_dump()[:-9], "cut.lammpstrj")
+    with pytest.raises(UserError, match="truncated or corrupt at frame 12"):
+        torsions(cut, topology)
+    assert torsions(cut, topology, timestep_ps=1, stop_ps=10)["model"].max() == 11
+    assert torsions(save([*lammps_dump(), ""], "run.lammpstrj"), topology)["model"].max() == 12
+
+
 @pytest.mark.parametrize(("suffix", "last_time"), [("h5md", 22), ("xyz", None)])
 def test_other_formats_go_through_mdanalysis(record, topology, truth, suffix, last_time):
     table = torsions(record(suffix, lengthunit="nm", timeunit="fs"), topology)

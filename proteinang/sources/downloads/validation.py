@@ -1,6 +1,6 @@
 """Whether mmCIF text is the whole of the entry that was asked for.
 
-These checks search the text without parsing it, since every cached file goes through them.
+The archives' files are searched and not parsed, since every cached file goes through this.
 """
 
 import re
@@ -17,8 +17,11 @@ def check_entry(text: bytes, identifier: str) -> None:
     if b"_atom_site.Cartn_x" not in text and b"_ihm_sphere_obj_site.id" not in text:
         raise ValueError("it has no coordinates")
     # The archives end every table with a line "#", so a file cut at a line's end lacks the last.
-    uses_separators = re.search(rb"\n# *\r?\n", text[:HEAD_BYTES])
-    if uses_separators and not text[-HEAD_BYTES:].rstrip().rpartition(b"\n")[2].startswith(b"#"):
+    if re.search(rb"\n# *\r?\n", text[:HEAD_BYTES]):
+        is_whole = text[-HEAD_BYTES:].rstrip().rpartition(b"\n")[2].startswith(b"#")
+    else:
+        is_whole = _has_every_molecule(text)
+    if not is_whole:
         raise ValueError("it is cut short")
     names = (name.decode(errors="replace") for name in STATED_NAME.findall(text[:HEAD_BYTES]))
     stated = set(filter(None, map(parse_identifier, names)))
@@ -26,6 +29,17 @@ def check_entry(text: bytes, identifier: str) -> None:
         other = min(stated)
         if not (NUMBERED_MODEL.fullmatch(other) and _models_accession(text, identifier)):
             raise ValueError(f"it holds {other}, not {identifier}")
+
+
+def _has_every_molecule(text: bytes) -> bool:
+    """Whether the last model has atoms of every chain and ligand that the header lists."""
+    import gemmi  # slow to import, and the archives' own files never come here
+
+    block = gemmi.cif.read_string(text, check_level=0)[0]
+    models = list(block.find_values("_atom_site.pdbx_PDB_model_num"))
+    molecules = list(block.find_values("_atom_site.label_asym_id"))
+    in_last_model = molecules[models.index(models[-1]) if models else 0 :]
+    return set(block.find_values("_struct_asym.id")) <= set(in_last_model)
 
 
 def _models_accession(text: bytes, identifier: str) -> bool:

@@ -17,6 +17,7 @@ from proteinang.sources.identifiers import parse_identifier
 from proteinang.sources.named.items import Item
 from proteinang.structures.archives import split_at_archive
 from proteinang.structures.file_names import (
+    archives_among,
     is_archive_name,
     is_structure,
     is_trajectory,
@@ -103,7 +104,7 @@ def _folder_files(folders: list[str], item: Item) -> dict[str, Stamp | None]:
     for folder in folders:
         inside = _without_results([file.path for file in os.scandir(folder) if not file.is_dir()])
         # Archives count only if there is nothing else: beside files, they tend to be their source.
-        chosen = wanted(inside) or [path for path in inside if is_archive_name(path)]
+        chosen = wanted(inside) or archives_among(inside)
         files |= {path: file_stamp(path) for path in chosen}
     if not files:
         raise UserError(

@@ -20,37 +20,28 @@ BINARY_CATEGORIES = (
     "struct_asym"
 )
 ARCHIVE_SEPARATOR = re.compile(rb"\n# ?\r?\n(?:loop_\r?\n)?_(\w+)\.")
-ATOM_TABLE = re.compile(rb"_atom_site\.Cartn_x", re.IGNORECASE)
+ATOM_TAG = b"_atom_site.Cartn_x"
 ARCHIVE_ATOM_TAGS = b"".join(
     b"_atom_site.%s \n" % tag for tag in (b"group_PDB", b"id", b"type_symbol", b"label_atom_id")
 )
-LEAP_BYTES = 2**15  # searched at a time; a tenth of a typical entry
+BLOCK_START = re.compile(rb"^[ \t]*data_(\S*)", re.IGNORECASE | re.MULTILINE)
 SPARE_NAMES = NameTable(f"{name:4}".encode() for name in SPARE_ATOMS.split())
 TERMINAL_HYDROGENS = NameTable([b'"HO3', b"H3T "])
 
 
 def split_blocks(content: bytes) -> list[bytes]:
     """The text of each data block that has atoms; the whole text if there are not several."""
+    if content.count(ATOM_TAG) < 2:
+        return [content]
     starts, at, text_marks = [0], 0, 0
-    while (found := _next_block(content, at)) >= 0:
-        text_marks += content.count(b"\n;", at, found)
-        at = found + 1
+    for found in BLOCK_START.finditer(content):
+        text_marks += content.count(b"\n;", at, found.start())
+        at = found.start()
         if text_marks % 2 == 0:  # otherwise the line lies within a field of free text
             starts.append(at)
-    if len(starts) == 1:
-        return [content]
     blocks = (content[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
-    with_atoms = list(filter(ATOM_TABLE.search, blocks))
+    with_atoms = [block for block in blocks if ATOM_TAG in block]
     return with_atoms if len(with_atoms) > 1 else [content]
-
-
-def _next_block(content: bytes, at: int) -> int:
-    """Like `find`, but it leaps over tables of atoms, which have no small letters."""
-    while (at := content.find(b"d", at + 1)) > 0:
-        if (found := content.find(b"\ndata_", at - 1, at + LEAP_BYTES + 6)) >= 0:
-            return found
-        at += LEAP_BYTES
-    return -1
 
 
 def read_mmcif(content: bytes, only_for_torsions: bool, all_atoms: bool) -> gemmi.cif.Block:

@@ -34,6 +34,8 @@ BLANK_END_BYTES = 8  # blank lines at the end of a text file are no frame
 XTC_MAGIC, TRR_MAGIC = 1995, 1993
 # For other formats, MDAnalysis makes up a time from the frame's or the step's number.
 FORMATS_WITH_CLOCKS = ("H5MD", "TNG", "TRZ", "TRC")
+# The lines of a frame besides its atoms', where MDAnalysis would ignore a half-written last frame.
+HEADER_LINES = {"LAMMPSDUMP": 9, "XYZ": 2}
 # The suffixes that MDAnalysis knows by another name.
 READER_OF_SUFFIX = {
     ".nc": "NCDF",
@@ -315,6 +317,10 @@ class AnyFormat(FrameFile):
         with reading_as(found.name):
             self.reader = get_reader_for(str(path), found.reader)(str(path), n_atoms=atom_count)
             self.atom_count, self.frame_count = self.reader.n_atoms, self.reader.n_frames
+        if found.reader in HEADER_LINES:  # count it, so that reading it reports the cut
+            with opened(path) as stream:
+                lines = max(number for number, line in enumerate(stream, 1) if line.strip())
+            self.frame_count = -(-lines // (self.atom_count + HEADER_LINES[found.reader]))
 
     def _each(self, indices: NDArray, take: Callable[[Any], Any]) -> list[Any]:
         taken = []
