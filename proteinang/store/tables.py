@@ -49,8 +49,12 @@ class Table:
         path = folder / self.file
         if path.suffix == ".parquet":
             return pl.read_parquet(path, glob=False)
-        text = pl.read_csv(path, separator="\t", infer_schema=False, glob=False)
-        return text.select(_parse(name, self.schema.get(name, pl.Float64)) for name in text.columns)
+        with path.open(encoding="utf-8") as file:
+            names = file.readline().rstrip("\n").split("\t")
+        known = self.schema
+        types = {name: known.get(name, pl.Float64) for name in names}
+        rows = pl.read_csv(path, separator="\t", schema=types, glob=False)
+        return rows.with_columns(cs.string().str.replace(f"^'({FORMULA_START})", "$1"))
 
 
 def with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
@@ -60,12 +64,6 @@ def with_interval(name: str, about: str) -> dict[str, tuple[Any, str]]:
         f"{name}_low": (pl.Float64, "Lower end of its 95% interval."),
         f"{name}_high": (pl.Float64, "Upper end of its 95% interval."),
     }
-
-
-def _parse(name: str, dtype: Any) -> pl.Expr:
-    if dtype == pl.String:
-        return pl.col(name).str.replace(f"^'({FORMULA_START})", "$1")
-    return pl.col(name) == "true" if dtype == pl.Boolean else pl.col(name).cast(dtype)
 
 
 def table_format(path: Path) -> str:
