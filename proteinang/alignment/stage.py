@@ -41,7 +41,9 @@ def run(folder: Path, options: Align, alignment: Path | None, reference: str | N
     everyone = gather_members(folder, candidates, catalog)
     choice, supplied = _choose(everyone, folder, catalog, options, alignment, reference)
     members = _included(everyone, folder)
-    choices = reference_choices(reference, everyone) if reference else members
+    # A simulation keeps its own numbers, whatever structures are shown beside it.
+    simulated = [member for member in members if member.candidate.topology]
+    choices = reference_choices(reference, everyone) if reference else simulated or members
 
     chains = [member.own for member in members]
     if choice.is_one_family:

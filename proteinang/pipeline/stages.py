@@ -85,8 +85,13 @@ def _files_used_by(module: str) -> Iterable[Path]:
         pending -= found
     paths = [PACKAGE.parent.joinpath(*module.split(".")) for module in found]
     files = {path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths}
-    folders = {file.parent / "assets" for file in files}
-    return files | {path for folder in folders for path in folder.rglob("*") if path.is_file()}
+    return files.union(*map(_data_files, {file.parent for file in files}))
+
+
+@cache
+def _data_files(package: Path) -> list[Path]:
+    """Trained constants beside the code, and the report's templates and scripts."""
+    return [*package.glob("*.json"), *package.glob("assets/**/*.*")]
 
 
 @cache
