@@ -35,7 +35,7 @@ def moving_columns(
     turning = measures.circular & ~measures.in_side_chain & (separations >= SEPARATION)
     turned, shifted = measures.column[turning], np.zeros(0, int)
     if sample.superposed is not None:
-        shifts = (_displacements if is_departure else _shifts)(sample, sides)
+        shifts = (displacements if is_departure else _shifts)(sample, sides)
         shifted = np.flatnonzero(shifts > LEAST_SHARE_OF_SHIFT * shifts.max())
         # A residue may have no one place on a side. The more mobile end of a telling distance is
         # then what moves, unless either end has already been named.
@@ -97,7 +97,7 @@ def _shifts(sample: Sample, sides: np.ndarray) -> np.ndarray:
     return np.where(shift >= least, shift, 0)
 
 
-def _displacements(sample: Sample, sides: np.ndarray) -> np.ndarray:
+def displacements(sample: Sample, sides: np.ndarray) -> np.ndarray:
     """(columns,): side 1's median distance from side 0's place, in Å; 0 if it is not unusual."""
     away = np.ma.masked_invalid(
         np.linalg.norm(sample.superposed - sample.mean_places(sides)[0], axis=2)

@@ -4,6 +4,8 @@ import numpy as np
 
 from proteinang.stats.clusters.agreement import cross_table, predictability
 from proteinang.switches.features import LEAST_SHIFT
+from proteinang.switches.finding.candidates import Kind
+from proteinang.switches.finding.moving import displacements
 from proteinang.switches.finding.switch import Switch
 
 DOUBTFUL_WEIGHT = 0.5  # such a column's residues correspond in about half of the pairs
@@ -19,7 +21,9 @@ def prominence(switch: Switch) -> float:
     """
     sample, sizes = switch.sample, switch.sample.sizes(switch.labels)
     shift = np.zeros(len(switch.columns))
-    if sample.superposed is not None:
+    if switch.splits[0].kind == Kind.DEPARTURE:
+        shift = displacements(sample, switch.splits[0].sides)[switch.columns]
+    elif sample.superposed is not None:
         mean = sample.mean_places(switch.labels, len(sizes))[:, switch.columns]
         apart = np.nan_to_num(np.linalg.norm(mean[:, None] - mean, axis=3))
         pairs = np.outer(sizes, sizes) * (1 - np.eye(len(sizes)))

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from proteinang.stats.clusters.agreement import cross_table, predictability
-from proteinang.switches.finding.candidates import Kind
+from proteinang.switches.finding.candidates import Candidates, Kind
 from proteinang.switches.finding.ranking import by_novelty, by_prominence, standing
 from proteinang.switches.finding.sample import Sample
 from proteinang.switches.finding.splits import (
@@ -47,14 +47,16 @@ def find_switches(sample: Sample, level: float = 0.05) -> list[Switch]:
     """
     if not len(sample.features.values):
         return []
-    singles = filter(None, (Switch.of(sample, [split]) for split in find_splits(sample, level)))
-    parts = _gathered(by_prominence(list(singles)), _move_one_part, torsions_only=False)
+    singles = [
+        switch for each in find_splits(sample, level) if (switch := Switch.of(sample, [each]))
+    ]
+    parts = _gathered(by_prominence(_not_implied(singles)), _move_one_part, torsions_only=False)
     parts = [_with_further_stops(switch, level) for switch in parts]
     loops = [
         new for new in _gathered(parts, _turn_one_loop, torsions_only=True) if new not in parts
     ]
     found = [part for part in parts if not any(_lies_within(part, loop) for loop in loops)] + loops
-    return by_novelty([switch for switch in found if not _is_implied(switch, found)])
+    return by_novelty(_not_implied(found))
 
 
 def _gathered(
@@ -120,6 +122,10 @@ def _lies_within(part: Switch, loop: Switch) -> bool:
     return part.splits[0] in loop.splits and len(part.moving - loop.reach) < LEAST_ELSEWHERE
 
 
+def _not_implied(found: list[Switch]) -> list[Switch]:
+    return [switch for switch in found if not _is_implied(switch, found)]
+
+
 def _is_implied(switch: Switch, found: list[Switch]) -> bool:
     """Whether other switches account for both its conformers and its residues.
 
@@ -127,6 +133,8 @@ def _is_implied(switch: Switch, found: list[Switch]) -> bool:
     runs from one to the other.
     """
     others = [other for other in found if other is not switch]
+    if any(_is_clump_of(switch, other) for other in others):
+        return True
     finer = [[other] for other in others if other.conformers > switch.conformers]
     ends = switch.sample.features.measures.ends[:, switch.rows[0]].tolist()
     at_ends = ([other for other in others if end in other.reach] for end in ends)
@@ -141,20 +149,24 @@ def _is_implied(switch: Switch, found: list[Switch]) -> bool:
     return False
 
 
+def _is_clump_of(switch: Switch, other: Switch) -> bool:
+    """Whether `other` is a departure, and `switch` only a few of its members that went one way."""
+    if other.splits[0].kind != Kind.DEPARTURE or not switch.moving <= other.reach:
+        return False
+    departs, few = other.splits[0].sides == 1, switch.labels > 0
+    return bool(departs[few].mean() >= IMPLIED and few.sum() <= IMPLIED * departs.sum())
+
+
 def _with_further_stops(switch: Switch, level: float) -> Switch:
     """Look within each conformer for another gap along the same motion, as in a half-open lid."""
     sample, first = switch.sample, switch.splits[0]
     is_part = len(switch.moving.difference(sample.doubtful)) >= SMALLEST_PART
     if not (_is_definite(switch) and is_part) or switch.conformers == MOST_CONFORMERS:
         return switch
-    values = first.seed.values[0]
-    step = abs(np.nanmean(values[first.sides == 1]) - np.nanmean(values[first.sides == 0]))
     # The motion is given, so the correction is only for the conformers that are searched.
-    seed = replace(
-        first.seed,
-        least_change=np.maximum(first.seed.least_change, LEAST_STEP * step),
-        log_tests=np.log([switch.conformers / STOP_SHARE]),
-    )
+    seed = Candidates.measured(sample, first.rows[:1], np.log(switch.conformers / STOP_SHARE))
+    step = np.ptp([np.nanmean(seed.values[0, first.sides == side]) for side in (0, 1)])
+    seed = replace(seed, least_change=np.maximum(seed.least_change, LEAST_STEP * step))
     for conformer in range(switch.conformers):
         split = split_from(sample, seed, sample.counts * (switch.labels == conformer), level)
         if split and not any(is_same_split(sample, split, other) for other in switch.splits):

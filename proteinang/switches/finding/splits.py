@@ -20,9 +20,7 @@ MOST_DISTANCES = 40  # in a model; more add time and no certainty
 LEAST_SHARE_OF_BEST = 0.8
 PERFECT_SEPARATION = 8  # standard deviations; such a measure misplaces one observation in 30,000
 STRAGGLERS = 0.2  # of the distance between the sides, on either hand of its middle
-# A side's scatter as a share of its shift; a receptor's active helix 6 has 0.2 to 0.5. A side that
-# holds all who depart may be this loose, and a few among many must be this tight to be no accident.
-LOOSE, TIGHT = 0.7, 0.25
+TIGHT = 0.5  # a definite conformer's scatter as a share of its shift; active helix 6 has 0.2 to 0.5
 REFINEMENTS = 4  # the sides have nearly always settled by the third
 # The seeds that are refined, the clearest first. This bounds the time in a family whose every loop
 # differs. A motion gives many seeds in space, and doubtful columns rank last anyway.
@@ -100,18 +98,15 @@ def find_splits(sample: Sample, level: float) -> list[Split]:
         allowance[sort] -= 1
         sides, seed = seed_sides.sides[index], seeds[[index]]
         untried &= ~seed_sides.repeat(sides)
-        loose: list[Split] = []
-        if seed.kind[0] == Kind.DEPARTURE:
-            known, loose = _conformers_at(sample, seed.column[0], sides, found)
-            if sample.counts[known].sum() > sample.sizes(sides)[1] / 2:
-                continue
+        if seed.kind[0] == Kind.DEPARTURE and _is_explained(sample, seed.column[0], sides, found):
+            continue
         if sample.in_time_order:
             split = split_from(sample, seed, sample.counts, loosest)
         else:
             split = _refined(sample, seed, sides, log_p[index], sample.counts)
         if split:
             untried &= ~seed_sides.repeat(split.sides)
-            found = [*(other for other in found if other not in loose), split]
+            found.append(split)
     found = _distinct(sample, found)
     ranked = [replace(split, rank=min(rank, MOST_RELAXED)) for rank, split in enumerate(found, 1)]
     fails = [split.log_p > np.log(level * split.rank) for split in ranked]
@@ -306,25 +301,20 @@ def _order(seeds: Candidates) -> np.ndarray:
     return len(Kind) * seeds.doubtful + np.maximum(seeds.kind, Kind.TORSION)
 
 
-def _conformers_at(
-    sample: Sample, column: int, departs: np.ndarray, found: list[Split]
-) -> tuple[np.ndarray, list[Split]]:
-    """Who of those that depart at `column` is in a definite conformer there, and the loose splits.
+def _is_explained(sample: Sample, column: int, departs: np.ndarray, found: list[Split]) -> bool:
+    """Whether most of those who depart at `column` are in a definite conformer there.
 
-    A loose split took some of them for a conformer because one distance changed alike, although
+    A split may also take some of them for a conformer because one distance changed alike, although
     they lie far from each other.
     """
-    known, loose = np.zeros(len(departs), bool), []
+    known = np.zeros(len(departs), bool)
     for split in found:
         if column in split.columns and split.kind != Kind.DEPARTURE:
             usual = sample.sizes(np.where(departs == 0, split.sides, OUTSIDE)).argmax()
             others, mean = split.sides == 1 - usual, sample.mean_places(split.sides)[:, column]
             away = np.asarray(sample.superposed)[others, column] - mean[1 - usual]
             scatter = np.sqrt(np.nansum(away**2) / (others.sum() - 1))
-            most = LOOSE * others.sum() / max(np.sum(departs == 1), 1)
-            is_loose = scatter > max(most, TIGHT) * np.linalg.norm(mean[1] - mean[0])
-            if is_loose and np.mean(departs[others] == 1) > 0.5:
-                loose.append(split)
-            else:
-                known |= others
-    return known & (departs == 1), loose
+            # A few among many are near each other by chance, so they must be tighter still.
+            most = TIGHT * min(others.sum() / np.sum(departs == 1), 1)
+            known |= others & (scatter <= most * np.linalg.norm(mean[1] - mean[0]))
+    return bool(sample.counts[known & (departs == 1)].sum() > sample.sizes(departs)[1] / 2)
