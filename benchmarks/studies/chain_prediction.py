@@ -20,7 +20,33 @@ from proteinang.family.density.baseline import compare_with_kernel
 from proteinang.family.density.validation import cross_validate, with_units_to_hold_out
 from proteinang.family.torsions import family_torsions
 
-TUNED_ON = {"protein": ("serine_proteases", "globins", "staph_nuclease"), "RNA": ("trna",)}
+TUNED_ON = {
+    "protein": ("serine_proteases", "globins", "staph_nuclease"),
+    "RNA": ("trna",),
+    "protein_ensemble": ("peptide10", "gb3", "1d3z"),
+    "RNA_ensemble": ("adenine_riboswitch", "1a60"),
+}
+
+
+def simulation(topology: str, trajectories: str) -> dict:
+    return {"topology": DATA / topology, "trajectories": [str(DATA / trajectories)]}
+
+
+ENSEMBLES = {
+    "peptide10": simulation("ensembles/md/peptide10.pdb.gz", "ensembles/md/peptide10.xtc"),
+    "gb3": simulation("simulations/gb3/topology.pdb", "simulations/gb3/run1*.xtc"),
+    "opioid_receptor": simulation(
+        *(f"simulations/opioid_receptor/apo.{x}" for x in ("pdb", "xtc"))
+    ),
+    "adenine_riboswitch": simulation(
+        *(f"ensembles/md/adenine_riboswitch.{x}" for x in ("pdb.gz", "xtc"))
+    ),
+    **{
+        name: {"structures": list(DATA.glob(f"ensembles/nmr/{name}.*"))}
+        for name in ("1d3z", "1l2y", "1a60", "1osw")
+    },
+}
+MOST_FRAMES = 1000
 
 
 def sheets(names: list[str]) -> list[Path]:
@@ -54,17 +80,24 @@ def main(scratch: Path, names: list[str]) -> None:
     print("| Family | Baseline | Gain of the position models | Gain of the chain model |")
     print("|---" * 4 + "|")
     gains = {}
-    for sheet in sheets(names):
-        name = sheet.parent.name
-        family = align_family(scratch / name, members=sheet)
+    inputs = [
+        (sheet.parent.name, sheet.parents[1].name, {"members": sheet}) for sheet in sheets(names)
+    ]
+    inputs += [
+        (name, "ensembles", keys)
+        for name, keys in ENSEMBLES.items()
+        if name in (names or ENSEMBLES)
+    ]
+    for name, folder, keys in inputs:
+        family = align_family(scratch / name, **keys).thinned(MOST_FRAMES)
         alone, chained = held_out_scores(family)
-        label = name + " (tuned on)" * (name in TUNED_ON[family.polymer])
+        label = name + " (tuned on)" * any(name in each for each in TUNED_ON.values())
         print(
             f"| {label} | {alone['baseline']:.2f} | {alone['gain']:.2f} "
             f"| {chained['gain']:.2f} ± {chained['se_gain']:.2f} |",
             flush=True,
         )
-        group = f"{family.polymer} {sheet.parents[1].name}"
+        group = f"{family.polymer} {folder}"
         gains.setdefault(group, []).append([alone["gain"], chained["gain"]])
     for group, values in gains.items():
         alone, chained = np.mean(values, axis=0)

@@ -1,6 +1,8 @@
-"""Fits the chain model's coefficients, and rewrites `proteinang/family/chain/POLYMER.json`.
+"""Fits the chain model's coefficients, in `proteinang/family/chain/coefficients/NAME.json`.
 
-    python -m benchmarks.studies.chain_tuning protein
+    python -m benchmarks.studies.chain_tuning NAME
+
+NAME is protein, RNA, protein_ensemble or RNA_ensemble.
 
 They maximise the density of held-out entries, with a ridge penalty. Small random subsets of each
 family are aligned and fitted too, so that the coefficients also suit a family of two or ten.
@@ -21,18 +23,23 @@ from scipy.optimize import minimize
 
 from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA, ROOT
-from benchmarks.studies.chain_prediction import TUNED_ON
+from benchmarks.studies.chain_prediction import ENSEMBLES, MOST_FRAMES, TUNED_ON
 from benchmarks.studies.refits import read_sheet
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import evenly_spaced
 from proteinang.family.chain.members import aligned_chains, in_chain_order, traits_of
-from proteinang.family.density.validation import cross_validate
+from proteinang.family.density.validation import cross_validate, with_units_to_hold_out
 from proteinang.family.residue_kinds import KINDS
-from proteinang.family.torsions import Torsions
+from proteinang.family.torsions import Torsions, family_torsions
 from proteinang.stats.angles import wrap
 from proteinang.stats.chain.model import has_relative
 from proteinang.stats.chain.prediction import Coefficients, Memory, predict, remember
-from proteinang.stats.chain.relatives import AlignedChains, beside_relatives, nearest_relatives
+from proteinang.stats.chain.relatives import (
+    MOST_RELATIVES,
+    AlignedChains,
+    beside_relatives,
+    nearest_relatives,
+)
 from proteinang.stats.robust.sample import ColumnSample
 
 SUBSETS = 2, 2, 2, 3, 3, 5, 5, 10, 10  # entries
@@ -47,9 +54,9 @@ MIXED = (
     (4, 16),
     (8, 14),
 )  # close, distant
-MOST_CHAINS = 24  # predicted in one family
+MOST_CHAINS, ENSEMBLE_RESIDUES = 24, 4000  # predicted in one family, and in one ensemble
 EVALUATIONS = 80  # of the gradient; the last twenty gain about 0.01 nats
-RIDGE = {"protein": 0.002, "RNA": 0.02}  # RNA has a tenth of the data for each angle
+RIDGE = {"protein": 0.002, "protein_ensemble": 0.006, "RNA": 0.02, "RNA_ensemble": 0.02}  # by data
 # How far each coefficient is expected to move from its plain value. Logits move furthest.
 SCALES = Coefficients(3, 1, 0.5, 2, np.array([0.5, 1, 1, 3, 3, 3, 3, 3, 0.5], "f4"))
 
@@ -68,6 +75,16 @@ def subfamilies(name: str, scratch: Path) -> Iterator[AlignedFamily]:
 def as_case(family: AlignedFamily) -> Case:
     chains = aligned_chains(family, family.observations["fold"].to_numpy())
     return chains, evenly_spaced(len(chains.kind), MOST_CHAINS)
+
+
+def ensemble_case(name: str, scratch: Path) -> Case:
+    """Frames are shuffled, like a model's relatives, so that those consulted span the run."""
+    family = align_family(scratch / name, **ENSEMBLES[name]).thinned(MOST_FRAMES)
+    torsions = with_units_to_hold_out(family, family_torsions(family))
+    chains = aligned_chains(family, torsions.as_table(torsions.cluster, -1).max(axis=1))
+    order = np.random.default_rng(0).permutation(len(chains.kind))
+    predicted = np.arange(len(order))[: ENSEMBLE_RESIDUES // family.positions.height]
+    return AlignedChains(*(each[order] for each in chains)), predicted
 
 
 def among_homologues(close: AlignedChains, distant: AlignedChains, seed: int) -> Case:
@@ -93,7 +110,7 @@ def among_homologues(close: AlignedChains, distant: AlignedChains, seed: int) ->
 def examples(cases: list[Case], polymer: str) -> tuple:
     """The inputs of all their held-out chains, padded to one length and number of relatives."""
     length = max(int((chains.kind >= 0).sum(axis=1).max()) for chains, _ in cases)
-    width = max(len(chains.kind) for chains, _ in cases)
+    width = min(max(len(chains.kind) for chains, _ in cases), MOST_RELATIVES)
     parts = []
     for chains, rows in cases:
         sample = ColumnSample.of(chains.theta, chains.weight, chains.unit)
@@ -146,7 +163,7 @@ def gain(coefficients: Coefficients, inputs: tuple) -> jax.Array:
     return gains.sum() / seen.max(axis=1).sum()
 
 
-def fit(polymer: str, sets: list[tuple]) -> Coefficients:
+def fit(polymer: str, sets: list[tuple], ridge: float) -> Coefficients:
     """Each coefficient is the sum of a part that all angles share and a part of its own."""
     plain = Coefficients.plain(sets[0][1][1].shape[1], traits_of(polymer).shape[1])
     start, unpack = ravel_pytree((jax.tree.map(lambda each: each[0], plain), plain))
@@ -160,7 +177,6 @@ def fit(polymer: str, sets: list[tuple]) -> Coefficients:
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         gains, slopes = zip(*(with_gradient(x.astype("f4"), each) for each in sets), strict=True)
         print(np.round(gains, 3), flush=True)
-        ridge = RIDGE[polymer]
         return ridge * x @ x - np.mean(gains), 2 * ridge * x - np.mean(slopes, axis=0)
 
     options = {"maxfun": EVALUATIONS, "maxcor": 30}
@@ -168,7 +184,7 @@ def fit(polymer: str, sets: list[tuple]) -> Coefficients:
     return coefficients(found.x.astype("f4"))
 
 
-def main(polymer: str, scratch: Path) -> None:
+def family_cases(polymer: str, scratch: Path) -> list[list[Case]]:
     groups, wholes = [], {}
     for name in TUNED_ON[polymer]:
         whole, *subsets = map(as_case, subfamilies(name, scratch))
@@ -176,11 +192,19 @@ def main(polymer: str, scratch: Path) -> None:
     if polymer == "protein":
         pair = wholes["staph_nuclease"], wholes["serine_proteases"]
         groups.append([among_homologues(*pair, seed) for seed in range(len(MIXED))])
-    sets = [examples(cases, polymer) for cases in groups]
-    found = fit(polymer, sets)._asdict()
+    return groups
+
+
+def main(wanted: str, scratch: Path) -> None:
+    polymer = wanted.removesuffix("_ensemble")
+    if wanted == polymer:
+        groups = family_cases(polymer, scratch)
+    else:
+        groups = [[ensemble_case(name, scratch)] for name in TUNED_ON[wanted]]
+    found = fit(polymer, [examples(cases, polymer) for cases in groups], RIDGE[wanted])._asdict()
     lists = {name: np.array(values, float).round(3).tolist() for name, values in found.items()}
     text = json.dumps(lists, separators=(",", ":")).replace("],[", "],\n[").replace(',"', ',\n"')
-    (ROOT / f"proteinang/family/chain/{polymer}.json").write_text(text + "\n")
+    (ROOT / f"proteinang/family/chain/coefficients/{wanted}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def run(folder: Path, options: Fit) -> None:
     folded = with_units_to_hold_out(family, torsions)
     side_chains = write_rotamers(family, folded, modes, mode_of)
     contacts, p_shape = family_contacts(family, folded)
-    chain, chain_summary = fit_chain(family, torsions, held_out if tuning else None)
+    chain, chain_summary = fit_chain(family, folded, held_out if tuning else None)
     model = _model(family, torsions, pooled, modes, tuning)
     model = replace(model, side_chains=side_chains.model, contacts=contacts, chain=chain)
     model.save(folder)

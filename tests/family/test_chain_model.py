@@ -87,6 +87,16 @@ def test_families_that_were_not_tuned_on_gain(shared_data, tmp_path, name, least
     assert chained["gain"] > max(alone["gain"], least)
 
 
+def test_one_structure_gives_a_density_but_no_p_context(files, proteinang_command, tmp_path):
+    align_family(tmp_path, structures=files[:1])
+    stage.run(tmp_path, Fit())
+    done = proteinang_command("score", tmp_path, *files[:2], "-o", tmp_path / "s.parquet")
+    member, other = pl.read_parquet(tmp_path / "s.parquet").partition_by("structure")
+    np.testing.assert_allclose(member["chain_log_density"], member["log_density"])
+    assert other["chain_log_density"].sum() > other["log_density"].sum()
+    assert other["p_context"].count() == 0 and "p_context is empty" in done.stderr
+
+
 def test_planted_errors_are_found(model, placed):
     found = found_errors(scored_errors([(model, placed, 0)], copies=15))
     shares = found.group_by("error").mean().rows_by_key("error", unique=True)

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES, AlignedFamily
 from proteinang.family.chain.context import nominal_context_p
@@ -22,57 +23,69 @@ KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 1.5 MB o
 # Held-out residues that calibrate p_context, in stretches of limited length. About 60 of them lie
 # below p = 0.01, which fixes that level to within a fifth or so.
 CHECKED_RESIDUES, LONGEST_STRETCH = 6000, 200
-FALLBACK_ODDS = 4.0 ** np.arange(4)  # those tried; the score is flat within a factor of two
+# Those tried. The last leaves only the position models, so that no family is predicted worse.
+FALLBACK_ODDS = 1, 4, 16, 64, 256, 1e9
 
 
 def fit_chain(
     family: AlignedFamily, torsions: Torsions, held_out: HeldOut | None
 ) -> tuple[FamilyChain | None, dict[str, Any] | None]:
-    """The chain model, and its part of the summary. Without `held_out` it is not calibrated."""
+    """The chain model, and its part of the summary. Without `held_out` it is not calibrated.
+
+    The clusters of `torsions` are the units that a member is scored without.
+    """
     if not family.is_one_family:
         return None, None
-    units = family.observations.select("member", "model", unit="fold")
-    chains = aligned_chains(family, units["unit"].to_numpy())
+    unit = torsions.as_table(torsions.cluster, -1).max(axis=1)
+    units = family.observations.select("member", "model", unit=pl.Series(unit, dtype=pl.Int32))
+    chains = aligned_chains(family, unit)
+    chains = chains._replace(weight=chains.weight * (unit >= 0))  # without those that have no angle
     length = (chains.kind >= 0).sum(axis=1).mean()
     count = int(np.clip(KEPT_RESIDUES / length, MOST_RELATIVES, MOST_KEPT))
-    rows, weight = weighted_sample(chains.weight, count)
-    known = AlignedChains(*(each[rows] for each in chains))._replace(weight=weight)
-    model = ChainModel(known, traits_of(family.polymer), _coefficients(family))
+    kept, weight = weighted_sample(chains.weight, count)
+    known = AlignedChains(*(each[kept] for each in chains))._replace(weight=weight)
+    models = [ChainModel(known, traits_of(family.polymer), each) for each in _coefficients(family)]
     omega = np.full(known.kind.shape, np.nan)
     if family.polymer == "protein":
-        omega = family.angles(["omega"])[rows, :, 0]
-    chain, summary = FamilyChain(model, omega, 1, None, units), {"relatives": len(rows)}
+        omega = family.angles(["omega"])[kept, :, 0]
     if not held_out:
-        return chain, summary
+        return FamilyChain(models[0], omega, 1, None, units), {"relatives": len(kept)}
 
     # Relatives are left out by the folds of the position models, which are the fallback.
     fold = torsions.as_table(held_out.fold, -1).max(axis=1)
-    model = replace(model, known=known._replace(unit=fold[rows]))
-    count = int(CHECKED_RESIDUES / min(length, LONGEST_STRETCH))
-    rows, weight = weighted_sample(chains.weight * (fold >= 0), count)
+    rows, weight = weighted_sample(
+        chains.weight, int(CHECKED_RESIDUES / min(length, LONGEST_STRETCH))
+    )
     new, cells = in_chain_order(chains._replace(unit=fold), rows, LONGEST_STRETCH)
     alone = torsions.as_table(held_out.log_density, np.nan)[cells]
-    scores, scored = model.score(new, chains.theta[cells]), np.isfinite(alone)
+    scored, by_fold = np.isfinite(alone), known._replace(unit=fold[kept])
     weight = np.broadcast_to(weight[:, None], alone.shape)[scored]
-    gains = [
-        np.average((scores.with_fallback(alone, odds) - alone)[scored], weights=weight)
+    scores = [replace(each, known=by_fold).score(new, chains.theta[cells]) for each in models]
+    gains = {
+        (index, odds): np.average((each.with_fallback(alone, odds) - alone)[scored], weights=weight)
+        for index, each in enumerate(scores)
         for odds in FALLBACK_ODDS
-    ]
-    nominal = nominal_context_p(scores, new, alone)[scored]
-    chain = replace(
-        chain,
-        fallback_odds=float(FALLBACK_ODDS[np.argmax(gains)]),
-        calibration=Calibration.fit(nominal, weight),
-    )
-    return chain, summary | {"residues": len(nominal), "gain_over_positions": float(max(gains))}
+    }
+    (best, odds), gain = max(gains.items(), key=lambda item: item[1])
+    calibration = Calibration.fit(nominal_context_p(scores[best], new, alone)[scored], weight)
+    summary = {"relatives": len(kept), "residues": len(weight), "gain_over_positions": float(gain)}
+    return FamilyChain(models[best], omega, odds, calibration, units), summary
 
 
-def _coefficients(family: AlignedFamily) -> Coefficients:
-    """`benchmarks/studies/chain_tuning.py` fitted them, for each polymer's usual angles."""
+def _coefficients(family: AlignedFamily) -> list[Coefficients]:
+    """The sets to choose from, which `benchmarks/studies/chain_tuning.py` fitted.
+
+    A crystal structure resembles some relatives more than others all along its chain, and the
+    frames or models of an ensemble do not, so each has its own coefficients.
+    """
     if family.angle_names != MODELLED_ANGLES[family.polymer]:
-        return Coefficients.plain(len(family.angle_names), len(TRAITS[family.polymer]))
-    path = files(__package__) / f"{family.polymer}.json"
-    return coefficients_from(json.loads(path.read_text(encoding="utf-8")))
+        return [Coefficients.plain(len(family.angle_names), len(TRAITS[family.polymer]))]
+    names = [] if family.is_simulation else [family.polymer]
+    in_ensembles = (family.observations["kind"] != "structure").to_numpy()
+    if not names or np.average(in_ensembles, weights=family.weights) > 0.5:
+        names.append(f"{family.polymer}_ensemble")
+    paths = (files(__package__) / "coefficients" / f"{name}.json" for name in names)
+    return [coefficients_from(json.loads(path.read_text(encoding="utf-8"))) for path in paths]
 
 
 def weighted_sample(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -81,7 +81,7 @@ def beside_relatives(
     `traits` (classes, traits) describes each class of residue by numbers, such as 0 or 1.
     """
     column, own, linked = new.column.T[..., None], new.kind.T, new.linked.T
-    cells = chosen * known.kind.shape[1] + column  # (length, n, m), like most arrays here
+    cells = chosen.clip(0) * known.kind.shape[1] + column  # (length, n, m), like most arrays here
     kind = np.where((column >= 0) & (chosen >= 0), known.kind.ravel()[cells], -1)
     present = kind >= 0
     same = present & (kind == own[..., None])
