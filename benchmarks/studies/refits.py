@@ -34,4 +34,8 @@ def refitted(sheet: Path, scratch: Path) -> Iterator[tuple[FamilyModel, pl.DataF
         model = FamilyModel.load(folder)
         residues = read_residues(model, held_out, None, Extract(), repr)
         placed = place_residues(model, residues, repr).drop_nulls("kind")
+        # A file may hold related chains that are not members, such as an antibody's heavy chain.
+        listed = members.select(source="file", chain=pl.col("chains").str.extract_all(r"\w+"))
+        if not listed["chain"].has_nulls():
+            placed = placed.join(listed.explode("chain"), ["source", "chain"], "semi")
         yield model, placed, len(held_out) - placed["source"].n_unique()

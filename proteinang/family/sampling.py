@@ -16,7 +16,7 @@ from proteinang.family.rotamers.wells import CHI
 from proteinang.stats.angles import Seed, checked_count, wrap
 from proteinang.stats.chain.relatives import Sequences
 
-MOST_RESIDUES = 20_000_000  # over all draws; the table then takes about 2 GB
+MOST_RESIDUES = 20_000_000  # over all draws; they then take about 6 GB and three minutes
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Conformations:
     def table(self) -> pl.DataFrame:
         """A row per draw and residue, in degrees."""
         draws, length = self.modes.shape
-        degrees = np.degrees(self.angles).reshape(draws * length, -1)
+        degrees = np.degrees(self.angles).reshape(-1, len(self.names))
         return self.residues[np.tile(np.arange(length), draws)].select(
             pl.lit("sample").alias("structure"),
             pl.Series("model", np.repeat(np.arange(1, draws + 1, dtype=np.int32), length)),

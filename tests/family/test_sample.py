@@ -1,3 +1,4 @@
+import tarfile
 from dataclasses import replace
 
 import numpy as np
@@ -128,3 +129,14 @@ def test_mistakes_get_a_message(proteinang_command, rna, tmp_path):
         sample_torsions(FamilyModel.load(rna), 10**9)
     with pytest.raises(UserError, match="not one family"):
         sample_torsions(replace(FamilyModel.load(rna), sampling=None), 1)
+
+
+def test_a_model_of_format_1_gives_the_first_releases_draws(shared_data, tmp_path):
+    with tarfile.open(shared_data / "stored/41d303d.tar.xz") as archive:
+        archive.extract(path := "results/serine_proteases/model.json", tmp_path, filter="data")
+    table = sample_torsions(FamilyModel.load(tmp_path / path), 3, 0).table()
+    sums = table.select("mode", "phi", "psi", "omega").sum().row(0)
+    assert sums == pytest.approx(
+        [744, -54531.033, 49616.3, 20829.66], abs=0.01
+    )  # as 41d303d drew them
+    assert table["chi1"].count() == 0

@@ -19,7 +19,7 @@ from proteinang.stats.chain.model import ChainModel
 from proteinang.stats.chain.prediction import Coefficients
 from proteinang.stats.chain.relatives import MOST_RELATIVES, AlignedChains
 
-KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 1.5 MB of `model.json`
+KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 2 MB of `model.json`
 # Held-out residues that calibrate p_context, in stretches of limited length. About 60 of them lie
 # below p = 0.01, which fixes that level to within a fifth or so.
 CHECKED_RESIDUES, LONGEST_STRETCH = 6000, 200
