@@ -235,7 +235,13 @@ def open_sources(
         on_unreadable(UnusableFile(path, reason))
 
     given = [file for path in given for file in _folder_files(path, topology)]
-    with opened_archives(given, on_fault, has_topology=topology is not None) as files:
+    with (
+        opened_archives([topology] if topology else []) as topologies,
+        opened_archives(given, on_fault, has_topology=topology is not None) as files,
+    ):
+        if len(topologies) > 1:
+            raise UserError(f"{topology}: name one topology, such as {min(topologies.values())}")
+        topology = next(iter(topologies), None)
         sources: dict[str, Source] = {}
         real_folder = cache(Path.resolve)
         for path, shown in files.items():

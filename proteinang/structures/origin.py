@@ -75,6 +75,7 @@ def signs_of_plddt(contents: Contents) -> list[str]:
     """
     atoms = contents.atoms[contents.residues.model[contents.atoms.residue] == 1]
     central = atoms[np.isin(atoms.role, CENTRAL_ROLES)]
+    atoms = atoms[atoms.b_factor != 0]  # as programs leave the atoms that they add
     if not _could_be_plddt(atoms, central):
         return []
     values = central.b_factor * (100 if atoms.b_factor.max() <= 1 else 1)

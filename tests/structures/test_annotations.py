@@ -55,6 +55,13 @@ def test_plddt_by_atom_runs_against_b_factors(shared_data, read, scale):
     assert "fall towards the outer atoms" in read(mirrored)["note"][0]
 
 
+def test_an_atom_added_by_another_program_does_not_hide_a_prediction(read):
+    plddt = [50, 55, 65, 80, 90, 92, 93, 91, 90, 85]
+    lines = [put(line, 60, f"{plddt[number(line) - 1]:6.2f}") for line in PEPTIDE]
+    added = put(put(moved(lines[-1:], 1)[0], 12, " OXT"), 54, "  0.00  0.00")
+    assert read([*lines, added])["unreliable"].to_list() == ["low confidence"] * 3 + [None] * 7
+
+
 def test_protenix_names_itself_in_its_data_block(read):
     content = as_mmcif(PEPTIDE).partition("\n")[2]
     table = read(f"data_job_sample_0_predicted_by_protenix\n{content}")

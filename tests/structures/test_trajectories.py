@@ -1,3 +1,4 @@
+import tarfile
 import warnings
 
 import MDAnalysis
@@ -166,6 +167,14 @@ def test_trr_frames_without_coordinates_are_skipped(tmp_path, topology):
         for k, frame in enumerate(FRAMES / 10):
             file.write(None if k % 11 else frame, frame, None, 4 * np.eye(3), k, k, 0, len(frame))
     assert torsions(tmp_path / "run.trr", topology)["model"].unique().to_list() == [1, 12]
+
+
+def test_a_topology_may_lie_in_the_archive_of_its_trajectory(record, topology, truth, tmp_path):
+    with tarfile.open(tmp_path / "md.tar", "w") as archive:
+        archive.add(record("trr"), "run.trr")
+        archive.add(topology, "system.pdb")
+    table = torsions(tmp_path / "md.tar", tmp_path / "md.tar/system.pdb")
+    assert_same_angles(angles(table), truth, 0.01)
 
 
 def test_replicas_keep_their_names(record, topology):
