@@ -58,7 +58,7 @@ def divergence(
     for side, own in enumerate(counts):
         rest = _shares(np.maximum(own.sum(axis=0) - own, 0))
         without = measures(rest, whole[1]) if side == 0 else measures(whole[0], rest)
-        present = own.any(axis=(2, 3))[:, None]
+        present = np.expand_dims(own.any(axis=(2, 3)), 1)
         count = np.maximum(present.sum(axis=0), 1)
         centre = np.sum(without, axis=0, where=present) / count
         value = value - (count - 1) * (centre - plain)

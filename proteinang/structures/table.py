@@ -97,11 +97,10 @@ def _null_unseen_side_chains(
 
 def assemble(found: dict[str, pl.Series], columns: Sequence[str], count: int) -> pl.DataFrame:
     """Columns that were not found are null."""
+    dtypes = {SCHEMA[name] for name in columns if name not in found}
+    nulls = {dtype: pl.Series(dtype=dtype).clear(count) for dtype in dtypes}
     return pl.DataFrame(
-        {
-            name: found[name] if name in found else pl.Series(dtype=SCHEMA[name]).clear(count)
-            for name in columns
-        }
+        {name: found[name] if name in found else nulls[SCHEMA[name]] for name in columns}
     )
 
 

@@ -16,6 +16,7 @@ from tests.structures.samples import (
     as_mmcif,
     assert_same_angles,
     edited,
+    moved,
     name,
     number,
     only,
