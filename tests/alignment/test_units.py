@@ -56,10 +56,12 @@ def simulated(align, peptide):
     )
 
 
-@pytest.mark.parametrize(("overlap", "restart_clock"), [(1, False), (0, True), (7, True)])
-def test_continuation_files_are_the_whole_run(simulated, cut, overlap, restart_clock):
+@pytest.mark.parametrize(
+    ("size", "overlap", "restart_clock"), [(250, 1, False), (50, 0, True), (250, 7, True)]
+)
+def test_continuation_files_are_the_whole_run(simulated, cut, size, overlap, restart_clock):
     whole = simulated(cut("whole", slice(1000)))
-    ends = [(start, min(start + 50 + overlap, 1000)) for start in range(0, 1000, 50)]
+    ends = [(start, min(start + size + overlap, 1000)) for start in range(0, 1000, size)]
     parts = simulated(
         *(cut(f"md{k}", slice(*each), restart_clock=restart_clock) for k, each in enumerate(ends))
     )
@@ -122,6 +124,16 @@ def test_independent_replicas_from_one_start_stay_apart():
             for k, angles in enumerate(lfilter([1], [1, -0.95], noise, axis=1))
         ]
         assert [sum(map(len, run)) for run in find_replicas(files)] == [200] * 5
+
+
+def test_replicas_that_branch_from_one_run_stay_apart():
+    angles = np.random.default_rng(0).normal(0, 0.3, (2, 200, 20))
+    angles[1, :30] = angles[0, :30]
+    files = [
+        Stretch(f"run{k}", "one", None, np.arange(200), np.arange(200.0), own)
+        for k, own in enumerate(angles)
+    ]
+    assert [sum(map(len, run)) for run in find_replicas(files)] == [200, 170]
 
 
 def test_replicas_saved_at_different_rates_weigh_by_their_time(simulated, cut):

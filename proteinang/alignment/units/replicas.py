@@ -20,6 +20,7 @@ FEWEST_FRAMES = 4  # a clock that restarts more often than this is no clock
 MOST_OVERLAP = 0.25
 # Files without a running clock are joined if chance would match their ends this rarely.
 JOINING_P = 1e-3
+MOST_MEMORY = 0.99  # a cap on the correlation of successive frames, so that no one torsion decides
 PART_MARK = re.compile(r"(?:part|seg|segment|chunk|cont)[\W_]?$", re.IGNORECASE)
 LAST_NUMBER = re.compile(r"(.*?)\d+\D*")
 
@@ -35,6 +36,7 @@ class Stretch:
     times: np.ndarray  # (frames,) in ps; NaN without a clock
     angles: np.ndarray  # (frames, angles) in radians: the same few torsions in every stretch
     repeats: list[str] = field(default_factory=list)  # files that hold its frames, longest first
+    continues: set[str] = field(default_factory=set)  # files that end with its first frames
 
     def __len__(self) -> int:
         return len(self.models)
@@ -98,13 +100,17 @@ def _without_repeats(stretches: list[Stretch]) -> list[Stretch]:
     for index, stretch in enumerate(stretches):
         repeated = np.zeros(len(stretch), bool)
         for other in sorted(holders[index], key=rank.__getitem__):
-            distance = KDTree(points[other], boxsize=TURN).query(
+            distance, match = KDTree(points[other], boxsize=TURN).query(
                 points[index], p=np.inf, distance_upper_bound=tolerance
-            )[0]
+            )
             found = np.flatnonzero(np.isfinite(distance))
             if len(found) > 1 or len(found) == len(stretch):
                 repeated[found[0] : found[-1] + 1] = True
                 stretch.repeats.append(stretches[other].file)
+                if found[0] == 0 and match[found[-1]] == len(stretches[other]) - 1:
+                    stretch.continues.add(stretches[other].file)
+                elif found[-1] == len(stretch) - 1 and match[found[0]] == 0:
+                    stretches[other].continues.add(stretch.file)
         kept += [stretch.keep(~repeated)] if not repeated.all() else []
     return kept
 
@@ -161,12 +167,7 @@ def _join_by_motion(runs: list[list[Stretch]]) -> list[list[Stretch]]:
             series[numbered[1] if numbered else run[0].file].append(run)
     for stem, own in series.items():
         junctions = [(before[-1], after[0]) for before, after in pairwise(own)]
-        # Between independent runs, any frame of one is as likely to be nearest the next's start.
-        ranks = []
-        for before, after in junctions:
-            distances = _apart(before.angles, after.angles[0])
-            ranks.append(np.mean(distances <= distances[-1]))
-        is_series = bool(ranks) and chdtrc(2 * len(ranks), -2 * np.log(ranks).sum()) < JOINING_P
+        is_series = bool(junctions) and _chance_of_junctions(junctions) < JOINING_P
         steps = (_apart(run[0].angles[1:], run[0].angles[:-1]).max(initial=0) for run in own)
         longest_step = max(steps) if is_series else -1
 
@@ -175,11 +176,36 @@ def _join_by_motion(runs: list[list[Stretch]]) -> list[list[Stretch]]:
         for (before, after), run in zip(junctions, own[1:], strict=True):
             last, first = before.angles[-1], after.angles[0]
             is_snapshot = len(before) == len(after) == 1
-            if is_part or is_snapshot or _same(last, first) or _apart(last, first) <= longest_step:
+            overlaps = before.file in after.continues or _same(last, first)
+            if is_part or is_snapshot or overlaps or _apart(last, first) <= longest_step:
                 joined[-1] += run
             else:
                 joined.append(list(run))
     return joined
+
+
+def _chance_of_junctions(junctions: list[tuple[Stretch, Stretch]]) -> float:
+    """Fisher's combined p for how well each stretch's last frame predicts the next one's first.
+
+    Between independent runs, any other frame would do as well. The prediction is autoregressive,
+    so that torsions which forget their value within a frame add no noise.
+    """
+    points = [
+        np.hstack([np.cos(angles), np.sin(angles)])
+        for before, after in junctions
+        for angles in (before.angles, after.angles[:1])
+    ]
+    ends, starts = points[::2], points[1::2]
+    steps = np.vstack([np.diff(own, axis=0) for own in ends])
+    if not len(steps):
+        return 1.0
+    centre, variance = np.vstack(ends).mean(axis=0), np.vstack(ends).var(axis=0) + 1e-9
+    memory = np.clip(1 - (steps**2).mean(axis=0) / (2 * variance), 0, MOST_MEMORY)
+    ranks = []
+    for own, start in zip(ends, starts, strict=True):
+        misses = (start - centre - memory * (own - centre)) ** 2 @ (1 / variance / (1 - memory**2))
+        ranks.append(np.mean(misses <= misses[-1]))
+    return chdtrc(2 * len(ranks), -2 * np.log(ranks).sum())
 
 
 def _on_one_clock(run: list[Stretch]) -> list[Stretch]:
