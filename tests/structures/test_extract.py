@@ -4,8 +4,10 @@ import json
 
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 from proteinang import torsions
+from proteinang.cli.main import main
 from proteinang.config.extract import Extract
 from proteinang.errors import UserError
 from proteinang.store import listing
@@ -16,6 +18,13 @@ from tests.structures.samples import EXAMPLE, PEPTIDE, STRAND, assert_same_angle
 
 RUN, TOPOLOGY = EXAMPLE / "peptide/run1.xtc", EXAMPLE / "peptide/peptide.pdb"
 CA_ONLY = [line for line in PEPTIDE if name(line) == "CA"]
+
+
+def extract(*arguments, status=0):
+    """The command's messages. It runs in this process, which spares its imports."""
+    done = CliRunner().invoke(main, ["extract", *map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.stderr
 
 
 def run_stage(folder, paths, topology=None, **options):
@@ -90,10 +99,9 @@ def test_a_fault_while_streaming_leaves_no_file(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "tsv", "csv"])
-def test_the_command_writes_the_table(proteinang_command, save, tmp_path, suffix):
+def test_the_command_writes_the_table(save, tmp_path, suffix):
     paths, output = [save(PEPTIDE, "a.pdb"), save(CA_ONLY, "b.pdb")], tmp_path / f"new/out.{suffix}"
-    done = proteinang_command("extract", *paths, "-o", output)
-    assert "b.pdb: is Cα-only" in done.stderr
+    assert "b.pdb: is Cα-only" in extract(*paths, "-o", output)
     separator = {"tsv": "\t", "csv": ","}.get(suffix)
     table = pl.read_csv(output, separator=separator) if separator else pl.read_parquet(output)
     expected = torsions(paths[0])
@@ -108,17 +116,17 @@ def test_the_command_reads_trajectories(proteinang_command, tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet").equals(expected)
 
 
-def test_the_command_stops_at_a_bad_file_unless_told_to_skip(proteinang_command, save, tmp_path):
-    arguments = "extract", save(PEPTIDE), save("<html>", "page.cif"), "-o", tmp_path / "out.tsv"
-    assert "page.cif: is an HTML" in proteinang_command(*arguments, status=2).stderr
+def test_the_command_stops_at_a_bad_file_unless_told_to_skip(save, tmp_path):
+    arguments = save(PEPTIDE), save("<html>", "page.cif"), "-o", tmp_path / "out.tsv"
+    assert "page.cif: is an HTML" in extract(*arguments, status=2)
     assert not (tmp_path / "out.tsv").exists()
-    assert "skipped" in proteinang_command(*arguments, "--skip-bad").stderr
+    assert "skipped" in extract(*arguments, "--skip-bad")
     assert len((tmp_path / "out.tsv").read_text().splitlines()) == 11
 
 
-def test_the_command_does_not_overwrite_its_input(proteinang_command, save):
+def test_the_command_does_not_overwrite_its_input(save):
     path = save(PEPTIDE, "odd.tsv")
-    assert "also an input" in proteinang_command("extract", path, "-o", path, status=2).stderr
+    assert "also an input" in extract(path, "-o", path, status=2)
 
 
 def test_several_cores_give_the_same_table(monkeypatch):
