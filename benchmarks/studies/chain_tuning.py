@@ -1,4 +1,4 @@
-"""Fits the chain model's coefficients, in `proteinang/family/chain/coefficients/NAME.json`.
+"""Fits the chain model's coefficients, in `proteinang/family/chain/assets/NAME.json`.
 
     python -m benchmarks.studies.chain_tuning NAME
 
@@ -204,7 +204,7 @@ def main(wanted: str, scratch: Path) -> None:
     found = fit(polymer, [examples(cases, polymer) for cases in groups], RIDGE[wanted])._asdict()
     lists = {name: np.array(values, float).round(3).tolist() for name, values in found.items()}
     text = json.dumps(lists, separators=(",", ":")).replace("],[", "],\n[").replace(',"', ',\n"')
-    (ROOT / f"proteinang/family/chain/coefficients/{wanted}.json").write_text(text + "\n")
+    (ROOT / f"proteinang/family/chain/assets/{wanted}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def _coefficients(family: AlignedFamily) -> list[Coefficients]:
     in_ensembles = (family.observations["kind"] != "structure").to_numpy()
     if not names or np.average(in_ensembles, weights=family.weights) > 0.5:
         names.append(f"{family.polymer}_ensemble")
-    paths = (files(__package__) / "coefficients" / f"{name}.json" for name in names)
+    paths = (files(__package__) / "assets" / f"{name}.json" for name in names)
     return [coefficients_from(json.loads(path.read_text(encoding="utf-8"))) for path in paths]
 
 
