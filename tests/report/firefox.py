@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 import subprocess
+import time
 from contextlib import closing, contextmanager
 
 import websocket
@@ -45,14 +46,19 @@ class Firefox:
 
 @contextmanager
 def running_firefox(program, profile):
+    """A headless Firefox with an empty `profile` folder. It can look up no host."""
+    (profile / "user.js").write_text(
+        'user_pref("network.dns.disabled", true);\nuser_pref("network.proxy.type", 0);\n'
+    )
     command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    log = profile / "log"
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         try:
-            url = next(
-                found[0] for line in process.stderr if (found := re.search(r"ws://\S+", line))
-            )
+            while not (url := re.search(r"ws://\S+(?=\n)", log.read_text())):
+                assert process.poll() is None, log.read_text()
+                time.sleep(0.05)
             socket = websocket.create_connection(
-                f"{url}/session", timeout=120, suppress_origin=True, http_no_proxy=["*"]
+                f"{url[0]}/session", timeout=120, suppress_origin=True, http_no_proxy=["*"]
             )
             with closing(socket):
                 yield Firefox(socket)

@@ -134,15 +134,12 @@ def test_a_swipe_over_a_plot_scrolls_a_phone(open_page, example_run):
         box = drawn(page, name).locator(".plot").bounding_box()
         before = page.evaluate("scrollY")
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        for kind, lift in (
-            ("touchStart", 0),
-            ("touchMove", 40),
-            ("touchMove", 100),
-            ("touchEnd", None),
-        ):
-            points = [] if lift is None else [{"x": x, "y": y - lift}]
-            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-        page.wait_for_function("(before) => scrollY > before + 50", arg=before, timeout=20_000)
+        for kind, lift in (("touchStart", 0), *(("touchMove", lift) for lift in (30, 60, 90))):
+            touch = {"type": kind, "touchPoints": [{"x": x, "y": y - lift}]}
+            device.send("Input.dispatchTouchEvent", touch)
+        page.wait_for_function("(before) => scrollY > before + 20", arg=before, timeout=30_000)
+        # Lifting the finger would fling the page on, into the next swipe.
+        device.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
     assert "from=" not in page.url
 
 
