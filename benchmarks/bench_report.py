@@ -19,7 +19,7 @@ CLICK = """async (label) => {
     document.querySelector(`[aria-label="${label}"]`).click();
     const isInView = (figure) => {
         const { top, bottom } = figure.getBoundingClientRect();
-        return bottom > 0 && top < innerHeight;
+        return bottom > 90 && top < innerHeight;
     };
     do await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
     while ([...document.querySelectorAll("figure:not([data-drawn])")].some(isInView));

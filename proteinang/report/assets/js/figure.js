@@ -68,7 +68,7 @@ export function setUpFigure(host, figure) {
   host.append(element("div", { className: "controls" }, ...controls), plot, caption);
 
   let drawing, subjects;
-  let [isNear, isStale, isAttached] = [false, true, false];
+  let [isInView, isStale, isAttached] = [false, true, false];
 
   function prepare() {
     const choices = Object.fromEntries(menus.map((menu) => [menu.key, menu.read()]));
@@ -146,7 +146,7 @@ export function setUpFigure(host, figure) {
   function refresh() {
     isStale = true;
     delete host.dataset.drawn;
-    if (isNear) draw();
+    if (isInView) draw();
   }
 
   onChange([...menus.map((menu) => menu.key), ...(figure.kind === "residue" ? ["residue"] : [])], () => {
@@ -161,10 +161,10 @@ export function setUpFigure(host, figure) {
   }).observe(host);
   new IntersectionObserver(
     (entries) => {
-      isNear = entries.at(-1).isIntersecting;
-      if (isNear && isStale) draw();
+      isInView = entries.at(-1).isIntersecting;
+      if (isInView && isStale) draw();
     },
-    { rootMargin: "100px" },
+    { rootMargin: "-90px 0px 0px" }, // the bar covers the top of the window
   ).observe(host);
   // A 3D scene cannot be set up in time for printing, so it is drawn at once, and keeps its size.
   if (isSolid) draw();
