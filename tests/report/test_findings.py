@@ -63,6 +63,14 @@ def test_a_cut_list_says_so_and_doubtful_columns_are_not_named(proteases):
     assert f"torsions: {first}" not in sentences(results)["active against zymogen-like"]
 
 
+def test_differences_in_doubtful_columns_alone_are_neither_named_nor_denied(proteases):
+    results = Results(proteases)
+    results.positions = results.positions.with_columns(doubtful=True)
+    text = sentences(results)["active against zymogen-like"]
+    assert "only at positions that are doubtful" in text
+    assert "No difference" not in text
+
+
 def test_a_simulation_leads_with_its_convergence(example_run):
     assert next(iter(sentences(Results(example_run / "results/peptide")))) == "Convergence"
 

@@ -15,7 +15,7 @@ from proteinang.store.schemas.shape import RIGID_PARTS, SHAPE_CONTRASTS
 LEADING_COMPARISONS = 3
 MOST_SHOWN, MOST_UNSHOWN = 4, 3  # residues named for each kind of difference, if significant or not
 CLEAR_CHANGE = 0.2  # in a rotamer's share; a smaller one would not explain a finding
-PAIR = ("by", "group_1", "group_2")
+TESTED = (SHAPE_CONTRASTS, CONTRASTS, ROTAMER_CONTRASTS)
 
 
 def comparisons(results: Results) -> list[Row]:
@@ -39,6 +39,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
         if shown:
             lines[0] += f" Changes {way}, at a false discovery rate of 5%:"
             lines += shown
+        elif any(_of(pair, writer.results[table])["q"].lt(DISCOVERY_Q).any() for table in TESTED):
+            lines[0] += " They differ only at positions that are doubtful or often missing."
         elif pair["can_be_significant"]:
             lines[0] += " No difference was shown, though there may be some."
         lines += _rigid_parts(writer.results, pair)
@@ -56,6 +58,10 @@ def findings(writer: Writer) -> Iterator[Finding]:
         leading += leads
 
 
+def _of(pair: Row, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(**{key: pair[key] for key in ("by", "group_1", "group_2")})
+
+
 def _differences(writer: Writer, pair: Row) -> tuple[list[Markup], list[Markup]]:
     """Lines on the significant differences, and on the first of each kind that has none."""
     labels = writer.results.labels
@@ -67,9 +73,7 @@ def _differences(writer: Writer, pair: Row) -> tuple[list[Markup], list[Markup]]
     shown, largest = [], []
     line = Markup("<i>{}:</i> {}.")
     for table, kind, detail in kinds:
-        rows = writer.results.sure(table).filter(
-            ~pl.col("doubtful"), **{key: pair[key] for key in PAIR}
-        )
+        rows = _of(pair, writer.results.sure(table)).filter(~pl.col("doubtful"))
         if (found := rows.filter(pl.col("q") < DISCOVERY_Q)).height:
             shown.append(line.format(kind, writer.residues(found, detail, MOST_SHOWN)))
         elif rows.height:
@@ -78,8 +82,7 @@ def _differences(writer: Writer, pair: Row) -> tuple[list[Markup], list[Markup]]
 
 
 def _rigid_parts(results: Results, pair: Row) -> Iterator[Markup]:
-    parts = results[RIGID_PARTS].filter(**{key: pair[key] for key in PAIR}).drop_nulls("angle")
-    for row in parts.head(MOST_UNSHOWN).to_dicts():
+    for row in _of(pair, results[RIGID_PARTS]).drop_nulls("angle").to_dicts():
         yield Markup("{} form a rigid part, which turns by {} and shifts by {}.").format(
             residues_named(row["residues"]), degrees(row["angle"]), measured(row["shift"], "Å")
         )

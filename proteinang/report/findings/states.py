@@ -50,7 +50,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
             * (following > 0),
         )
         yield Finding("Other switches", sentence)
-    for row in results[CONTINUOUS_MOTIONS].head(LEADING_SWITCHES).iter_rows(named=True):
+    for row in results[CONTINUOUS_MOTIONS].iter_rows(named=True):
         ends = [measured(row[end], row["measure_unit"]) for end in ("measure_from", "measure_to")]
         text = Markup("{}: {} varies without a gap, from {} to {}.").format(
             residues_named(row["residues"]), measure_name(row["measure"]), *ends

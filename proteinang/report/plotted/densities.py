@@ -66,7 +66,7 @@ def outlines_by_row(modes: pl.DataFrame, angles: Sequence[str]) -> np.ndarray:
     outlines = np.full((modes.height, len(MASSES), 2 * DIRECTIONS, 2), np.nan)
     if known.any():
         outlines[known] = np.degrees(mode_outlines(kappa[known], lam[known]))
-    return outlines.reshape(modes.height, len(MASSES), -1)
+    return outlines.reshape(modes.height, len(MASSES), 4 * DIRECTIONS)
 
 
 def pooled_contours(pooled: pl.DataFrame, angles: Sequence[str]) -> dict[str, Any] | None:

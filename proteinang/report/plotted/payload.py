@@ -36,6 +36,7 @@ def payload(results: Results, ensemble: ShownEnsemble, title: str) -> str:
     """Gzipped JSON in base64, which no text of a user's can break out of."""
     angles, modes = results.angle_names, results[MODES]
     is_plane = len(angles) == 2
+    has_outlines = is_plane and modes.height > 0
     plotted = observations.angles(results)
     planes = [pair for pair in RNA_PLANES if set(pair) <= set(plotted["angles"])]
     content = {
@@ -64,9 +65,7 @@ def payload(results: Results, ensemble: ShownEnsemble, title: str) -> str:
         },
         "scores": observations.scores(results),
         "molecule": _molecule(results, ensemble),
-        "outlines": packed_grid(outlines_by_row(modes, angles))
-        if is_plane and modes.height
-        else None,
+        "outlines": packed_grid(outlines_by_row(modes, angles)) if has_outlines else None,
         "pooled": pooled_contours(results[POOLED], angles) if is_plane else None,
     }
     text = json.dumps(content, allow_nan=False, separators=(",", ":"))
