@@ -32,7 +32,17 @@ def searched_torsions(family: AlignedFamily) -> list[str]:
 
 @dataclass(frozen=True)
 class Observed:
-    """A family's coordinates and torsions, and the `rows` of them in which switches are sought."""
+    """A family's coordinates and torsions.
+
+    Attributes
+    ----------
+    ensemble
+        The modelled observations that have coordinates, then any that are only shown.
+    torsions
+        By name, (observations, columns) in radians.
+    rows
+        The observations in which switches are sought.
+    """
 
     ensemble: Ensemble
     torsions: dict[str, np.ndarray]
@@ -93,6 +103,7 @@ class Observed:
 
     @cached_property
     def occupied(self) -> np.ndarray:
+        """The columns, from 0, that are no insertion."""
         return np.flatnonzero(np.mean(self.ensemble.grid >= 0, axis=0) >= LEAST_OCCUPANCY)
 
     def hinges(self, labels: np.ndarray, moving: np.ndarray) -> np.ndarray:

@@ -93,20 +93,19 @@ def _tables(
         return with_residue_numbers(made, family.positions) if "position" in made else made
 
     counts = observed.resampled_counts(RESAMPLES)
-    rows = {
-        schemas.SWITCHES.file: [
-            r
-            for each in reported
-            for r in each.conformer_rows(stabilities(each.switch, counts, level))
-        ],
-        schemas.SWITCH_RESIDUES.file: [row for each in reported for row in each.residue_rows()],
-        schemas.CONFORMER_CONTRASTS.file: [
-            row for each in reported for row in each.contrast_rows()
-        ],
-        schemas.CONTINUOUS_MOTIONS.file: motion_rows(motions, observed),
-    }
+    conformers, residues, contrasts = [], [], []
+    for each in reported:
+        conformers += each.conformer_rows(stabilities(each.switch, counts, level))
+        residues += each.residue_rows()
+        contrasts += each.contrast_rows()
     tables = {
-        each.file: frame(each, rows[each.file]) for each in schemas.TABLES if each.file in rows
+        table.file: frame(table, rows)
+        for table, rows in [
+            (schemas.SWITCHES, conformers),
+            (schemas.SWITCH_RESIDUES, residues),
+            (schemas.CONFORMER_CONTRASTS, contrasts),
+            (schemas.CONTINUOUS_MOTIONS, motion_rows(motions, observed)),
+        ]
     }
     angles = [observed.torsions[name] for name in family.angle_names]
     tables[schemas.MEMBER_MAP.file], tables[schemas.COMPONENTS.file] = map_tables(
@@ -145,11 +144,10 @@ def _summary(
     among = " and ".join(f"{count:,} {name}" for name, count in measured.items() if count)
     if not among:
         return {"notes": notes, "observations": n}
+    derived = ", the distances' principal components and each stretch's displacement"
     methods = [
         f"Switches were sought without labels in {n:,} {kind}, among the {among} that vary"
-        + ", the distances' principal components and each stretch's departure from its usual place"
-        * (not tested.all())
-        + f". {counted}",
+        f"{'' if tested.all() else derived}. {counted}",
         "A switch needed a gap that one normal law does not explain, at a false discovery rate of "
         f"{options.max_q:g} over the whole search, and a dip in density between its conformers.",
     ]

@@ -20,6 +20,7 @@ MOST_DISTANCES = 40  # in a model; more add time and no certainty
 LEAST_SHARE_OF_BEST = 0.8
 PERFECT_SEPARATION = 8  # standard deviations; such a measure misplaces one observation in 30,000
 STRAGGLERS = 0.2  # of the distance between the sides, on either hand of its middle
+LEAST_CORE = 0.8  # of a side; more in the middle are a third state, which is sought later
 TIGHT = 0.5  # a definite conformer's scatter as a share of its shift; active helix 6 has 0.2 to 0.5
 REFINEMENTS = 4  # the sides have nearly always settled by the third
 # The seeds that are refined, the clearest first. This bounds the time in a family whose every loop
@@ -176,8 +177,7 @@ def _without_stragglers(sample: Sample, seed: Candidates, sides: np.ndarray) -> 
     values = seed.values[0]
     low, high = (np.median(values[sides == side]) for side in (0, 1))
     cores = np.where(np.abs(values - (low + high) / 2) < STRAGGLERS * (high - low), OUTSIDE, sides)
-    # Many in the middle are a third state, which is sought later.
-    return cores if (sample.sizes(cores) >= 0.8 * sample.sizes(sides)).all() else sides
+    return cores if (sample.sizes(cores) >= LEAST_CORE * sample.sizes(sides)).all() else sides
 
 
 def is_same_split(sample: Sample, first: Split, second: Split) -> bool:
