@@ -124,9 +124,12 @@ class ClusterMixture:
         ratios = peak[..., None] * np.exp(-(self.standardised(values) ** 2) / 2)
         evidence = np.nansum(np.log(STRAY_VALUES + (1 - STRAY_VALUES) * ratios), axis=1).T
         seen = np.count_nonzero(~np.isnan(values), axis=0)[:, None]
-        evidence /= 1 + np.maximum(seen - 1, 0) * self.correlation
-        evidence = np.hstack([evidence, np.zeros_like(seen)])
+        design_effect = 1 + np.maximum(seen - 1, 0) * self.correlation
+        evidence = np.hstack([evidence / design_effect, np.zeros_like(seen)])
         odds = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+        # An observation whose every value strays is an outsider, and no member of the cluster.
+        all_stray = seen * np.log(STRAY_VALUES) / design_effect
+        odds[:, :-1] *= -np.expm1(np.minimum(all_stray - evidence[:, :-1], 0))
         odds *= np.append(self.shares * (1 - OUTSIDERS), OUTSIDERS)
         return np.where(seen > 0, odds / odds.sum(axis=1, keepdims=True), np.nan)
 
