@@ -144,7 +144,8 @@ class Run:
             except JobFailed as error:
                 logger.error(f"The index could not be written; {error}")
         self._workers.stop()
-        lines, failed = [], []
+        lines: list[str] = []
+        failed = []
         for name in filter(self._planned.__contains__, self.families):
             folder = self.results / name
             self._provenance[name].end()

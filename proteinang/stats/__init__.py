@@ -12,6 +12,8 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "bayes.wishart": ["wishart_posterior"],
         "bivariate.general": ["GeneralVonMises"],
         "bivariate.models": ["CosineVonMises", "FullBivariateVonMises"],
+        "clusters.gaps": ["find_gaps"],
+        "clusters.mixture": ["ClusterMixture"],
         "diffusion.kinetics.crossings": ["count_jumps"],
         "diffusion.kinetics.model": ["WrappedOUSum"],
         "diffusion.kinetics.slow_motions": ["slow_motions"],

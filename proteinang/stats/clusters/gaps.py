@@ -87,6 +87,11 @@ def find_gaps(
         Marks variables whose upper tail is known to be lighter than normal, such as the logarithm
         of a distance. There only a minority above an empty gap counts, and it may be spread out.
 
+    Returns
+    -------
+    Gaps
+        For each variable, the gap's place in the units of `values`, and the logarithm of its p.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
