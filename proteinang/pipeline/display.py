@@ -31,8 +31,7 @@ class Progress(logging.Filter):
         event, text = getattr(record, "event", None), str(record.msg)
         if event == LogEvent.PROGRESS:
             if self._bar is None:  # it is drawn only in a terminal
-                self._bar = tqdm(unit="job", leave=False, disable=None)
-            self._bar.total = vars(record)["total"]
+                self._bar = tqdm(total=vars(record)["total"], unit="job", leave=False, disable=None)
             self._bar.update(vars(record)["done"] - self._bar.n)
         if event in (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR) or "JobFailed" in text:
             return False  # the last lines give the cause
