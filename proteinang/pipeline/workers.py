@@ -17,6 +17,8 @@ from proteinang.errors import UserError
 
 THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"]
+# Otherwise glibc hands each freed array back to the system, which doubles a job's system time.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 class JobFailed(Exception):
@@ -60,7 +62,7 @@ def _start() -> subprocess.Popen:
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | same_imports | dict.fromkeys(THREAD_LIMITS, "1"),
+        env=os.environ | same_imports | KEEP_MEMORY | dict.fromkeys(THREAD_LIMITS, "1"),
         text=True,
     )
 

@@ -27,9 +27,10 @@ NODE_OCCUPANCY = 0.5  # a torsion that is mostly outside its basin would be most
 OBSERVATIONS_PER_NODE, FEWEST_NETWORK_OBSERVATIONS = 4, 100
 MOST_NODES = 1500  # about a million pairs, which take seconds
 MOST_DISTANT_ROWS = 20_000  # a longer table is no use in a spreadsheet
-TESTS = {
-    False: "independent contrasts between entries, taken along a tree of their sequences",
-    True: "frames, centred within each replica and allowing for their autocorrelation",
+CORRELATED = {
+    "entry": "independent contrasts between entries, taken along a tree of their sequences",
+    "model": "differences between the models",
+    "frame": "frames, centred within each replica and allowing for their autocorrelation",
 }
 
 
@@ -42,11 +43,12 @@ def write_couplings(family: AlignedFamily) -> dict[str, Any]:
             theta = np.dstack([theta, chi])
         table, notes = coupling_table(family, theta, family.previous_columns())
     COUPLINGS.write(table, family.folder)
+    kind = "frame" if family.is_simulation else "model" if family.unit_level == "model" else "entry"
     method = (
         f"{table.height:,} pairs of torsions were tested for coupling by the rank correlation of "
-        f"{TESTS[family.is_simulation]}."
+        f"{CORRELATED[kind]}."
     )
-    references = ["benjamini1995"] + ["felsenstein1985"] * (not family.is_simulation)
+    references = ["benjamini1995"] + ["felsenstein1985"] * (kind == "entry")
     counts = {
         "listed": table.height,
         "significant": table.filter(pl.col("q") < SIGNIFICANT).height,
@@ -124,7 +126,7 @@ def _why_no_network(nodes: int, observations: float) -> str | None:
         return f"takes from 3 to {MOST_NODES:,} torsions, and there are {nodes:,}"
     needed = max(OBSERVATIONS_PER_NODE * nodes, FEWEST_NETWORK_OBSERVATIONS)
     if observations < needed:
-        return f"needs about {needed:,} independent observations, and there are {observations:,.0f}"
+        return f"needs about {needed:,} entries or independent frames, not {observations:,.0f}"
     return None
 
 

@@ -134,8 +134,8 @@ class MemberSheet:
         notes = [f"Columns of {self._title} that were used: {', '.join(used)}."]
         if others := [name for name in self.label_columns if [name] != self.columns.get("group")]:
             notes.append(
-                f"Its other columns were kept only as labels: {listed(others)}. "
-                "To contrast members by one of them, name it in compare.by."
+                "Its other columns are labels, used only where compare.by names them and to "
+                f"describe switches: {listed(others)}."
             )
         if self.comments:
             rows = listed([str(number) for number in self.comments])
