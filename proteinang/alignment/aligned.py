@@ -141,7 +141,10 @@ class AlignedFamily:
         """Like `residues`, with keys and `backbone`, for the observations that have coordinates."""
         index = self.observations.select("member", "model").with_row_index("observation")
         stored = BACKBONE.read(self.folder)
-        stored = stored.join(index, on=["member", "model"], maintain_order="left")
+        # Joining the keys alone spares a copy of the coordinates if all are wanted.
+        keys = stored.select("member", "model")
+        found = keys.join(index, keys.columns, "left", maintain_order="left")
+        stored = stored.with_columns(found["observation"]).drop_nulls("observation")
         in_order = stored["observation"].is_sorted()
         return stored if in_order else stored.sort("observation", maintain_order=True)
 

@@ -71,13 +71,15 @@ def write_backbones(
     So the frames that have coordinates do not depend on how a run is divided into files.
     """
     keys = ["member", "model"]
-    stored = pl.concat(rows.select(keys).unique() for rows in backbones)
+    stored = pl.concat(rows.select(keys).unique() for rows in backbones).unique()
     kept = observations.join(stored, keys, "semi", maintain_order="left")
     if "period" in kept:
         is_first = pl.struct("track", "period").is_first_distinct()
         kept = kept.filter(is_first | pl.col("track").is_null())
-    chunks = (rows.join(kept, keys, "semi", maintain_order="left") for rows in backbones)
-    write_chunks(chunks, BACKBONE.empty(), folder / BACKBONE.file)
+    chunks = iter(backbones)
+    if kept.height < stored.height:
+        chunks = (rows.join(kept, keys, "semi", maintain_order="left") for rows in backbones)
+    write_chunks(chunks, BACKBONE.empty(), folder / BACKBONE.file, BACKBONE.compression)
 
 
 def _structure_rows(scan: pl.LazyFrame, places: pl.DataFrame) -> tuple[pl.DataFrame, int]:
@@ -99,7 +101,8 @@ def _in_member_order(parts: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     table = pl.concat(parts, rechunk=False)
     order = np.argsort(table["member_index"].to_numpy(), kind="stable")
     for start in range(0, len(order), CHUNK_ROWS):
-        yield table[order[start : start + CHUNK_ROWS]]
+        rows = order[start : start + CHUNK_ROWS]
+        yield table.slice(rows[0], len(rows)) if (np.diff(rows) == 1).all() else table[rows]
 
 
 def _frames(

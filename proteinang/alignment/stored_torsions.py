@@ -39,11 +39,17 @@ class StoredTorsions:
         cells = observation * np.int64(self.n_positions) + (position - 1)
         return (rows, cells) if position.all() else (rows[position > 0], cells[position > 0])
 
+    @cached_property
+    def _unreliable(self) -> pl.Series:
+        return self.column("unreliable_angles")
+
     def angles(self, names: Sequence[str]) -> np.ndarray:
         """(observations, positions, angles) in radians; NaN where absent or unreliable."""
-        unreliable, (rows, cells) = self.column("unreliable_angles"), self.cells
         angles = np.full((self.observations.height * self.n_positions, len(names)), np.nan)
         for index, name in enumerate(names):
-            degrees = structures.without_unreliable(pl.DataFrame([self.column(name), unreliable]))
-            angles[cells, index] = np.radians(degrees[name].to_numpy()[rows])
+            if (column := self.column(name)).count():
+                rows, cells = self.cells
+                table = pl.DataFrame([column, self._unreliable])
+                degrees = structures.without_unreliable(table)[name].to_numpy().take(rows)
+                angles[:, index][cells] = np.radians(degrees, out=degrees)
         return angles.reshape(self.observations.height, self.n_positions, len(names))

@@ -39,8 +39,7 @@ def backbone_contrasts(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame
 def contrast_rows(theta: np.ndarray, names: list[str], pair: Pair) -> pl.DataFrame:
     """A row per position that both groups have, from the pair's angles (rows, positions, names)."""
     parts = pair.groups.part_means(np.stack([np.cos(theta), np.sin(theta)], axis=-1))
-    bins = np.nan_to_num(np.floor(theta * (BINS / TURN)) % BINS, nan=-1).astype(np.int8)
-    shapes = divergence(pair.groups, bins, BINS, SMOOTHING)
+    shapes = divergence(pair.groups, bin_numbers(theta), BINS, SMOOTHING)
     return (
         pl.DataFrame({"position": np.arange(1, theta.shape[1] + 1, dtype=np.int32)})
         .with_columns(
@@ -51,6 +50,15 @@ def contrast_rows(theta: np.ndarray, names: list[str], pair: Pair) -> pl.DataFra
         )
         .drop_nans("distance")
     )
+
+
+def bin_numbers(theta: np.ndarray) -> np.ndarray:
+    """The histogram bin of each angle in radians, or −1 for NaN."""
+    missing = np.isnan(theta)
+    bins = np.floor(np.where(missing, 0, theta) * (BINS / TURN)).astype(np.int8)
+    bins -= bins // BINS * BINS  # NumPy's remainder is ten times as slow
+    bins[missing] = -1
+    return bins
 
 
 def _test(
@@ -114,8 +122,9 @@ def group_means(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame:
         ):
             rows = pair.rows[side]
             if name != OTHERS and (pair.by, name) not in tables:
-                seen = np.isfinite(theta[rows])
-                means = circular_mean(theta[rows].reshape(len(rows), -1), family.weights[rows])
+                own = theta[rows]
+                seen = np.isfinite(own)
+                means = circular_mean(own.reshape(len(rows), -1), family.weights[rows])
                 means = np.where(
                     seen.any(axis=0), np.degrees(means).reshape(seen.shape[1:]), np.nan
                 )

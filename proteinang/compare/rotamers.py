@@ -5,11 +5,10 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.labels import with_residue_numbers
-from proteinang.compare.backbone import BINS, SMOOTHING, interval_columns
+from proteinang.compare.backbone import BINS, SMOOTHING, bin_numbers, interval_columns
 from proteinang.compare.pairs import Pair, ranked
 from proteinang.family.rotamers.side_chains import Rotamers, find_rotamers, second_locations
 from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES, WELLS
-from proteinang.stats.angles import TURN
 from proteinang.stats.divergence import Interval, divergence
 from proteinang.stats.group_differences import TwoGroups
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
@@ -27,6 +26,8 @@ def rotamer_contrasts(family: AlignedFamily, pairs: list[Pair]) -> pl.DataFrame:
     if family.polymer != "protein":
         return ROTAMER_CONTRASTS.empty()
     chains = find_rotamers(family)
+    if np.isnan(chains.folded[..., 0]).all():
+        return ROTAMER_CONTRASTS.empty()
     points = _on_circles(family, chains)
     tables = [rows for pair in pairs if (rows := _rows(chains, points, pair)) is not None]
     if not tables:
@@ -64,8 +65,7 @@ def _rows(everyone: Rotamers, points: np.ndarray, pair: Pair) -> pl.DataFrame | 
     chains = chains.of_one_type(residue)
     missing = np.isnan(chains.folded)
     parts = groups.part_means(np.where(missing[..., None], np.nan, points[pair.rows][:, columns]))
-    bins = np.where(missing, -1, np.floor(chains.folded * (BINS / TURN)) % BINS).astype(np.int8)
-    shapes = divergence(groups, bins, BINS, SMOOTHING)
+    shapes = divergence(groups, bin_numbers(chains.folded), BINS, SMOOTHING)
     wells = divergence(groups, _inner_wells(chains), WELLS)
     angle = np.where(wells.observed >= CLEAR_CHANGE, wells.variable, shapes.variable)
     few = (units.min(axis=0) < FEWEST_UNITS) & (not groups.units.is_series)

@@ -22,9 +22,9 @@ class NoClock(Exception):
 
 @dataclass
 class Findings:
-    """Rows by their table's file, sentences for the report, and entries for the summary."""
+    """Blocks of rows by their table's file, sentences for the report, and summary entries."""
 
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    rows: dict[str, list[dict[str, list[Any]]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     references: list[str] = field(default_factory=list)
@@ -36,8 +36,9 @@ class Findings:
             name: each for name, each in columns.items() if isinstance(each, np.ndarray | list)
         }
         values = [each.ravel().tolist() for each in np.broadcast_arrays(*arrays.values())]
-        rows = [columns | dict(zip(arrays, row, strict=True)) for row in zip(*values, strict=True)]
-        self.rows.setdefault(table.file, []).extend(rows if arrays else [columns])
+        count = len(values[0]) if arrays else 1
+        block = {name: [each] * count for name, each in columns.items()}
+        self.rows.setdefault(table.file, []).append(block | dict(zip(arrays, values, strict=True)))
 
     def table(self, table: Table, family: AlignedFamily) -> pl.DataFrame:
         """All rows, with the reference's numbering. Columns that nothing gave are empty."""
@@ -46,7 +47,12 @@ class Findings:
             for name, (dtype, _) in table.columns.items()
             for angle in family.angle_names
         }
-        rows = pl.DataFrame(self.rows.get(table.file, []), schema)
+        columns: dict[str, list[Any]] = {name: [] for name in schema}
+        for block in self.rows.get(table.file, []):
+            empty = [None] * max(map(len, block.values()))
+            for name, values in columns.items():
+                values += block.get(name, empty)
+        rows = pl.DataFrame(columns, schema, strict=False)
         if "position" not in schema or rows.is_empty():
             return rows
         extra = [name for name in ("label", "doubtful", "consensus") if name in schema]

@@ -68,7 +68,7 @@ def _add_convergence(findings: Findings, family: AlignedFamily, stored: TimeSeri
         some = replace(family, positions=family.positions.slice(first, width))
         parts.append(convergence_table(some, theta, None if np.isnan(chi).all() else chi))
     rows = pl.concat(parts)
-    findings.rows[CONVERGENCE.file] = rows.to_dicts()
+    findings.rows[CONVERGENCE.file] = [rows.to_dict(as_series=False)]
     described = describe_convergence(rows, family.positions)
     findings.summary["convergence"] = described["convergence"]
     findings.methods += described["methods"]

@@ -1,7 +1,5 @@
 """Three positions that fix a frame for the whole chain."""
 
-from itertools import combinations
-
 import numpy as np
 
 from proteinang.geometry.bookstein import bookstein_axes
@@ -23,7 +21,8 @@ def choose_anchors(fit: Superposition, coverage: np.ndarray) -> np.ndarray | Non
     enough = np.sort(coverage[core])[-max(len(core) // 4, min(len(core), SMALLEST_CORE))]
     core = core[coverage[core] >= enough]
     core = core[np.linspace(0, len(core) - 1, min(len(core), ANCHOR_CANDIDATES)).astype(int)]
-    triples = np.array(list(combinations(core, 3)))
+    first, second, third = np.ix_(core, core, core)
+    triples = core[np.argwhere((first < second) & (second < third))]
     corners = fit.mean[triples]
     sides = corners - np.roll(corners, 1, axis=1)
     area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)

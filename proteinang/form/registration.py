@@ -50,7 +50,7 @@ def residue_grid(family: AlignedFamily, backbones: Backbones) -> np.ndarray:
 
 def gather(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """Lay `values` (residues, …) out on a `residue_grid`, with NaN where a residue is absent."""
-    gathered = values[grid]
+    gathered = values.take(grid, axis=0)
     gathered[grid == ABSENT] = np.nan
     return gathered
 

@@ -60,7 +60,9 @@ def kabsch(
     weights = np.ones(fixed.shape[-2]) if weights is None else weights
     shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None, :]
     centre, moving_centre = shares @ fixed, shares @ moving
-    u, _, vt = proper_svd(((fixed - centre).mT * shares) @ moving)
+    # With the points along the last axis, NumPy's inner loops are long ones.
+    centred = np.subtract(np.ascontiguousarray(fixed.mT), centre.mT, order="C")
+    u, _, vt = proper_svd((centred * shares) @ moving)
     rotation = u @ vt
     return rotation, (centre - moving_centre @ rotation.mT)[..., 0, :]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 import polars.selectors as cs
@@ -16,6 +16,8 @@ TABLE_SUFFIXES = (".parquet", *SEPARATORS)
 SIGNIFICANT_DIGITS = 7
 # Spreadsheets run text that starts like this. Counting earlier quotes makes the guard reversible.
 FORMULA_START = r"'*\s*[=+\-@]"
+
+Compression = Literal["zstd", "lz4"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Table:
     def schema(self) -> dict[str, Any]:
         return {name: dtype for name, (dtype, _) in self.columns.items() if "{" not in name}
 
+    @property
+    def compression(self) -> Compression:
+        """Working tables favour speed: LZ4 is read up to three times as fast, but is larger."""
+        return "lz4" if self.file.startswith("work/") else "zstd"
+
     def empty(self, angles: Sequence[str] = ()) -> pl.DataFrame:
         """No rows, with the columns of these `angles` too."""
         names = [name for name in self.columns if "{angle}" in name and "{other}" not in name]
@@ -40,10 +47,10 @@ class Table:
         return pl.DataFrame(schema=self.schema | per_angle)
 
     def write(self, rows: pl.DataFrame | pl.LazyFrame, folder: Path) -> None:
-        rows = rows.cast(self.schema).with_columns(cs.float().fill_nan(None))  # type: ignore[arg-type]
+        rows = rows.lazy().cast(pl.Schema(self.schema)).with_columns(cs.float().fill_nan(None))
         if self.file.endswith(".tsv"):
             rows = rows.with_columns(cs.float().round_sig_figs(SIGNIFICANT_DIGITS))
-        write_table(rows, folder / self.file)
+        write_table(rows, folder / self.file, self.compression)
 
     def read(self, folder: Path) -> pl.DataFrame:
         path = folder / self.file
@@ -74,12 +81,14 @@ def table_format(path: Path) -> str:
     return suffix
 
 
-def write_table(rows: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+def write_table(
+    rows: pl.DataFrame | pl.LazyFrame, path: Path, compression: Compression = "zstd"
+) -> None:
     """Write atomically, streaming a lazy table. Text stays text in a spreadsheet."""
     suffix = table_format(path)
     with atomic_path(path) as scratch:
         if suffix == ".parquet":
-            rows.lazy().sink_parquet(scratch)
+            rows.lazy().sink_parquet(scratch, compression=compression)
         else:
             guard = cs.string().str.replace(f"^({FORMULA_START})", "'$1")
             rows.lazy().with_columns(guard).sink_csv(scratch, separator=SEPARATORS[suffix])

@@ -61,9 +61,10 @@ def run(folder: Path, batch: str, options: Extract) -> None:
         for rows in extraction.chunks(remaining):
             yield rows.filter(~pl.col("source").is_in(list(failures))) if failures else rows
 
+    output = batch_residues(folder, batch)
     while True:
         try:
-            write_chunks(usable_rows(), BATCH_RESIDUES.empty(), batch_residues(folder, batch))
+            write_chunks(usable_rows(), BATCH_RESIDUES.empty(), output, BATCH_RESIDUES.compression)
             break
         except UnusableFile as fault:  # a trajectory, whose first frames may have been written
             record(fault)

@@ -14,6 +14,7 @@ DOMAIN_COLUMNS = 60  # a small domain, and too many columns for one misplaced he
 FIT_SCALE = 4.0  # Å²; a residue this far from its column, squared, counts half in a fit
 START = 0.2  # the surroundings' weight in a stretch's first fit; less lets a wrong stretch stay
 REFITS = 1  # more gain nothing, since each round of the alignment fits afresh
+CHAINS_AT_ONCE = 32  # so that a fit's arrays stay in the processor's cache
 
 
 def by_column(values: np.ndarray, columns: np.ndarray, width: int, absent: float) -> np.ndarray:
@@ -81,8 +82,12 @@ def _fit(
 
     The first fit multiplies the columns' weights by `start`.
     """
-    present = np.isfinite(grid[..., 0])[:, columns]
-    fixed, moving = shape[columns, :3], np.nan_to_num(grid)[:, columns]
+    if len(grid) > CHAINS_AT_ONCE:
+        parts = np.array_split(grid, -(-len(grid) // CHAINS_AT_ONCE))
+        turns, shifts = zip(*(_fit(shape, part, columns, start) for part in parts), strict=True)
+        return np.concatenate(turns), np.concatenate(shifts)
+    present = np.isfinite(grid[..., 0]).take(columns, axis=1)
+    fixed, moving = shape[columns, :3], np.nan_to_num(grid).take(columns, axis=1)
     weights = present / (FIT_SCALE + shape[columns, 3]) + 1e-12
     rotation, translation = kabsch(fixed, moving, weights * start)
     for _ in range(REFITS):

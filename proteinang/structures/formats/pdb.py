@@ -61,7 +61,7 @@ def read_pdb(content: bytes, purpose: Purpose) -> gemmi.Structure:
 
 def pdb_boxes(content: bytes) -> NDArray:
     """The cell of every CRYST1 record in Å, shaped (records, 3, 3). gemmi keeps only the last."""
-    fields = re.findall(rb"(?m)^CRYST1(.{9})(.{9})(.{9})(.{7})(.{7})(.{7})", content)
+    fields = re.findall(rb"\nCRYST1(.{9})(.{9})(.{9})(.{7})(.{7})(.{7})", b"\n" + content)
     try:
         cells = np.array(fields, float).reshape(-1, 6)
     except ValueError:
