@@ -1,5 +1,4 @@
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -26,7 +25,8 @@ def installed(*names):
 def chromium():
     path = installed("chromium", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        # Without a graphics card, painting directly is cheaper than emulating one. WebGL remains.
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
 
 
 @pytest.fixture(scope="package")
@@ -37,47 +37,60 @@ def firefox(tmp_path_factory):
     assert browser.errors == []
 
 
-@contextmanager
-def watched_pages(chromium):
-    """Gives a function that opens a file offline. Any console error or request is a failure."""
-    contexts, problems = [], []
+class Tabs:
+    """Offline tabs, which tests reuse because a new one costs more than the page that it opens."""
 
-    def visit(path, address="", is_phone=False, has_webgl=False):
-        size = {"width": 390 if is_phone else 1280, "height": 800}
-        contexts.append(
-            chromium.new_context(
-                offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone
-            )
-        )
-        page = contexts[-1].new_page()
-        page.set_default_timeout(120_000)
-        if not has_webgl:  # drawing it without a graphics card takes seconds
-            page.add_init_script(WITHOUT_WEBGL)
-        page.on("pageerror", lambda error: problems.append(error.stack))
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith("http") and problems.append(sent.url))
+    def __init__(self, chromium):
+        self._chromium, self._tabs, self._problems = chromium, {}, []
+
+    def visit(self, path, address="", is_phone=False, has_webgl=False):
+        kind = is_phone, has_webgl
+        page = self._tabs[kind] = self._tabs.get(kind) or self._new(*kind)
+        page.goto("about:blank")  # so that the same file is loaded afresh
         page.goto(path.as_uri() + address)
         if path.name == "report.html":
             wait_until_ready(page)
         return page
 
-    yield visit
-    for context in contexts:
-        context.close()
-    assert problems == []
+    def check(self):
+        """Any console error or request since the last check is a failure."""
+        problems, self._problems[:] = self._problems[:], []
+        assert problems == []
+
+    def _new(self, is_phone, has_webgl):
+        size = {"width": 390 if is_phone else 1280, "height": 800}
+        page = self._chromium.new_page(
+            offline=True, viewport=size, has_touch=is_phone, is_mobile=is_phone
+        )
+        page.set_default_timeout(120_000)
+        if not has_webgl:  # drawing it without a graphics card takes seconds
+            page.add_init_script(WITHOUT_WEBGL)
+        note = self._problems.append
+        page.on("pageerror", lambda error: note(error.stack))
+        page.on("console", lambda line: line.type == "error" and note(line.text))
+        page.on("request", lambda sent: sent.url.startswith("http") and note(sent.url))
+        return page
+
+
+@pytest.fixture(scope="package")
+def tabs(chromium):
+    return Tabs(chromium)
 
 
 @pytest.fixture
-def open_page(chromium):
-    with watched_pages(chromium) as visit:
-        yield visit
+def open_page(tabs):
+    yield tabs.visit
+    tabs.check()
 
 
 @pytest.fixture(scope="module")
 def page(chromium, proteases):
     """The proteases' report, which tests share because a page takes seconds to open."""
-    with watched_pages(chromium) as visit:
-        yield visit(proteases / "report.html", "#at=tables", has_webgl=True)
+    own = Tabs(chromium)
+    page = own.visit(proteases / "report.html", "#at=tables", has_webgl=True)
+    yield page
+    page.close()
+    own.check()
 
 
 @pytest.fixture(params=["chromium", "firefox"])
