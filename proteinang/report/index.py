@@ -25,13 +25,13 @@ def run(folder: Path) -> None:
 def _headlines(folder: Path) -> dict[str, Any]:
     held_out = read_summary(folder, "fit")["held_out"]
     positions = judged(POSITIONS.read(folder))
+    switches = read_summary(folder, "switches")
     return {
         **read_summary(folder, "align"),
         "variation": positions["variation"].median(),
         "switching": (positions["behaviour"] == "several states").sum()
         if positions.height
         else None,
-        "switches": read_summary(folder, "switches")["switches"],
+        "switches": switches["switches"] if switches["methods"] else None,  # none were sought
         "gain": held_out and held_out["gain"],
-        "clock": read_summary(folder, "diffuse")["clock"],
     }

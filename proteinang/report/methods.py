@@ -67,7 +67,9 @@ def describe(results: Results) -> Methods:
             _reading(results) if stage.name == "extract" else results.summaries.get(stage.name, {})
         )
         if sentences := summary.get("methods"):
-            cited = {numbers.setdefault(key, len(numbers) + 1) for key in summary["references"]}
+            # Another version's summary may cite a work that is not listed. A test checks ours.
+            keys = [key for key in summary["references"] if key in references()]
+            cited = {numbers.setdefault(key, len(numbers) + 1) for key in keys}
             paragraphs.append((" ".join(sentences), sorted(cited)))
     settings = {
         stage.name: results.settings.get(stage.name, {}) for stage in STAGES_SHOWN if stage.options

@@ -74,6 +74,16 @@ class Results:
     def has_frames(self) -> bool:
         return self.align["observation_kind"] == "frame"
 
+    @property
+    def is_nmr(self) -> bool:
+        return self.align["observation_kind"] == "NMR model"
+
+    @property
+    def behaviours(self) -> dict[str, str]:
+        """What to call each stored `behaviour`. NMR models show precision, and not motion."""
+        steady, loose = ("well defined", "poorly defined") if self.is_nmr else ("rigid", "flexible")
+        return {"rigid": steady, "flexible": loose, "several states": "several states"}
+
     def notes(self, stages: list[str]) -> list[str]:
         """The stages' notes, less the one on units, which the findings give."""
         notes = [note for stage in stages for note in self.summaries[stage]["notes"]]

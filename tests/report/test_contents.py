@@ -35,7 +35,9 @@ def test_chance_rarely_makes_a_member_unusual():
 
 def test_every_work_that_a_stage_cites_is_listed_and_no_other():
     code = "".join(path.read_text() for path in (ROOT / "proteinang").rglob("*.py"))
-    assert set(re.findall(r'"([a-z]{3,}(?:19|20)\d\d)"', code)) == set(references())
+    assert set(re.findall(r"""["']([a-z_]{2,}(?:1[89]|20)\d\d[a-z]?)["']""", code)) == set(
+        references()
+    )
 
 
 def test_a_reference_as_text_and_as_bibtex():

@@ -11,7 +11,9 @@ from proteinang.report import methods
 from proteinang.report.findings import findings_by_section
 from proteinang.report.results import Results
 from proteinang.store.schemas.compare import CONTRASTS
-from proteinang.store.schemas.fit import STATES
+from proteinang.store.schemas.diffuse import KINETIC_STATES
+from proteinang.store.schemas.fit import OUTLIERS, STATES
+from proteinang.store.schemas.switches import SWITCH_AGREEMENT, SWITCHES
 
 
 def sentences(results, section="findings", top=8):
@@ -27,6 +29,62 @@ def replace_table(results, table, rows):
 def test_the_zymogens_are_named_in_the_first_switch(proteases):
     first = sentences(Results(proteases))["Switch 1"]
     assert set(re.findall(r"1[A-Z0-9]{3}(?=_)", first)) == {"1GVL", "1MZA", "1QRZ"}
+
+
+def test_a_switch_that_matches_a_label_comes_first_and_one_of_a_single_residue_does_not_lead(
+    proteases,
+):
+    results = Results(proteases)
+    first = results[SWITCHES].filter(switch=1).with_columns(follows_sequence=False, doubtful=False)
+    copies = [first.with_columns(switch=n, residues=pl.lit("42")) for n in (2, 9)]
+    replace_table(results, SWITCHES, pl.concat([first, *copies]))
+    match = results[SWITCH_AGREEMENT].head(1).with_columns(switch=9, adjusted_rand=1.0, q=0.0)
+    replace_table(results, SWITCH_AGREEMENT, match)
+    assert list(sentences(results))[:3] == ["Switch 9", "Switch 1", "Other switches"]
+
+
+def test_an_unusual_residue_has_its_own_members_number(proteases):
+    results = Results(proteases)
+    row = results.sure(OUTLIERS).head(1).with_columns(resnum=880, resname=pl.lit("TRP"))
+    replace_table(results, OUTLIERS, row.with_columns(icode=pl.lit("A")))
+    assert f"in {row['member'][0]} (its Trp880A)" in sentences(results)["Unusual residues"]
+
+
+def test_nmr_models_are_not_said_to_move(example_run):
+    found = sentences(Results(example_run / "results/mir20b_nmr"))
+    assert next(iter(found)) == "Data"
+    assert "well defined" in found["Variation"]
+    assert not re.search("rigid|flexible", " ".join(found.values()))
+
+
+def test_time_scales_from_few_frames_do_not_lead(example_run):
+    results = Results(example_run / "results/peptide")
+    assert "Slowest residues" in sentences(results)
+    results.summaries["diffuse"]["time"]["groups"][0]["frames"] = 30
+    assert "only 30 frames" in sentences(results, "dynamics")["Slowest residues"]
+
+
+def test_a_conformers_lifetime_is_quoted_only_if_it_spans_several_frames(example_run):
+    results = Results(example_run / "results/peptide")
+    [group] = results.summaries["diffuse"]["time"]["groups"]
+    group["frame_ps"] = 100
+    rows = {"group": group["group"], "kind": "conformer", "switch": 7, "state": ["A", "B"]}
+    times = {
+        "lifetime_ps": [3e3, 120],
+        "lifetime_ps_low": [2e3, 90],
+        "lifetime_ps_high": [5e3, 150],
+    }
+    replace_table(results, KINETIC_STATES, pl.DataFrame(rows | times | {"crossings": 9}))
+    text = sentences(results, "dynamics")["Switch 7"]
+    assert text == "It stays in A for 3 ns (2 ns to 5 ns), on average over 9 exits."
+
+
+def test_every_work_that_a_run_cites_is_listed_and_an_unknown_one_stops_nothing(example_run):
+    for report in (example_run / "results").glob("*/report.html"):
+        results = Results(report.parent)
+        cited = {key for each in results.summaries.values() for key in each.get("references", [])}
+        results.summaries["fit"]["references"].append("unlisted")
+        assert {work.key for work in methods.describe(results).references} == cited
 
 
 def test_a_state_that_few_members_have_is_not_called_the_familys(example_run):

@@ -72,7 +72,7 @@ def test_downloaded_families_name_their_members_and_sources(
     open_page, other_families, family, member, source
 ):
     page = open_page(other_families / family / "report.html", "#at=unusual")
-    expect(drawn(page, "scores").locator("select")).to_contain_text(member, ignore_case=True)
+    expect(drawn(page, "scores").get_by_label("member")).to_contain_text(member, ignore_case=True)
     expect(page.locator("#methods .references")).to_contain_text(source)
 
 

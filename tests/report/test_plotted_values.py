@@ -13,6 +13,8 @@ from proteinang.store.schemas.shape import RESIDUE_SHIFTS
 from proteinang.store.schemas.switches import MEMBER_MAP
 from tests.report.browsing import go_to, traces
 
+NEIGHBOURS = "Distances+to+neighbours"
+
 
 def assert_track(page, name, rows, column, digits=1e-3):
     """Every point is a row of the table, and every row of the reference's residues a point."""
@@ -50,10 +52,11 @@ def test_a_familys_figures(open_in_either, proteases):
     assert_track(page, "spread", FORM.read(proteases), "superposed_spread")
     assert_track(page, "contrasts", CONTRASTS.read(proteases), "distance")
 
-    go_to(page, "member=1GVL_A:A&residue=D194&angle=ψ")
     scored = OUTLIERS.read(proteases).filter(member="1GVL_A:A").drop_nulls("position")
-    scored = scored.select("position", score=-pl.col("p").log10()).join(positions, on="position")
-    assert_track(page, "scores", scored, "score", digits=0.006)
+    for column, menu in (("p", ""), ("p_side_chain", "Side+chains"), ("p_shape", NEIGHBOURS)):
+        go_to(page, f"member=1GVL_A:A&residue=D194&angle=ψ&score={menu}")
+        rows = scored.select("position", score=-pl.col(column).log10())
+        assert_track(page, "scores", rows.join(positions, on="position"), "score", digits=0.006)
 
     position = positions.filter(label="D194")["position"].item()
     drawn = dots_by_member(page, "ramachandran")

@@ -68,6 +68,7 @@ def test_tracks_zoom_together_and_choose_residues(page):
     assert 5 < len(first) < 15
     assert all(re.fullmatch(r"[A-Z]\d+\S*", tick) for tick in first)
 
+    page.wait_for_timeout(400)  # or Plotly takes the drag and the click for a double click
     drawn(page, "variation").locator(".nsewdrag").click(position={"x": 50, "y": 100}, force=True)
     expect(page.get_by_label("Residue", exact=True)).to_have_value(first[0])
 
@@ -85,7 +86,7 @@ def test_a_residues_panel_names_those_in_no_mode_and_those_that_are_cis(page, pr
 def test_an_unusual_residue_is_named_and_marked(page):
     go_to(page, "at=findings")
     finding = page.locator("#findings dt:text('Unusual residues') + dd")
-    member = finding.locator(".detail").first.inner_text().removeprefix("in ")
+    member = finding.locator(".detail").first.inner_text().split()[1]
     finding.locator("a").first.click()
     expect(drawn(page, "ramachandran").locator(".infolayer")).to_contain_text(member)
 

@@ -7,9 +7,12 @@ from markupsafe import Markup
 
 from proteinang.report.findings.finding import Finding, Row, Writer
 from proteinang.report.wording import counted, duration, listed, rounded
-from proteinang.store.schemas.diffuse import SLOW_MOTIONS
+from proteinang.stats.diffusion.kinetics.slow_motions import FEWEST_FRAMES
+from proteinang.store.schemas.diffuse import JUMPS, KINETIC_STATES, SLOW_MOTIONS
 
 MOST_RESIDUES = 5
+FRAMES_PER_LIFETIME = 5  # a shorter stay is often missed between frames, so it is not quoted
+ROUGH = " The time depends on the lag, so it is rough."
 
 
 def findings(writer: Writer) -> Iterator[Finding]:
@@ -26,11 +29,17 @@ def findings(writer: Writer) -> Iterator[Finding]:
                 sentence = writer.residues(rows, _time, at="relaxation") + "."
                 if torsions == "backbone":
                     sentence += f" {_run_length(group)}"
-                yield Finding(topic + suffix, sentence, leads=torsions == "backbone")
+                if is_rough := group["frames"] < FEWEST_FRAMES:
+                    sentence += f" From only {group['frames']} frames, their order is uncertain."
+                leads = torsions == "backbone" and not is_rough
+                yield Finding(topic + suffix, sentence, leads)
         motions = writer.results[SLOW_MOTIONS].filter(pl.col("group").eq_missing(group["group"]))
         for row in motions.iter_rows(named=True):
             topic = "Slowest motion" if row["rank"] == 1 else f"Slow motion {row['rank']}"
             yield Finding(topic + suffix, _slow_motion(writer, row), leads=row["rank"] == 1)
+        if group["frames"] >= FEWEST_FRAMES:
+            for switch, sentence in _lifetimes(writer, group):
+                yield Finding(f"Switch {switch}{suffix}", sentence, leads=False)
     if differences := time.get("differences"):
         links = writer.residues(
             pl.DataFrame(differences),
@@ -48,14 +57,17 @@ def findings(writer: Writer) -> Iterator[Finding]:
 def _time(row: Row) -> str:
     if row["lower_bound"]:
         return f"at least {duration(row['time_ps'])}"
-    ends = [row["time_ps_low"], row["time_ps_high"]]
-    return duration(row["time_ps"]) + (
-        f" ({' to '.join(map(duration, ends))})" if all(ends) else ""
-    )
+    return _with_interval(row, "time_ps")
+
+
+def _with_interval(row: Row, name: str) -> str:
+    ends = [row[f"{name}_low"], row[f"{name}_high"]]
+    return duration(row[name]) + (f" ({' to '.join(map(duration, ends))})" if all(ends) else "")
 
 
 def _run_length(group: Row) -> str:
-    data = f"With {counted(group['runs'], 'run')} ({duration(group['total_ps'])} in all)"
+    total, step = duration(group["total_ps"]), duration(group["frame_ps"])
+    data = f"With {counted(group['runs'], 'run')} ({total} in all, a frame every {step})"
     if not group["lower_bounds"]:
         return f"{data}, no backbone's main time scale is only a bound."
     return (
@@ -64,13 +76,27 @@ def _run_length(group: Row) -> str:
     )
 
 
+def _lifetimes(writer: Writer, group: Row) -> Iterator[tuple[int, str]]:
+    """How long each switch's conformers last, where the frames resolve it."""
+    own = pl.col("group").eq_missing(group["group"]) & (pl.col("kind") == "conformer")
+    is_resolved = pl.col("lifetime_ps") >= FRAMES_PER_LIFETIME * group["frame_ps"]
+    rough = writer.results[JUMPS].filter(own, lag_check="depends on the lag")["switch"]
+    states = writer.results[KINETIC_STATES].filter(own, is_resolved)
+    for (switch,), rows in states.group_by("switch", maintain_order=True):
+        stays = listed(
+            f"{row['state']} for {_with_interval(row, 'lifetime_ps')}" for row in rows.to_dicts()
+        )
+        exits = counted(int(rows["crossings"].sum()), "exit")
+        yield switch, f"It stays in {stays}, on average over {exits}." + ROUGH * (switch in rough)
+
+
 def _slow_motion(writer: Writer, row: Row) -> str:
     positions = [int(position) for position in row["positions"].split(",")]
     names = listed(
         (writer.residue(each, "relaxation") for each in positions[: writer.top]), len(positions)
     )
     ends = [writer.results.name_of(row[f"member_{n}"], row[f"model_{n}"]) for n in (1, 2)]
-    check = {"passed": "", "depends on the lag": " The time depends on the lag, so it is rough."}
+    check = {"passed": "", "depends on the lag": ROUGH}
     return Markup("It takes {}, and is carried by {}. Its ends are like {} and {}.{}").format(
         _time(row),
         names,

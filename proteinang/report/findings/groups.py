@@ -68,7 +68,7 @@ def _differences(writer: Writer, pair: Row) -> tuple[list[Markup], list[Markup]]
     kinds = [
         (SHAPE_CONTRASTS, "In space", lambda row: _distance_change(row, labels[row["partner"]])),
         (CONTRASTS, "Backbone torsions", lambda row: degrees(row["distance"])),
-        (ROTAMER_CONTRASTS, "Side chains", _rotamer_change),
+        (ROTAMER_CONTRASTS, "Side-chain rotamers", _rotamer_change),
     ]
     shown, largest = [], []
     line = Markup("<i>{}:</i> {}.")

@@ -32,12 +32,13 @@ def _variation(writer: Writer) -> Iterator[Finding]:
         yield Finding("Variation", "Too few structures to say which positions vary.")
         return
     kinds = dict(positions["behaviour"].value_counts().iter_rows())
-    sentence = Markup(
-        "Of the {} seen in at least half of the data: {:,} rigid, "
-        "{:,} flexible, {:,} with several states."
-    ).format(
-        counted(positions.height, "position"),
-        *(kinds.get(kind, 0) for kind in ("rigid", "flexible", "several states")),
+    counts = [
+        f"{kinds[kind]:,} {'with ' * (kind == 'several states')}{name}"
+        for kind, name in results.behaviours.items()
+        if kind in kinds
+    ]
+    sentence = Markup("Of the {} seen in at least half of the data: {}.").format(
+        counted(positions.height, "position"), ", ".join(counts)
     )
     sure = judged(results.sure(POSITIONS))
     varying = sure.filter(pl.col("behaviour") != "rigid").drop_nulls("variation")
@@ -63,9 +64,8 @@ def _variation(writer: Writer) -> Iterator[Finding]:
     )
     if shares.height:
         links = writer.residues(shares, lambda row: " / ".join(map(percent, row["population"])))
-        yield Finding(
-            "Several states", Markup("The most evenly split are {}.").format(links), leads=False
-        )
+        sentence = Markup("Each mode's share, the most evenly split first: {}.").format(links)
+        yield Finding("Several states", sentence, leads=False)
 
 
 def _rare_states(writer: Writer) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Which states there are."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -29,12 +30,21 @@ FEW_MEMBERS = 4  # of a conformer, which are then named
 STABLE = 0.75  # the usual threshold on a cluster's mean Jaccard index
 # From an adjusted Rand index of 0.5, two partitions are more alike than not.
 AGREES = (pl.col("adjusted_rand") >= 0.5) & (pl.col("q") < DISCOVERY_Q)
+BEST_MATCH = pl.col("switch").get(pl.col("adjusted_rand").arg_max())
 
 
 def findings(writer: Writer) -> Iterator[Finding]:
     results = writer.results
     switches = results[SWITCHES].partition_by("switch")
-    leading = [rows for rows in switches if _leads(results, rows.row(0, named=True))][:MOST_LEADING]
+    matches = results[SWITCH_AGREEMENT].filter(AGREES).sort("switch")
+    labelled = set(matches.group_by("column").agg(BEST_MATCH)["switch"])
+    leading = [rows for rows in switches if rows["switch"][0] in labelled]
+    leading += [
+        rows
+        for rows in switches
+        if rows["switch"][0] not in labelled and _leads(results, rows.row(0, named=True))
+    ]
+    leading = leading[:MOST_LEADING]
     for rows in leading:
         name = f"Switch {rows['switch'][0]}"
         topic = link(name, switch=name, colour="Switch", at="states")
@@ -46,7 +56,7 @@ def findings(writer: Writer) -> Iterator[Finding]:
         sentence = Markup("{} under {}{}.").format(
             f"{len(others):,} more {'is' if len(others) == 1 else 'are'}",
             link("States", at="states"),
-            f"; {following:,} of them only follow{'s' * (following == 1)} the sequence"
+            f", of which {following:,} only follow{'s' * (following == 1)} the sequence"
             * (following > 0),
         )
         yield Finding("Other switches", sentence)
@@ -59,12 +69,13 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 
 def _leads(results: Results, switch: Row) -> bool:
-    """The first does, and any that matches a label. The next few do if they are sure and new."""
+    """Whether a switch leads that is no label's best match. Later ones must be sure and new."""
     number = switch["switch"]
-    if number == 1 or results[SWITCH_AGREEMENT].filter(AGREES, switch=number).height:
+    if number == 1:
         return True
+    is_local = not re.search("[-,]", switch["residues"] or "")  # "Variation" covers one residue
     repeats = results[SWITCH_PAIRS].filter(AGREES, other_switch=number).height
-    is_weak = switch["follows_sequence"] or switch["doubtful"] or repeats
+    is_weak = switch["follows_sequence"] or switch["doubtful"] or repeats or is_local
     return number <= LEADING_SWITCHES and not is_weak
 
 
@@ -79,8 +90,11 @@ def _conformers(results: Results, rows: pl.DataFrame) -> str:
     region = f" ({first['region']})" if first["region"] else ""
     sentence = Markup("{}{}, in conformers {}.").format(residues_of(first), region, listed(parts))
     if not rows["measure_mean"].has_nulls():
-        means = listed(measured(mean, first["measure_unit"]) for mean in rows["measure_mean"])
-        sentence += Markup(" They differ in {}: {}.").format(measure_name(first["measure"]), means)
+        means = listed(
+            f"{measured(mean, first['measure_unit'])} in {name}"
+            for name, mean in rows["conformer", "measure_mean"].rows()
+        )
+        sentence += Markup(" The {} is {}.").format(measure_name(first["measure"]), means)
     return sentence
 
 
@@ -121,6 +135,11 @@ def qualities(results: Results, rows: pl.DataFrame) -> str:
         has_several = results.has_frames or results.align["entries"] > 1
         support = f", which rests on {counted(entries, *units)}" * has_several
         sentences.append(f"Resampling often loses {name}{support}.")
+    elif results.has_frames and rows["entries"].max() != 1:
+        for name in rows.filter(entries=1)["conformer"]:
+            sentences.append(f"Only one replica visited {name}.")
+    if results.is_nmr:
+        sentences.append("NMR models can differ for want of restraints, so it need not be motion.")
     return " ".join(sentences)
 
 

@@ -15,7 +15,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
     groups = results.summaries["diffuse"]["convergence"]
     for group in groups:
         topic = "Convergence" + f", {group['group']}" * (len(groups) > 1)
-        sentence = writer.linked(group["sentence"], group["not_converged"])
+        named = group["not_converged"] + group["not_converged_side_chain"]
+        sentence = writer.linked(group["sentence"], named)
         yield Finding(topic, sentence, is_urgent=True)
     data = counted(align["members"], "member")
     if nouns := sorted(set(results.model_nouns.values())):
@@ -27,6 +28,13 @@ def findings(writer: Writer) -> Iterator[Finding]:
     yield Finding("Data", text, is_urgent=is_methods_spread)
     if align["is_one_family"]:
         yield Finding("Prediction", _prediction(results.fit["held_out"]), leads=False)
+        if (gain := (results.fit["chain"] or {}).get("gain_over_positions")) is not None:
+            sentence = (
+                "Predicting each residue from those before it and from its nearest relatives "
+                f"{'gains' if gain > 0 else 'loses'} {abs(gain):.2f} nats per held-out residue "
+                "against the positions' models. Scores of whole chains, and samples, use it."
+            )
+            yield Finding("Chain model", sentence, leads=False)
 
 
 def _prediction(held_out: dict[str, float] | None) -> str:
@@ -37,7 +45,7 @@ def _prediction(held_out: dict[str, float] | None) -> str:
     if error is None or abs(gain) < 2 * error:
         verdict = "about as well as"
     return (
-        f"The model predicts held-out data {verdict} a smoothed histogram does: "
+        f"The positions' models predict held-out data {verdict} a smoothed histogram: "
         f"{held_out['model']:.2f} against {held_out['baseline']:.2f} nats per residue (higher is "
         f"better; ignoring the position scores {held_out['pooled']:.2f})."
     ).replace(" -", " −")

@@ -12,9 +12,8 @@ from proteinang.report.results import DISCOVERY_Q
 from proteinang.report.wording import link, listed
 from proteinang.store.schemas.fit import MEMBER_SCORES, OUTLIERS
 
-UNUSUAL_MEMBER = (
-    3  # times the expected share: residues are not independent, so a test is not enough
-)
+# Times the expected share. Residues are not independent, so a test is not enough.
+UNUSUAL_MEMBER = 3
 MOST_RESIDUES = 5
 SCORES = {
     "p": ("Unusual residues", "backbone torsions"),
@@ -35,8 +34,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
             item.format(link(name, member=name, at="unusual"), odd, n) for name, odd, n in counts
         ]
         sentence = Markup(
-            "Over {} times the {:g}% of unusual residues that chance gives: {}."
-        ).format(UNUSUAL_MEMBER, 100 * expected, listed(names, unusual.height))
+            "Chance makes {:g}% of residues unusual. These have over {} times as many: {}."
+        ).format(100 * expected, UNUSUAL_MEMBER, listed(names, unusual.height))
         yield Finding(
             "Unusual members", sentence if names else "None stands out.", leads=bool(names)
         )
@@ -50,17 +49,25 @@ def findings(writer: Writer) -> Iterator[Finding]:
 
 def _residues(writer: Writer, scored: pl.DataFrame, expected: float) -> Iterator[Finding]:
     def whose(row: Row) -> str:
-        return f"in {writer.results.name_of(row['member'], row['model'])}"
+        """The member, and its own name for the residue where that is not the reference's."""
+        number = f"{row['resnum']}{row['icode'] or ''}"
+        is_same = writer.results.labels[row["position"]].split(" ")[0][1:] == number
+        own = "" if is_same else f" (its {row['resname'].capitalize()}{number})"
+        return f"in {writer.results.name_of(row['member'], row['model'])}{own}"
 
-    detail = whose if writer.results.family.observations.height > 1 else None
+    is_alone = writer.results.family.observations.height == 1
     for column, (topic, what) in SCORES.items():
         rows = scored.filter(pl.col(column) < expected).sort(column, maintain_order=True)
         rows = rows.unique(["member", "position"], keep="first", maintain_order=True)
         if rows.height:
-            links = writer.residues(rows, detail, MOST_RESIDUES)
+            links = writer.residues(rows, None if is_alone else whose, MOST_RESIDUES)
             sentence = Markup("The least expected {} are at {}.").format(what, links)
-            sentence += f" Chance alone puts {100 * expected:g}% of residues on this list."
-            yield Finding(topic, sentence, leads=column == "p")
+            if is_alone:
+                sentence += " They are only rare in this one chain, which does not make them wrong."
+            else:
+                by_chance = max(1, round(expected * scored[column].count()))
+                sentence += f" Chance alone would list about {by_chance:,}."
+            yield Finding(topic, sentence, leads=column == "p" and not is_alone)
 
 
 def standing_out(scores: pl.DataFrame, expected: float) -> pl.DataFrame:

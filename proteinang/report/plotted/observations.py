@@ -14,6 +14,7 @@ from proteinang.store.schemas.switches import CONFORMERS, MEMBER_MAP, NO_CONFORM
 MOST_POINTS = 1000  # in one plot; more are slow to draw and show nothing new
 MOST_ANGLES, MOST_SCORES = 1_600_000, 300_000  # these keep a report under 12 MB
 MOST_NAMES = 40  # of the members in one state
+P_VALUES = ("p", "p_side_chain", "p_shape")
 OTHER_ANGLES = {"protein": ("chi1", "chi2"), "RNA": ("eta", "theta", "pucker_phase")}
 
 
@@ -35,19 +36,21 @@ def angles(results: Results) -> dict[str, Any]:
 
 
 def scores(results: Results) -> dict[str, Any]:
-    """Ten times −log₁₀ p of the most unusual members; the median over a member's models."""
+    """Ten times −log₁₀ of each kind of p of the most unusual members; the median over models."""
+    names = [name for name in P_VALUES if results[OUTLIERS][name].count()]
     positions = results.family.positions.height
     members = results[MEMBER_SCORES].select("member").head(max(1, MOST_SCORES // positions))
     medians = (
         results[OUTLIERS]
-        .drop_nulls(["position", "p"])
+        .drop_nulls("position")
         .join(members.with_row_index(), on="member")
         .group_by("index", "position")
-        .agg(pl.col("p").median())
+        .agg(pl.col(*P_VALUES).median())
     )
-    values = np.full((members.height, positions, 1), np.nan)
-    values[medians["index"], medians["position"] - 1, 0] = -10 * medians["p"].log10()
-    return {"members": members["member"].to_list(), "values": packed_grid(values)}
+    values = np.full((members.height, positions, len(names)), np.nan)
+    for k, name in enumerate(names):
+        values[medians["index"], medians["position"] - 1, k] = -10 * medians[name].log10()
+    return {"members": members["member"].to_list(), "names": names, "values": packed_grid(values)}
 
 
 def members_in_states(results: Results) -> pl.DataFrame:

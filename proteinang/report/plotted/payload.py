@@ -54,6 +54,7 @@ def payload(results: Results, ensemble: ShownEnsemble, title: str) -> str:
         "formulaStart": FORMULA_START,
         "members": results.members["member"].to_list(),
         "modelNouns": results.model_nouns,
+        "behaviours": results.behaviours,
         "hasFrames": results.has_frames,
         "comparisons": comparisons(results),
         "simulations": results[TIMESCALES]["group"].unique(maintain_order=True).to_list(),

@@ -30,6 +30,7 @@ interface Payload {
   formulaStart: string;
   members: string[];
   modelNouns: Record<string, "frame" | "model">;
+  behaviours: Record<string, string>; // what to call each stored one
   hasFrames: boolean;
   comparisons: { by: string; group_1: string; group_2: string; label: string }[];
   simulations: (string | null)[];
@@ -42,7 +43,7 @@ interface Payload {
     values: Grid;
   };
   totals: { observations: number; map: number }; // before thinning
-  scores: { members: string[]; values: Grid };
+  scores: { members: string[]; names: string[]; values: Grid };
   molecule: { places: Grid; chains: { member: string; model: number; conformers: Record<number, string> }[] } | null;
   outlines: Grid | null;
   pooled: { axis: number[]; height: number[][]; levels: number[] } | null;

@@ -21,6 +21,7 @@ import { link } from "report/view.js";
 const MOST_UNUSUAL = 12;
 const COMMON_TYPE = 0.1; // the share of the members from which a residue type's rotamers are listed
 const UNUSUAL_IN = { p: "backbone", p_side_chain: "side chain", p_shape: "place" };
+const TORSIONS_OF = { mode: "backbone", rotamer: "side chain" };
 const STATE_NAMES = { peptide: "Peptide bond before it", pucker: "Sugar pucker", suite: "Suite ending here" };
 
 const bold = (text) => element("b", {}, text);
@@ -35,7 +36,8 @@ function block(tint, ...parts) {
 
 export function summaryOf(position) {
   const [row] = rowsAt("positions.tsv", position);
-  const verdict = row.behaviour && `${row.behaviour} in torsion; varies by ${withInterval(row, "variation", degrees)}`;
+  const behaviour = data.behaviours[row.behaviour];
+  const verdict = behaviour && `${behaviour} in torsion; varies by ${withInterval(row, "variation", degrees)}`;
   const parts = [verdict, `${count(row.n)} observed`, row.doubtful && "doubtful alignment"];
   return capitalised(parts.filter(Boolean).join("; "));
 }
@@ -99,7 +101,9 @@ function rotamersOf(position) {
 }
 
 function groupsOf(position) {
-  const means = rowsAt("group means", position).map((row) => [row.group, count(row.n), ...meansOf(row)]);
+  const hasSeveralLabels = data.comparisons.some(({ by }) => by !== data.comparisons[0].by);
+  const groupName = (row) => (hasSeveralLabels ? `${row.by}: ${row.group}` : row.group);
+  const means = rowsAt("group means", position).map((row) => [groupName(row), count(row.n), ...meansOf(row)]);
   const contrast = (file, what, size) =>
     rowsAt(file, position).map((row) => {
       const support = isDiscovery(row) ? bold(qValue(row)) : qValue(row);
@@ -142,9 +146,11 @@ function odditiesAt(position) {
 }
 
 function switchesAt(position) {
-  const links = rowsAt("switch_residues.tsv", position).flatMap((row) => [
-    { hinge: "A hinge of ", "side chain": "Its side chain turns in " }[row.role] ?? "Changes in ",
-    link({ switch: `Switch ${row.switch}`, colour: "Switch", at: "states" }, `switch ${row.switch}`),
+  const opening = (row) => ({ hinge: "A hinge of", "side chain": "Its side chain turns in" })[row.role] ?? "Changes in";
+  const linkTo = (row) =>
+    link({ switch: `Switch ${row.switch}`, colour: "Switch", at: "states" }, `switch ${row.switch}`);
+  const links = [...Map.groupBy(rowsAt("switch_residues.tsv", position), opening)].flatMap(([words, rows]) => [
+    ...rows.flatMap((row, i) => [i ? ", " : `${words} `, linkTo(row)]),
     ". ",
   ]);
   return links.length ? paragraph(...links) : null;
@@ -190,11 +196,23 @@ export function timeOf(row) {
 
 export function describeKinetics(position) {
   const inGroups = data.simulations.length > 1;
+  // A state that changes between most frames has a lifetime that only reflects their spacing.
+  const isFollowed = ({ group, kind }) =>
+    rowsAt("timescales.tsv", position).some(
+      (row) => row.group === group && row.torsions === TORSIONS_OF[kind] && row.status !== "faster than the frames",
+    );
+  const isShown = {
+    "timescales.tsv": () => true,
+    "kinetic_states.tsv": (row) => isFollowed(row) && row.population > 0,
+    "jumps.tsv": (row) => isFollowed(row) && (row.crossings > 0 || (row.kind === "mode" && row.rate_high > 0)),
+  };
   const table = (title, file, headings, line) =>
     titledTable(
       title,
       [...(inGroups ? ["Group"] : []), ...headings],
-      rowsAt(file, position).map((row) => [...(inGroups ? [row.group] : []), ...line(row)]),
+      rowsAt(file, position)
+        .filter(isShown[file])
+        .map((row) => [...(inGroups ? [row.group] : []), ...line(row)]),
     );
   const lifetime = (row) =>
     row.lifetime_ps == null ? `over ${duration(row.lifetime_ps_low)}` : withInterval(row, "lifetime_ps", duration);

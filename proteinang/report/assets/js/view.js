@@ -4,7 +4,7 @@
 // tracks' zoom, and `at` for the part of the page. `#S195` and `#states` are understood too.
 
 import { data, labelOf, positions, rowsOf, shortLabelOf } from "report/data.js";
-import { element } from "report/dom.js";
+import { all, element } from "report/dom.js";
 
 const byLabel = new Map(positions.map((position) => [shortLabelOf(position).toLowerCase(), position]));
 const byNumber = new Map(
@@ -30,9 +30,11 @@ const VISITED = "visited";
 let current = readAddress();
 const listeners = [];
 
-// Until a residue is chosen, it is the first that the findings name.
-const firstNamed = document.querySelector("a[href^='#residue=']")?.getAttribute("href").slice(1);
-const firstPosition = findResidue(new URLSearchParams(firstNamed).get("residue")) ?? data.track[data.track.length >> 1];
+// Until a residue is chosen, it is the first that the findings name. A chain's ends lack a torsion to plot.
+const firstPosition =
+  all("a[href^='#residue=']")
+    .map((named) => findResidue(new URLSearchParams(named.getAttribute("href").slice(1)).get("residue")))
+    .find((position) => data.track.slice(1, -1).includes(position)) ?? data.track[data.track.length >> 1];
 
 export const chosen = (key) => current.get(key);
 export const chosenPosition = () => findResidue(chosen("residue")) ?? firstPosition;

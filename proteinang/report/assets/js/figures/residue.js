@@ -245,8 +245,8 @@ export const pucker = {
     };
     const tickvals = PUCKERS.map((_, i) => 18 + 36 * i);
     const counts = {
-      angle: 180,
-      tickangle: 180,
+      angle: 162, // between two puckers' names, where sugars are rarest
+      tickangle: 162,
       ticksuffix: " seen",
       showticksuffix: "last",
       tickformat: "d",

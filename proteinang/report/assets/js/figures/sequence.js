@@ -26,8 +26,8 @@ export const variation = {
   draw() {
     const rows = onTrack(rowsOf("positions.tsv")).filter((row) => row.variation != null && row.behaviour);
     const most = Math.max(...column(rows, "n"));
-    const traces = Object.entries({ rigid: SKY, flexible: ORANGE, "several states": RED }).map(([name, color]) => {
-      const own = rows.filter((row) => row.behaviour === name);
+    const traces = Object.entries({ rigid: SKY, flexible: ORANGE, "several states": RED }).map(([kind, color]) => {
+      const [name, own] = [data.behaviours[kind], rows.filter((row) => row.behaviour === kind)];
       const describe = (row) => [withInterval(row, "variation", degrees), `${name}; ${row.n} observed`];
       const marker = { color, opacity: own.map((row) => (row.n < most / 2 ? 0.3 : 1)) };
       return alongSequence(

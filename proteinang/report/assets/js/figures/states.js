@@ -95,6 +95,9 @@ function cutAtWidestGap(angles) {
   return (angle) => (angle < start ? angle + 360 : angle);
 }
 
+// An axis that runs on past 180° still names its angles as the text does.
+const WRAPPED = Object.fromEntries(Array.from({ length: 360 }, (_, i) => [181 + i, String(i - 179).replace("-", "−")]));
+
 /** @type {Figure} */
 export const measure = {
   menus: { switch: switchMenu },
@@ -114,7 +117,8 @@ export const measure = {
       range: [-0.6, groups.length - 0.4],
       showgrid: false,
     });
-    const yaxis = axis(`${plain(data.measures[name])} (${unit === "degrees" ? "°" : unit})`);
+    const title = plain(data.measures[name]);
+    const yaxis = unit === "degrees" ? axis(`${title} (°)`, { labelalias: WRAPPED }) : axis(`${title} (${unit})`);
     return {
       traces: dots(rows, place, (row) => `${brief(row.measure)} ${unit}`),
       rows,

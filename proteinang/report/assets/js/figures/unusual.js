@@ -6,25 +6,27 @@ import { GREY, RED } from "report/plots.js";
 import { alongSequence, bars, onTrack, valueAxis } from "report/tracks.js";
 
 const scoreAt = grid(data.scores.values);
+const SCORE_NAMES = { p: "Backbone torsions", p_side_chain: "Side chains", p_shape: "Distances to neighbours" };
 
 /** The members whose scores are in the page, the most unusual first. */
 export const memberMenu = () => new Map(data.scores.members.map((member) => [member, member]));
 
 /** A member's −log₁₀ p at each position: the median, if it has several models. */
-export function scoresOf(member) {
-  const index = data.scores.members.indexOf(member);
+export function scoresOf(member, name = "p") {
+  const [index, k] = [data.scores.members.indexOf(member), data.scores.names.indexOf(name)];
   return positions
-    .filter((position) => scoreAt(index, position) != null)
-    .map((position) => ({ member, position, score: Math.round(10 * scoreAt(index, position)) / 100 }));
+    .filter((position) => scoreAt(index, position, k) != null)
+    .map((position) => ({ member, position, score: Math.round(10 * scoreAt(index, position, k)) / 100 }));
 }
 
 /** @type {import("report/figure.js").Figure} */
 export const scores = {
   kind: "track",
   exists: has("member_scores.tsv", "member"),
-  menus: { member: memberMenu },
-  draw({ member }) {
-    const rows = onTrack(scoresOf(member));
+  menus: { member: memberMenu, score: () => new Map(data.scores.names.map((name) => [SCORE_NAMES[name], name])) },
+  draw({ member, score }) {
+    const rows = onTrack(scoresOf(member, score));
+    if (!rows.length) return "This member has no such score.";
     const limit = -Math.log10(data.outlierP);
     const traces = [
       ["ordinary", GREY, rows.filter((row) => row.score <= limit)],
