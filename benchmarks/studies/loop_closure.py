@@ -25,7 +25,7 @@ from proteinang.config.fit import Fit
 from proteinang.family import stage
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms
-from proteinang.family.sampling import sample_torsions
+from proteinang.family.sampling import Conformations, sample_torsions
 from proteinang.geometry.bookstein import bookstein_axes
 
 FAMILIES = ["serine_proteases", "globins", "staph_nuclease", "kinases", "adenylate_kinase"]
@@ -59,9 +59,8 @@ def real_ends(family: AlignedFamily) -> dict[tuple, np.ndarray]:
     return found
 
 
-def drawn_ends(model: FamilyModel, loops: list[tuple]) -> np.ndarray:
+def drawn_ends(drawn: Conformations, loops: list[tuple]) -> np.ndarray:
     """(loops, draws, 3)."""
-    drawn = sample_torsions(model, DRAWS, 0)
     numbers, atoms = (
         drawn.residues.select("resnum", "icode").fill_null("").rows(),
         backbone_atoms(drawn),
@@ -87,8 +86,9 @@ def released_model(checkout: Path, sheet: Path, reference: str) -> FamilyModel:
 
 def main(scratch: Path, checkout: Path, names: list[str]) -> None:
     print(
-        "| Family | Loops | To any member: release, now | Ratio "
-        "| To a held-out member: release, now | Ratio | The reference's own |\n" + "|---" * 7 + "|"
+        "| Family | Loops | To any member: release, now, own sequence | Ratio "
+        "| To a held-out member: release, now, own sequence | Ratio "
+        "| The reference's own |\n" + "|---" * 7 + "|"
     )
     for sheet in sheets(names or FAMILIES):
         (folder := scratch / sheet.parent.name).mkdir()
@@ -104,10 +104,12 @@ def main(scratch: Path, checkout: Path, names: list[str]) -> None:
         real = np.array(list(loops.values()))
         held_out = real[:, ~whole.observations["member"].is_in(fitted.members).to_numpy()]
         models = released_model(checkout, half, fitted.reference), FamilyModel.load(fitted.folder)
-        drawn, cells = [drawn_ends(model, list(loops)) for model in models], []
+        samples = [sample_torsions(model, DRAWS, 0) for model in models]
+        samples.append(sample_torsions(models[1], DRAWS, 0, own_sequence=True))
+        drawn, cells = [drawn_ends(each, list(loops)) for each in samples], []
         for targets in real, held_out:
-            then, now = (nearest(each, targets) for each in drawn)
-            cells.append(f"{then:.2f}, {now:.2f} Å | {then / now:.1f}")
+            then, now, for_sequence = (nearest(each, targets) for each in drawn)
+            cells.append(f"{then:.2f}, {now:.2f}, {for_sequence:.2f} Å | {then / now:.1f}")
         own = nearest(real[:, [whole.observations["member"].index_of(whole.reference)]], held_out)
         print(f"| {folder.name} | {len(loops)} | {' | '.join(cells)} | {own:.2f} Å |", flush=True)
 

@@ -35,7 +35,13 @@ MOST_PDB_MODELS = 9999  # the MODEL record has four digits
     show_default=True,
     help="The same seed gives the same draws.",
 )
-def command(family: Path, count: int, output: Path, seed: int) -> None:
+@click.option(
+    "--own-sequence",
+    is_flag=True,
+    help="Draw what is expected of the reference's own sequence, which favours its close "
+    "relatives and is slower. Otherwise modes come in the whole family's proportions.",
+)
+def command(family: Path, count: int, output: Path, seed: int, own_sequence: bool) -> None:
     """Draw conformations from a family's model.
 
     FAMILY is its results folder. Each stretch of a few residues is plausible, but nothing holds the
@@ -49,7 +55,7 @@ def command(family: Path, count: int, output: Path, seed: int) -> None:
     as_table = is_table(output)
     if format_suffix(output) == ".pdb" and count > MOST_PDB_MODELS:
         raise UserError(f"{output}: a PDB file holds {MOST_PDB_MODELS:,} models; write a .cif")
-    drawn = sample_torsions(FamilyModel.load(family), count, seed)
+    drawn = sample_torsions(FamilyModel.load(family), count, seed, own_sequence=own_sequence)
     if as_table:
         write_table(drawn.table(), output)
     else:

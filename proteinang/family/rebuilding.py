@@ -24,9 +24,19 @@ CHUNK_RESIDUES = 50_000  # built at once, which bounds the memory
 
 
 def backbone_atoms(drawn: Conformations) -> np.ndarray:
-    """Coordinates (draws, residues, atoms, 3) of `ATOMS`; NaN where the reference has none.
+    """Build the atoms of drawn conformations.
 
-    Bonds and bond angles are the reference's. Each unbroken stretch is superposed on its own.
+    Bond lengths are the reference's, and so are the bond angles that were not drawn. Each unbroken
+    stretch is built alone and superposed on the reference's.
+
+    Parameters
+    ----------
+    drawn : the result of `sample_torsions`.
+
+    Returns
+    -------
+    Coordinates (draws, residues, atoms, 3) in Å. The atoms are N, CA, C, O and CB for a protein,
+    and P, O5′, C5′, C4′, C3′ and O3′ for RNA. One that the reference lacks is NaN.
     """
     template = drawn.template[:, : len(ATOMS[drawn.polymer])]
     names, shift = ALONG_THE_CHAIN[drawn.polymer]
@@ -37,19 +47,25 @@ def backbone_atoms(drawn: Conformations) -> np.ndarray:
         step = max(CHUNK_RESIDUES // (end - start), 1)
         for first in range(0, len(torsions), step):
             own = slice(first, first + step), slice(start, end)
-            main = _main_chain(template[start:end, : len(names)], torsions[own], shift)
+            bends = None if drawn.bond_angles is None else drawn.bond_angles[own]
+            main = _main_chain(template[start:end, : len(names)], torsions[own], bends, shift)
             if drawn.polymer == "protein":
                 main = _with_branches(main, template[start:end], psi=torsions[own][..., 2])
             atoms[own] = main
     return atoms + 0 * template
 
 
-def _main_chain(template: np.ndarray, torsions: np.ndarray, shift: int) -> np.ndarray:
+def _main_chain(
+    template: np.ndarray, torsions: np.ndarray, bends: np.ndarray | None, shift: int
+) -> np.ndarray:
     chain = template.reshape(-1, 3)
     bond, angle, kept = (
         np.where(np.isnan(own), default, own)
         for own, default in zip(bat_coordinates(chain), STAND_IN, strict=True)
     )
+    if bends is not None:
+        bends = bends.reshape(len(bends), -1)
+        angle = np.where(np.isnan(bends), angle, bends)
     placing = np.roll(torsions.reshape(len(torsions), -1), shift, axis=1)
     built = atoms_from_bat(bond, angle, np.where(np.isnan(placing), kept, placing))
     present = np.isfinite(chain).all(axis=1).astype(float)
@@ -62,7 +78,12 @@ def _with_branches(main: np.ndarray, template: np.ndarray, psi: np.ndarray) -> n
     for path, turned in (([0, 1, 2, 3], psi + np.pi), ([2, 0, 1, 4], np.full_like(psi, np.nan))):
         bond, angle, torsion = bat_coordinates(template[:, path])
         torsion = np.where(np.isnan(turned[..., None]), torsion, turned[..., None])
-        branches.append(atoms_from_bat(bond, angle, torsion, main[:, :, path[:3]])[:, :, 3:])
+        stem = main[:, :, path[:3]]  # its own angle may differ from the reference's
+        bond, angle = (
+            np.dstack([built, np.broadcast_to(own[:, 3], psi.shape)])
+            for built, own in zip(bat_coordinates(stem), (bond, angle), strict=False)
+        )
+        branches.append(atoms_from_bat(bond, angle, torsion, stem)[:, :, 3:])
     return np.concatenate([main, *branches], axis=2)
 
 

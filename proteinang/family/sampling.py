@@ -1,4 +1,4 @@
-"""Torsions drawn from the chain model, for the reference's sequence."""
+"""Torsions drawn along the reference's chain, from the whole family or for its own sequence."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from proteinang.errors import UserError
+from proteinang.family.chain.draws import draw_from_family
 from proteinang.family.chain.model import FamilyChain
 from proteinang.family.density.draws import draw_residue
 from proteinang.family.format_1_draws import draw_format_1
@@ -16,7 +17,7 @@ from proteinang.family.rotamers.wells import CHI
 from proteinang.stats.angles import Seed, checked_count, wrap
 from proteinang.stats.chain.relatives import Sequences
 
-MOST_RESIDUES = 20_000_000  # over all draws; they then take about 6 GB and three minutes
+MOST_RESIDUES = 20_000_000  # over all draws, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Conformations:
     names: tuple[str, ...]
     angles: np.ndarray
     modes: np.ndarray  # (draws, residues), from 0; −1 for a residue in no mode
+    # (draws, residues, 3) in radians, that place N, CA and C; the reference's where None or NaN
+    bond_angles: np.ndarray | None = None
 
     def table(self) -> pl.DataFrame:
         """A row per draw and residue, in degrees."""
@@ -48,7 +51,9 @@ class Conformations:
         )
 
 
-def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformations:
+def sample_torsions(
+    model: FamilyModel, n: int, rng: Seed = None, *, own_sequence: bool = False
+) -> Conformations:
     """Draw conformations of the reference's chain: its backbone and, for a protein, ω and χ.
 
     Parameters
@@ -56,6 +61,8 @@ def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformatio
     model : a fitted family.
     n : the number of chains.
     rng : a NumPy generator or a seed.
+    own_sequence : draw from the chain model's density for the reference's sequence, which favours
+        its close relatives and is slower. Otherwise modes come in the family's proportions.
 
     Returns
     -------
@@ -71,12 +78,18 @@ def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformatio
             "residues; draw them in several runs with different seeds"
         )
     rng = np.random.default_rng(rng)
-    if model.chain:
-        angles = draw_backbones(model, model.chain, _sequence(model, template), n, rng)
-        modes = model.modes.assign(angles[..., : len(model.angle_names)], columns).mode
-    else:
+    names, bends = model.angle_names, None
+    if not model.chain:
+        if own_sequence:
+            raise UserError("this model is too old to draw for one sequence; fit the family again")
         angles, modes = draw_format_1(model.modes, template, n, rng)
-    names = model.angle_names
+    elif own_sequence:
+        angles = _draw_for_sequence(model, model.chain, _sequence(model, template), n, rng)
+        modes = model.modes.assign(angles[..., : len(names)], columns).mode
+    else:
+        linked = template["linked"]
+        angles, modes, bends = draw_from_family(model.chain, model.modes, columns, linked, n, rng)
+        angles = angles[..., : len(names) + (model.polymer == "protein")]
     if model.polymer == "protein":
         chi = np.full((modes.size, len(CHI)), np.nan)
         if model.side_chains:
@@ -90,10 +103,10 @@ def sample_torsions(model: FamilyModel, n: int, rng: Seed = None) -> Conformatio
         for name in ("resnum", "icode", "resname", "position", "linked")
     }
     residues = pl.DataFrame({"chain": model.sampling["chain"], **kept}).cast({pl.Int64: pl.Int32})
-    return Conformations(model.polymer, residues, template["backbone"], names, angles, modes)
+    return Conformations(model.polymer, residues, template["backbone"], names, angles, modes, bends)
 
 
-def draw_backbones(
+def _draw_for_sequence(
     model: FamilyModel, chain: FamilyChain, new: Sequences, n: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Angles (n, length, p) in radians for the one chain `new`, and then ω for a protein."""

@@ -19,7 +19,18 @@ class Torsions(ColumnSample):
 
 
 def family_torsions(family: AlignedFamily) -> Torsions:
-    """The sample that the fit stage gives to `fit_modes` and the other estimators."""
+    """The sample that the fit stage gives to `fit_modes` and the other estimators.
+
+    Parameters
+    ----------
+    family : an aligned family, from `load_family`.
+
+    Returns
+    -------
+    `Torsions`, with a row for each of the N residues that have a modelled angle: `theta` (N, p) in
+    radians with NaN for a missing angle, and (N,) its `column`, `observation`, `weight`, `cluster`
+    and `kind`. A family with no such residue raises `UserError`.
+    """
     fold, weight, member = (
         family.observations[name].to_numpy() for name in ("fold", "weight", "member_index")
     )

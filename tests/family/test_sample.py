@@ -12,6 +12,7 @@ from proteinang.alignment.aligned import load_family
 from proteinang.config.fit import Fit
 from proteinang.errors import UserError
 from proteinang.family import stage
+from proteinang.family.chain.draws import follow
 from proteinang.family.model import FamilyModel
 from proteinang.family.rebuilding import backbone_atoms
 from proteinang.family.rotamers.wells import CHI
@@ -40,12 +41,79 @@ def rna(tmp_path_factory, example_data):
     return fitted(tmp_path_factory.mktemp("rna"), structures=[example_data / "tetraloops"])
 
 
-def without_neighbours(model):
-    return replace(model, chain=replace(model.chain, fallback_odds=1e9))
+def independent(model, n):
+    """Draws in which every residue follows its position's density alone."""
+    model = replace(model, chain=replace(model.chain, fallback_odds=1e9))
+    return sample_torsions(model, n, 0, own_sequence=True)
 
 
-def test_neighbours_counter_rotate(protein):
-    drawn, correlations = sample_torsions(FamilyModel.load(protein), 500), []
+@pytest.mark.parametrize("family", ["protein", "rna"])
+@pytest.mark.parametrize("kept", [None, 2])
+def test_drawn_angles_fall_in_the_modes_in_the_familys_proportions(request, family, kept):
+    model = FamilyModel.load(folder := request.getfixturevalue(family))
+    if kept:  # as in a large family, some modes are then shown by no relative
+        chain, known = model.chain, model.chain.model.known
+        few = replace(chain.model, known=type(known)(*(each[:kept] for each in known)))
+        chain = replace(chain, model=few, omega=chain.omega[:kept], bond_angles=None)
+        model = replace(model, chain=chain)
+    drawn = sample_torsions(model, 4000, 0)
+    positions = drawn.residues["position"].to_list()
+    theta = drawn.angles[..., : len(model.angle_names)]
+    found = model.modes.assign(theta, np.subtract(positions, 1)).mode
+    assert drawn.modes.min() == 0 and (found == drawn.modes).mean() > 0.99
+    expected = (
+        pl.read_csv(folder / "modes.tsv", separator="\t")
+        .filter(pl.col("position").is_in(positions))
+        .select("position", "mode", pl.col("population") / pl.sum("population").over("position"))
+    )
+    assert expected["population"].min() < 0.3
+    for position, mode, population in expected.iter_rows():
+        share = (found[:, positions.index(position)] == mode - 1).mean()
+        assert share == pytest.approx(population, abs=0.04)
+
+
+def test_draws_keep_the_spread_of_the_members(protein):
+    model, family = FamilyModel.load(protein), load_family(protein)
+    drawn = sample_torsions(model, 1000, 0)
+    columns = drawn.residues["position"].to_numpy() - 1
+    real = family.angles()[:, columns]
+    whole = (model.modes.assign(real, columns).mode >= 0).all(axis=0)
+    variances = [
+        1 - np.abs(np.average(np.exp(1j * theta[:, whole, :2]), axis=0, weights=weights))
+        for theta, weights in ((drawn.angles, None), (real, family.weights))
+    ]
+    assert np.nanmedian(variances[0] / variances[1]) == pytest.approx(1, abs=0.1)
+
+
+def test_a_draw_returns_to_its_relative_after_a_gap_and_changes_only_where_it_may():
+    chance = np.array([[0.5, 0.3, 0.2], [0, 0.3, 0.2], [0.5, 0.3, 0.2], [0.5, 0.3, 0.2]])
+    followed = follow(chance, np.array([0, 0, 0, 0.5]), 20_000, np.random.default_rng(0))
+    shares = [np.bincount(each) / len(each) for each in followed]
+    assert shares == pytest.approx(chance / chance.sum(axis=1, keepdims=True), abs=0.015)
+    assert (followed[2] == followed[0]).all()
+    assert (followed[1] == followed[0])[followed[0] > 0].all()
+    changed = 0.5 * (1 - np.square(chance[3]).sum())
+    assert (followed[3] != followed[2]).mean() == pytest.approx(changed, abs=0.015)
+
+
+def test_bond_angles_are_those_of_the_members(protein):
+    def at_ca(atoms):
+        arms = atoms[..., [0, 2], :] - atoms[..., [1], :]
+        arms /= np.linalg.norm(arms, axis=-1, keepdims=True)
+        return np.degrees(np.arccos(np.vecdot(arms[..., 0, :], arms[..., 1, :])))
+
+    drawn, real = sample_torsions(FamilyModel.load(protein), 20, 0), load_family(protein).backbone()
+    built = at_ca(backbone_atoms(drawn))
+    assert np.median(np.ptp(built, axis=0)) > 2
+    for position, own in zip(drawn.residues["position"], built.T, strict=True):
+        seen = at_ca(real.filter(position=position)["backbone"].to_numpy().reshape(-1, 6, 3))
+        assert np.abs(own[:, None] - seen).min(axis=1).max() < 0.1
+
+
+@pytest.mark.parametrize("own_sequence", [False, True])
+def test_neighbours_counter_rotate(protein, own_sequence):
+    drawn = sample_torsions(FamilyModel.load(protein), 500, 0, own_sequence=own_sequence)
+    correlations = []
     for j in np.flatnonzero(drawn.residues["linked"]):
         pair = drawn.angles[:, [j - 1, j], [1, 0]]
         correlations.append(spearmanr(wrap(pair - circular_mean(pair))).statistic)
@@ -56,20 +124,31 @@ def test_neighbouring_modes_are_paired_as_in_the_members(protein):
     model = FamilyModel.load(protein)
     members = model.modes.assign(load_family(protein).angles()).mode
 
-    def share_of_new_pairs(drawn):
+    def share_of_new_pairs(drawn, bonds=True):
         same = drawn.modes[:, None] == members[:, drawn.residues["position"] - 1]
         in_modes = (drawn.modes[:, 1:] >= 0) & (drawn.modes[:, :-1] >= 0)
-        return (~(same[..., 1:] & same[..., :-1]).any(axis=1))[in_modes].mean()
+        return (~(same[..., 1:] & same[..., :-1]).any(axis=1))[in_modes & bonds].mean()
 
-    chained, alone = (sample_torsions(each, 300) for each in (model, without_neighbours(model)))
-    assert share_of_new_pairs(chained) < share_of_new_pairs(alone) / 2
+    chained = sample_torsions(model, 300, 0, own_sequence=True)
+    assert share_of_new_pairs(chained) < share_of_new_pairs(independent(model, 300)) / 2
+
+    # Beside an insertion of a few members, the populations themselves force new pairs.
+    drawn = sample_torsions(model, 300, 0)
+    common = (members[:, drawn.residues["position"] - 1] >= 0).mean(axis=0) > 0.8
+    shuffled = replace(drawn, modes=np.random.default_rng(0).permuted(drawn.modes, axis=0))
+    shares = [share_of_new_pairs(each, common[1:] & common[:-1]) for each in (drawn, shuffled)]
+    assert shares[0] < shares[1] / 4
 
 
-def test_loops_end_nearer_to_real_ones_than_if_residues_were_independent(protein):
+@pytest.mark.parametrize("own_sequence", [False, True])
+def test_loops_end_nearer_to_real_ones_than_if_residues_were_independent(protein, own_sequence):
     model, loops = FamilyModel.load(protein), real_ends(load_family(protein))
     chained, alone = (
         nearest(drawn_ends(each, list(loops)), np.array(list(loops.values())))
-        for each in (model, without_neighbours(model))
+        for each in (
+            sample_torsions(model, 200, 0, own_sequence=own_sequence),
+            independent(model, 200),
+        )
     )
     assert chained < 0.6 * alone
 
@@ -98,7 +177,7 @@ def test_the_structure_has_the_tables_torsions(
 
 
 def test_rebuilt_residues_are_sound(protein):
-    drawn = sample_torsions(FamilyModel.load(protein), 20)
+    drawn = sample_torsions(FamilyModel.load(protein), 20, 0)
     n, ca, c, o, cb = np.moveaxis(backbone_atoms(drawn), 2, 0)
     linked = drawn.residues["linked"].to_numpy()[1:]
     assert (np.isnan(cb[0, :, 0]) == (drawn.residues["resname"] == "GLY").to_numpy()).all()
@@ -127,6 +206,8 @@ def test_mistakes_get_a_message(proteinang_command, rna, tmp_path):
     assert "model.json does not exist" in refusal(tmp_path, "-o", "drawn.tsv")
     with pytest.raises(UserError, match="over the limit"):
         sample_torsions(FamilyModel.load(rna), 10**9)
+    with pytest.raises(UserError, match="too old"):
+        sample_torsions(replace(FamilyModel.load(rna), chain=None), 1, own_sequence=True)
     with pytest.raises(UserError, match="not one family"):
         sample_torsions(replace(FamilyModel.load(rna), sampling=None), 1)
 

@@ -10,7 +10,13 @@ import polars as pl
 
 from proteinang.alignment.aligned import MODELLED_ANGLES, AlignedFamily
 from proteinang.family.chain.context import nominal_context_p
-from proteinang.family.chain.members import TRAITS, aligned_chains, in_chain_order, traits_of
+from proteinang.family.chain.members import (
+    TRAITS,
+    aligned_chains,
+    bond_angles,
+    in_chain_order,
+    traits_of,
+)
 from proteinang.family.chain.model import FamilyChain, coefficients_from
 from proteinang.family.density.calibration import Calibration
 from proteinang.family.density.validation import HeldOut
@@ -19,7 +25,7 @@ from proteinang.stats.chain.model import ChainModel
 from proteinang.stats.chain.prediction import Coefficients
 from proteinang.stats.chain.relatives import MOST_RELATIVES, AlignedChains
 
-KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 2 MB of `model.json`
+KEPT_RESIDUES, MOST_KEPT = 80_000, 400  # of relatives; they take about 3 MB of `model.json`
 # Held-out residues that calibrate p_context, in stretches of limited length. About 60 of them lie
 # below p = 0.01, which fixes that level to within a fifth or so.
 CHECKED_RESIDUES, LONGEST_STRETCH = 6000, 200
@@ -45,11 +51,11 @@ def fit_chain(
     kept, weight = weighted_sample(chains.weight, count)
     known = AlignedChains(*(each[kept] for each in chains))._replace(weight=weight)
     models = [ChainModel(known, traits_of(family.polymer), each) for each in _coefficients(family)]
-    omega = np.full(known.kind.shape, np.nan)
+    omega, bends = np.full(known.kind.shape, np.nan), None
     if family.polymer == "protein":
-        omega = family.angles(["omega"])[kept, :, 0]
+        omega, bends = family.angles(["omega"])[kept, :, 0], bond_angles(family, kept)
     if not held_out:
-        return FamilyChain(models[0], omega, 1, None, units), {"relatives": len(kept)}
+        return FamilyChain(models[0], omega, 1, None, units, bends), {"relatives": len(kept)}
 
     # Relatives are left out by the folds of the position models, which are the fallback.
     fold = torsions.as_table(held_out.fold, -1).max(axis=1)
@@ -69,7 +75,7 @@ def fit_chain(
     (best, odds), gain = max(gains.items(), key=lambda item: item[1])
     calibration = Calibration.fit(nominal_context_p(scores[best], new, alone)[scored], weight)
     summary = {"relatives": len(kept), "residues": len(weight), "gain_over_positions": float(gain)}
-    return FamilyChain(models[best], omega, odds, calibration, units), summary
+    return FamilyChain(models[best], omega, odds, calibration, units, bends), summary
 
 
 def _coefficients(family: AlignedFamily) -> list[Coefficients]:

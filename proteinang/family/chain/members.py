@@ -1,10 +1,12 @@
 """A family's observations as the chain model takes them: as relatives, and as chains to predict."""
 
 import numpy as np
+import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import GAP
 from proteinang.family.residue_kinds import BEFORE_PROLINE, KINDS, residue_kinds
+from proteinang.geometry.bat import bat_coordinates
 from proteinang.stats.chain.relatives import AlignedChains, Sequences
 
 # The classes of residue that share a taste in torsions. The first also affects the residue before.
@@ -12,6 +14,9 @@ TRAITS = {
     "protein": [["G"], ["P"], [BEFORE_PROLINE], ["I", "T", "V"], ["D", "N"]],
     "RNA": [["A", "G"]],
 }
+
+# CA-C-N, C-N-CA and N-CA-C. Real ones vary by about 3°, so one that is 12° off is an error.
+USUAL_BOND_ANGLES, LARGEST_BEND = np.radians([117, 122, 111]), np.radians(12)
 
 
 def traits_of(polymer: str) -> np.ndarray:
@@ -24,6 +29,21 @@ def aligned_chains(family: AlignedFamily, units: np.ndarray) -> AlignedChains:
     kind = residue_kinds(family.sequences, KINDS[family.polymer])
     kind = np.where(family.sequences == GAP, -1, kind)[family.observations["member_index"]]
     return AlignedChains(family.angles(), kind, family.previous_columns(), family.weights, units)
+
+
+def bond_angles(family: AlignedFamily, rows: np.ndarray) -> np.ndarray:
+    """(rows, positions, 3) in radians: the angles that place a protein's N, CA and C, or NaN."""
+    residues = family.backbone().filter(pl.col("observation").is_in(rows))
+    atoms = residues["backbone"].to_numpy().reshape(-1, 6, 3)[:, :3]
+    bonded = np.ones(atoms.shape[:2], bool)
+    bonded[:, 0] = residues["linked"].to_numpy()
+    found = bat_coordinates(atoms.reshape(-1, 3), bonded.ravel()).angle.reshape(-1, 3)
+    found[np.abs(found - USUAL_BOND_ANGLES) > LARGEST_BEND] = np.nan
+    slot = np.zeros(family.observations.height, int)
+    slot[rows] = np.arange(len(rows))
+    table = np.full((len(rows), 1 + family.positions.height, 3), np.nan)  # position 0 is none
+    table[slot[residues["observation"]], residues["position"].fill_null(0)] = found
+    return table[:, 1:]
 
 
 def in_chain_order(

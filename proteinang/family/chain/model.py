@@ -27,6 +27,7 @@ class FamilyChain:
     fallback_odds : multiplies the odds of the fallback, to suit this family's held-out chains.
     calibration : from the nominal p to `p_context`; None if nothing could be held out.
     units : the unit of every fitted observation, so that a member is scored without its own.
+    bond_angles : (relatives, positions, 3) in radians, that place N, CA and C; None for RNA.
     """
 
     model: ChainModel
@@ -34,6 +35,7 @@ class FamilyChain:
     fallback_odds: float
     calibration: Calibration | None
     units: pl.DataFrame
+    bond_angles: np.ndarray | None
 
     def score(
         self, new: Sequences, theta: np.ndarray, alone: np.ndarray
@@ -54,11 +56,11 @@ class FamilyChain:
     def to_dict(self) -> dict[str, Any]:
         known = self.model.known
         present = known.kind >= 0
-        angles = np.dstack([known.theta, self.omega])[present].T * STEPS
-        whole = np.ma.array(np.nan_to_num(angles).round().astype(int), mask=np.isnan(angles))
+        bends = self.bond_angles
         return {
             "kind": known.kind.tolist(),
-            "angles": whole.tolist(),
+            "angles": _packed(np.dstack([known.theta, self.omega]), present),
+            "bond_angles": None if bends is None else _packed(bends, present),
             "unbonded": np.flatnonzero(known.previous[present] < 0).tolist(),
             "weight": known.weight.tolist(),
             "unit": known.unit.tolist(),
@@ -76,8 +78,7 @@ class FamilyChain:
     def from_dict(cls, stored: dict[str, Any]) -> "FamilyChain":
         kind = np.array(stored["kind"], np.int8)
         present = kind >= 0
-        angles = np.full((*kind.shape, len(stored["angles"])), np.nan, "f4")
-        angles[present] = np.array(stored["angles"], float).T / STEPS
+        angles, bends = _unpacked(stored["angles"], present), stored.get("bond_angles")
         bonded_to = np.roll(np.nonzero(present)[1], 1)
         bonded_to[stored["unbonded"]] = -1
         previous = np.full(kind.shape, -1, np.int32)
@@ -93,7 +94,20 @@ class FamilyChain:
             stored["fallback_odds"],
             stored["calibration"] and Calibration.from_dict(stored["calibration"]),
             pl.DataFrame(stored["units"], UNIT_SCHEMA),
+            bends and _unpacked(bends, present),
         )
+
+
+def _packed(angles: np.ndarray, present: np.ndarray) -> list[list[int | None]]:
+    """A list for each of the `angles` (relatives, positions, k), over the residues `present`."""
+    steps = angles[present].T * STEPS
+    return np.ma.array(np.nan_to_num(steps).round().astype(int), mask=np.isnan(steps)).tolist()
+
+
+def _unpacked(stored: list[list[int | None]], present: np.ndarray) -> np.ndarray:
+    angles = np.full((*present.shape, len(stored)), np.nan, "f4")
+    angles[present] = np.array(stored, float).T / STEPS
+    return angles
 
 
 def coefficients_from(stored: dict[str, Any]) -> Coefficients:

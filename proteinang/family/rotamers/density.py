@@ -5,7 +5,7 @@ integral. Each factor is a mixture of three wells. A well's weight, mean and var
 seen at the position, shrunk towards those of the same type in the whole family.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.special import erfc, i0e
 
 from proteinang.family.rotamers.steps import DEPTH, RESIDUE, Steps
 from proteinang.family.rotamers.wells import RESNAMES, WELLS
-from proteinang.stats.angles import TURN
+from proteinang.stats.angles import TURN, wrap
 from proteinang.stats.robust.sample import MOST_COMPONENTS
 
 # The numbers here predicted held-out entries best in four families; halving or doubling a prior's
@@ -66,13 +66,16 @@ class Mixtures(NamedTuple):
         lower = np.sum(weight * erfc(np.sqrt(np.log(np.maximum(peak / height, 1)))), axis=(0, 1))
         return height + UNIFORM / TURN, lower + UNIFORM / 2
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """One angle (S,) from each mixture."""
-        n = len(self.mu)
-        well = (self.weight.cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
+    def draw(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """An angle from the mixture in each of `rows` (n,), and the well that it came from."""
+        n, chance = len(rows), rng.random(len(rows))
+        well = np.zeros(n, int)
+        for below in self.weight.cumsum(axis=1).T[:-1]:
+            well += below[rows] < chance
         shares = np.append((1 - UNIFORM) * SCALE_SHARES, UNIFORM)
         scale = rng.choice(np.append(SCALES, 0), n, p=shares)
-        return rng.vonmises(self.mu[np.arange(n), well], scale * self.kappa[np.arange(n), well])
+        cells = rows * WELLS + well
+        return rng.vonmises(self.mu.take(cells), scale * self.kappa.take(cells)), well
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,16 @@ class SideChainDensity:
         weight = shrunk(self.modes.get(mode_key(site, steps.mode)), weight, MODE_PRIOR)
         mu = self.mu[node] + shift + self.slope[node] * steps.lever[:, None]
         return Mixtures(weight, mu, np.exp(-log_ratio) / self.variance[node])
+
+    def draw(self, steps: Steps, rng: np.random.Generator) -> np.ndarray:
+        """A folded angle (S,) for each step. Steps of one site and mode share their mixture."""
+        keys = mode_key(steps.site, steps.mode)
+        rows = np.searchsorted(distinct := np.unique(keys), keys)
+        example = np.empty(len(distinct), int)
+        example[rows] = np.arange(len(rows))
+        unmoved = replace(steps[example], lever=np.zeros(len(example)))
+        angle, well = self.mixtures(unmoved).draw(rows, rng)
+        return wrap(angle + self.slope.take(steps.node * WELLS + well) * steps.lever)
 
     def to_dict(self) -> dict[str, Any]:
         def plain(part: np.ndarray | Lookup) -> Any:

@@ -53,7 +53,7 @@ class SideChainModel:
         steps = Steps.first(residue, columns, modes)
         for angles in folded.T:
             steps = steps[steps.node >= 0]
-            angles[steps.side_chain] = drawn = self.density.mixtures(steps).draw(rng)
+            angles[steps.side_chain] = drawn = self.density.draw(steps, rng)
             steps = steps.after(drawn)[0]
         return folded / FOLDING.symmetry[residue]
 
