@@ -29,7 +29,7 @@ TUNED_ON = ("serine_proteases", "globins", "trypsin_like", "trna", "tpp_riboswit
 def kernel_score(family: AlignedFamily) -> float:
     """Leaving out one entry at a time, at the best two bandwidths and pseudocount."""
     theta = family.angles()
-    unit, weight = (family.observations[name].to_numpy() for name in ("unit", "weight"))
+    unit, weight = (family.observations[name].to_numpy() for name in ("fold", "weight"))
     row, column = np.nonzero(np.isfinite(theta).all(axis=2))
     points, p = theta[row, column], theta.shape[2]
     circle = np.hstack([np.cos(points), np.sin(points)])
