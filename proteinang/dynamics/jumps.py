@@ -20,6 +20,7 @@ MODE, ROTAMER, CONFORMER = "mode", "rotamer", "conformer"
 # A conformer's core is where it is this probable, but holds at least half of its frames.
 CORE_PROBABILITY = 0.99
 UNSEEN = -2
+UNRESOLVED = "The frames are too far apart to resolve these jumps."
 # A core holds this share of its mode, since a narrow one misses short visits. But it reaches only
 # so far towards another mode's centre, or hovering between the two would count as jumping.
 CORE_SHARE, CORE_REACH = 0.95, 0.3
@@ -65,20 +66,28 @@ def add_jumps(
     names, jumps = np.array(states), simulation.without_jumps
     if len(states) > 1 or runs is not simulation.runs or (cores[runs.bounds[:, 0]] < 0).any():
         jumps = jumps_between_cores(cores, len(states), runs, dt)
+    lifetime, shortest, longest = jumps.lifetimes
+    brief = (shortest == 0) | (lifetime < dt)
+    lifetime, shortest = np.where(brief, np.nan, [lifetime, shortest])
     rows = {
         "state": names,
         **open_ended("population", *jumps.populations),
         "crossings": jumps.crossings.sum(axis=1),
-        **open_ended("lifetime_ps", *jumps.lifetimes),
+        **open_ended("lifetime_ps", lifetime, shortest, longest),
+        "reason": [UNRESOLVED if each else None for each in brief],
     }
     findings.add(KINETIC_STATES, labels | rows | (columns or {}))
 
     left, entered = pairs = np.nonzero(np.isfinite(jumps.rates.value))
+    rate, least, most = (each[pairs] for each in jumps.rates)
+    fast = np.isinf(most) | (rate * dt > 1)
+    rate[fast] = most[fast] = np.nan
     rows = {
         "from_state": names[left],
         "to_state": names[entered],
         "crossings": jumps.crossings[pairs],
-        **open_ended("rate", *(each[pairs] for each in jumps.rates)),
+        **open_ended("rate", rate, least, most),
+        "reason": [UNRESOLVED if each else None for each in fast],
         "relaxation_ps": jumps.relaxation,
         "lag_ps": jumps.lag,
         "relaxation_at_lag_ps": jumps.relaxation_at_lag,

@@ -128,7 +128,7 @@ def _summary(
     kind = "frames" if family.is_simulation else "structures or models"
     if independent < 4:
         notes.append(
-            f"A switch needs at least 4 independent observations, and there are {independent}."
+            f"A switch needs at least 4 independent observations; this family has {independent}."
         )
     elif not switches and independent < 10:
         notes.append(

@@ -162,6 +162,20 @@ def test_conformers_known_in_some_frames_only_keep_their_true_rate(peptide):
     assert rows["rate_low"].max() < 0.01 < rows["rate_high"].min()
 
 
+@pytest.mark.parametrize("relaxation_frames", [0.01, 20])
+def test_jumps_faster_than_the_frames_get_a_bound_and_no_value(peptide, relaxation_frames):
+    family, findings, rng = load_family(peptide), Findings(), np.random.default_rng(0)
+    flips = rng.random(4400) < (1 - np.exp(-1 / relaxation_frames)) / 2
+    add_conformer_jumps(findings, simulations(family)[0], {1: np.eye(2)[flips.cumsum() % 2]})
+    states, jumps = (findings.table(t, family) for t in (schemas.KINETIC_STATES, schemas.JUMPS))
+    resolved = 2 * (relaxation_frames > 1)
+    for rows, name in (states, "lifetime_ps"), (jumps, "rate"):
+        assert rows[name].is_finite().sum() == rows["reason"].null_count() == resolved
+    assert states["lifetime_ps_low"].is_finite().sum() == resolved
+    assert states["lifetime_ps_high"].min() > 2 * relaxation_frames
+    assert 0 < jumps["rate_low"].max() < 0.5 / relaxation_frames
+
+
 def test_each_group_has_its_own_clock_and_results(peptide, tmp_path):
     rng = np.random.default_rng(0)
     path = WrappedOUSum([1], [8], [0.2]).simulate(1, 4399, rng)[:, 0]

@@ -118,6 +118,11 @@ KINETIC_STATES = Table(
         **with_interval(
             "lifetime_ps", "Mean length of a visit. If none ended, only its lower end is given."
         ),
+        "reason": (
+            pl.String,
+            "Why only the lifetime's upper end is given: visits to this state, or away from it, "
+            "are shorter than the time between frames.",
+        ),
         "mu_{angle}": (pl.Float64, "The mode's mean in `modes.tsv`, in degrees."),
     },
 )
@@ -133,6 +138,10 @@ JUMPS = Table(
         "crossings": (pl.Int64, "Jumps seen."),
         **with_interval(
             "rate", "Jumps per ps in the state left. If none was seen, its upper end is the bound."
+        ),
+        "reason": (
+            pl.String,
+            "Why only the rate's lower end is given: the two states exchange between frames.",
         ),
         "relaxation_ps": (pl.Float64, "The slowest relaxation time that all these jumps imply."),
         "lag_ps": (pl.Float64, "The longer lag at which that time was checked."),
