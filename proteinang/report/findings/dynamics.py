@@ -38,8 +38,8 @@ def findings(writer: Writer) -> Iterator[Finding]:
             topic = "Slowest motion" if row["rank"] == 1 else f"Slow motion {row['rank']}"
             yield Finding(topic + suffix, _slow_motion(writer, row), leads=row["rank"] == 1)
         if group["frames"] >= FEWEST_FRAMES:
-            for switch, sentence in _lifetimes(writer, group):
-                yield Finding(f"Switch {switch}{suffix}", sentence, leads=False)
+            for switch, stays in _lifetimes(writer, group):
+                yield Finding(f"Switch {switch}{suffix}", stays, leads=False)
     if differences := time.get("differences"):
         links = writer.residues(
             pl.DataFrame(differences),

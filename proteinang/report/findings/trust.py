@@ -29,12 +29,12 @@ def findings(writer: Writer) -> Iterator[Finding]:
     if align["is_one_family"]:
         yield Finding("Prediction", _prediction(results.fit["held_out"]), leads=False)
         if (gain := (results.fit["chain"] or {}).get("gain_over_positions")) is not None:
-            sentence = (
+            text = (
                 "Predicting each residue from those before it and from its nearest relatives "
                 f"{'gains' if gain > 0 else 'loses'} {abs(gain):.2f} nats per held-out residue "
                 "against the positions' models. Scores of whole chains, and samples, use it."
             )
-            yield Finding("Chain model", sentence, leads=False)
+            yield Finding("Chain model", text, leads=False)
 
 
 def _prediction(held_out: dict[str, float] | None) -> str:
