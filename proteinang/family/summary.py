@@ -61,14 +61,15 @@ def _methods(
     used, skipped = counts["observations"], counts["observations_skipped"]
     thinned = f", evenly spaced among {used + skipped:,}," if skipped else ""
     kinds = " and ".join(NOUNS[each] for each in family.observations["kind"].unique().sort())
+    observations = f"{used:,} {kinds}" if used > 1 else f"one {kinds.removesuffix('s')}"
     symbols = [SYMBOLS.get(name, name) for name in family.angle_names]
     methods = [
         f"The torsions {', '.join(symbols)} of {counts['modelled']:,} residues in "
-        f"{used:,} {kinds}{thinned} were modelled by multivariate von Mises "
+        f"{observations}{thinned} were modelled by multivariate von Mises "
         "distributions, fitted by score matching with a wrapped-normal prior and heavy tails.",
         f"All positions together were fitted with a mixture of {components} components.",
     ]
-    if family.is_one_family:
+    if family.is_one_family and used > 1:
         methods.append(
             f"Each position was given up to {options.max_modes} modes. Two modes differ in some "
             f"angle by over {np.degrees(distinct.LEAST_SEPARATION):.0f}° and by over "
@@ -81,7 +82,8 @@ def _methods(
     if family.is_one_family and (family.units.count > 1 or family.is_simulation):
         methods.append(
             f"Errors of the modes' parameters come from refits without each of up to {REFITS} "
-            "groups of independent units, or stretches of a replica."
+            "groups of independent units"
+            + (", or stretches of a replica." if family.is_simulation else ".")
         )
     if scores:
         methods.append(
