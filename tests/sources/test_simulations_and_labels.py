@@ -124,7 +124,7 @@ def test_every_member_gets_its_rows_labels(stages):
         table["group"].to_list() == labels.MEMBERS.read(stages.folder)["group"].to_list() == groups
     )
     assert table["alpha_c"].to_list() == ["in", "in", "out", None, "in", None]
-    assert "used: structure, group, name." in notes and "only as labels: alpha_c." in notes
+    assert "used: structure, group, name." in notes and "describe switches: alpha_c." in notes
 
 
 def test_rows_that_only_look_like_comments_stay(stages):
@@ -138,7 +138,7 @@ def test_rows_that_only_look_like_comments_stay(stages):
 
 def test_a_residue_column_without_ranges_is_a_label(stages):
     table, notes = labelled(stages, "pdb,Residue\n1ABC,72\n", [("1ABC:A", "1ABC", "A")])
-    assert table["residue"].to_list() == ["72"] and "only as labels: residue." in notes
+    assert table["residue"].to_list() == ["72"] and "describe switches: residue." in notes
 
 
 def test_each_data_block_is_a_member_with_its_files_labels(stages, loop):
