@@ -14,8 +14,8 @@ from benchmarks.aligned_families import align_family
 from benchmarks.harness import DATA
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.family.torsions import family_torsions
-from proteinang.stats.discovery import SIGNIFICANT
-from proteinang.stats.group_differences import BLOCKS_PER_REPLICA, TwoGroups, averages
+from proteinang.stats.groups.differences import BLOCKS_PER_REPLICA, TwoGroups, averages
+from proteinang.stats.groups.discovery import SIGNIFICANT
 from proteinang.stats.populations import populations
 from proteinang.stats.robust.modes import fit_modes
 from proteinang.stats.units import Units

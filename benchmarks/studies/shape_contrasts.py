@@ -18,7 +18,7 @@ from proteinang.compare.pairs import find_pairs
 from proteinang.compare.shape.distances import Distances, distance_rows
 from proteinang.form.ensemble import Ensemble
 from proteinang.geometry.distances import distances
-from proteinang.stats.discovery import SIGNIFICANT
+from proteinang.stats.groups.discovery import SIGNIFICANT
 
 SHEETS = ["states/kinases", "states/gpcr_helices", "families/staph_nuclease", "families/trna"]
 MOVED = 5  # residues in a row

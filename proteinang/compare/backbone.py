@@ -7,8 +7,8 @@ from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.labels import with_residue_numbers
 from proteinang.compare.pairs import OTHERS, Pair, ranked
 from proteinang.stats.angles import TURN, circular_mean
-from proteinang.stats.divergence import Interval, divergence
-from proteinang.stats.group_differences import Significance, TwoGroups
+from proteinang.stats.groups.differences import Significance, TwoGroups
+from proteinang.stats.groups.divergence import Interval, divergence
 from proteinang.stats.uncertainty import t_quantile
 from proteinang.store.schemas.compare import CONTRASTS
 

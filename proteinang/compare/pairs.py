@@ -9,8 +9,8 @@ import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.units.levels import PLURALS, Comparison
-from proteinang.stats.discovery import SIGNIFICANT
-from proteinang.stats.group_differences import Significance, TwoGroups
+from proteinang.stats.groups.differences import Significance, TwoGroups
+from proteinang.stats.groups.discovery import SIGNIFICANT
 
 MOST_PAIRED_GROUPS = 6  # 15 pairs; with more, each group is compared with all the others
 MOST_GROUPS = 20

@@ -9,8 +9,8 @@ from proteinang.compare.backbone import BINS, SMOOTHING, bin_numbers, interval_c
 from proteinang.compare.pairs import Pair, ranked
 from proteinang.family.rotamers.side_chains import Rotamers, find_rotamers, second_locations
 from proteinang.family.rotamers.wells import CHI, MOST_ROTAMERS, RESNAMES, WELLS
-from proteinang.stats.divergence import Interval, divergence
-from proteinang.stats.group_differences import TwoGroups
+from proteinang.stats.groups.differences import TwoGroups
+from proteinang.stats.groups.divergence import Interval, divergence
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 
 # Two structures against two often share no rotamer by chance, and a jackknife then sees no error.

@@ -14,7 +14,7 @@ from proteinang.compare.rotamers import rotamer_contrasts
 from proteinang.compare.shape.tables import shape_tables
 from proteinang.config.compare import Compare
 from proteinang.errors import UserError
-from proteinang.stats.discovery import SIGNIFICANT
+from proteinang.stats.groups.discovery import SIGNIFICANT
 from proteinang.store.schemas.compare import CONTRASTS, GROUP_MEANS, TABLES
 from proteinang.store.schemas.rotamers import ROTAMER_CONTRASTS
 from proteinang.store.schemas.switches import SWITCH_AGREEMENT

@@ -19,7 +19,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "diffusion.kinetics.slow_motions": ["slow_motions"],
         "diffusion.langevin": ["VonMisesDiffusion"],
         "diffusion.process": ["WrappedNormalDiffusion"],
-        "group_differences": ["TwoGroups"],
+        "groups.differences": ["TwoGroups"],
         "matrix_fisher.model": ["MatrixFisher"],
         "mixture.model": ["VonMisesMixture"],
         "normal": ["Normal"],

@@ -9,7 +9,7 @@ import polars as pl
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.stats.clusters.agreement import adjusted_rand, cross_table
 from proteinang.stats.clusters.mixture import OUTSIDE
-from proteinang.stats.discovery import q_values
+from proteinang.stats.groups.discovery import q_values
 from proteinang.store.schemas.switches import CONFORMERS, SWITCH_AGREEMENT
 from proteinang.store.tables import Table
 from proteinang.switches.model import CONFORMER_NAMES

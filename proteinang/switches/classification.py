@@ -13,7 +13,7 @@ from proteinang.family.rotamers.states import INNER_CHI, comparable_chi
 from proteinang.form.backbones import Backbones
 from proteinang.geometry.rotations import kabsch, move
 from proteinang.stats.clusters.mixture import OUTSIDE
-from proteinang.stats.discovery import SIGNIFICANT
+from proteinang.stats.groups.discovery import SIGNIFICANT
 from proteinang.store.schemas.switches import CLASSIFICATION, NO_CONFORMER
 from proteinang.switches.agreement import MOST_VALUES, column_labels
 from proteinang.switches.finding.splits import best_measures

@@ -17,7 +17,7 @@ from proteinang.config.family import Family
 from proteinang.config.switches import Switches
 from proteinang.errors import UserError
 from proteinang.sources import labels_stage
-from proteinang.stats.group_differences import TwoGroups
+from proteinang.stats.groups.differences import TwoGroups
 from proteinang.stats.units import Units
 from proteinang.store.schemas.compare import CONTRASTS
 from proteinang.store.schemas.shape import RESIDUE_SHIFTS, RIGID_PARTS, SHAPE_CONTRASTS

@@ -7,10 +7,10 @@ from scipy.signal import lfilter
 from scipy.spatial.distance import jensenshannon
 
 from proteinang.stats.convergence import convergence
-from proteinang.stats.discovery import q_values
-from proteinang.stats.divergence import divergence
-from proteinang.stats.group_differences import TwoGroups
-from proteinang.stats.permutation import relabellings
+from proteinang.stats.groups.differences import TwoGroups
+from proteinang.stats.groups.discovery import q_values
+from proteinang.stats.groups.divergence import divergence
+from proteinang.stats.groups.permutation import relabellings
 from proteinang.stats.populations import populations, variation
 from proteinang.stats.uncertainty import t_quantile
 from proteinang.stats.units import Units

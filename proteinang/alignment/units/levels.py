@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from proteinang.stats.group_differences import TwoGroups
+from proteinang.stats.groups.differences import TwoGroups
 from proteinang.stats.uncertainty import BLOCK_TIMES
 from proteinang.stats.units import Units
 

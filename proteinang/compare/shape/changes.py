@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from proteinang.geometry.rotations import proper_svd, rotation_angle
-from proteinang.stats.divergence import Interval
-from proteinang.stats.group_differences import Estimate, TwoGroups
+from proteinang.stats.groups.differences import Estimate, TwoGroups
+from proteinang.stats.groups.divergence import Interval
 from proteinang.stats.uncertainty import t_quantile
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from proteinang.compare.backbone import interval_columns
 from proteinang.compare.pairs import Pair
 from proteinang.geometry.distances import distances
-from proteinang.stats.discovery import SIGNIFICANT
-from proteinang.stats.divergence import Interval
-from proteinang.stats.group_differences import Significance
+from proteinang.stats.groups.differences import Significance
+from proteinang.stats.groups.discovery import SIGNIFICANT
+from proteinang.stats.groups.divergence import Interval
 from proteinang.stats.uncertainty import t_quantile
 from proteinang.switches.features import CONTACT, contact_pairs
 

@@ -12,7 +12,7 @@ from proteinang.compare.shape.changes import Change, shift_between, turn_between
 from proteinang.form.ensemble import Ensemble
 from proteinang.form.registration import ABSENT, gather
 from proteinang.geometry.bookstein import bookstein_axes
-from proteinang.stats.group_differences import averages
+from proteinang.stats.groups.differences import averages
 
 NEIGHBOURS = (-2, -1, 1, 2)  # along the chain; the next ones alone hardly move in a residue's frame
 CELLS_AT_ONCE = 200_000  # observations × positions

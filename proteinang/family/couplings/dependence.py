@@ -8,7 +8,7 @@ from scipy.special import gammaln, ndtri, stdtr
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.units.proteins import sequence_tree
-from proteinang.stats.group_differences import averages
+from proteinang.stats.groups.differences import averages
 from proteinang.stats.uncertainty import autocorrelation_time
 
 MOST_INFLATION = 1e4  # of a variance, by regression on the other columns

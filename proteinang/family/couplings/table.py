@@ -12,7 +12,7 @@ from proteinang.family.couplings.basins import basin_deviations
 from proteinang.family.couplings.dependence import Evidence
 from proteinang.family.couplings.fits import FEWEST_UNITS, fit_network, fit_pairs
 from proteinang.family.rotamers.states import INNER_CHI, family_chi
-from proteinang.stats.discovery import SIGNIFICANT, q_values
+from proteinang.stats.groups.discovery import SIGNIFICANT, q_values
 from proteinang.store.schemas.comparisons import COUPLINGS
 
 ACROSS_THE_BOND = [

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import fdtrc
 
-from proteinang.stats.discovery import q_values
-from proteinang.stats.permutation import permutation_test, relabellings
+from proteinang.stats.groups.discovery import q_values
+from proteinang.stats.groups.permutation import permutation_test, relabellings
 from proteinang.stats.units import Units
 
 BLOCKS_PER_REPLICA = 5  # few enough to be nearly independent wherever the replicas agree

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from proteinang.stats.group_differences import BLOCKS_PER_REPLICA, TwoGroups
+from proteinang.stats.groups.differences import BLOCKS_PER_REPLICA, TwoGroups
 from proteinang.stats.uncertainty import Interval, t_quantile
 
 MOST_SLICES = 20  # more units than this are left out several at a time; t(19) is near its limit

@@ -1,0 +1,1 @@
+"""Do two groups differ, where, and by how much?"""
