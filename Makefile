@@ -12,7 +12,7 @@ example: setup
 	$(BIN)/snakemake --cores 8
 
 test: .venv/.has-test
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.has-lint node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -30,7 +30,7 @@ class Project:
         config = self.folder / "my.yaml"
         config.write_text(yaml.safe_dump(self.config, allow_unicode=True), encoding="utf-8")
         arguments = ["--configfile", config, "--directory", self.folder, *options]
-        return [sys.executable, "-m", "snakemake", "--cores", "2", *map(str, arguments)]
+        return [sys.executable, "-m", "snakemake", "--cores", "1", *map(str, arguments)]
 
     def run(self, *options, status=0, cwd=ROOT, env=None):
         """Run from the checkout, and count the jobs of each rule."""

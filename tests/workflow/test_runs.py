@@ -29,7 +29,8 @@ def test_the_example_is_under_three_megabytes(example_data):
     assert sum(path.stat().st_size for path in example_data.rglob("*") if path.is_file()) < 3e6
 
 
-def test_cores_batches_and_order_change_nothing(project, example_run):
+@pytest.mark.parametrize("cores", [1, 2])
+def test_cores_batches_and_order_change_nothing(project, example_run, cores):
     shutil.copytree(example_run / "config", project.folder / "config")
     sheet = project.folder / "config/example/serine_proteases/members.tsv"
     header, *rows = sheet.read_text().splitlines()
@@ -39,7 +40,7 @@ def test_cores_batches_and_order_change_nothing(project, example_run):
         "fetch": {"batch_size": 10},
         "families": {"serine_proteases": {"members": str(sheet), "reference": "1A0J_A"}},
     }
-    project.run("--cores", 1)
+    project.run("--cores", cores)
     assert [path.name for path in project.results.iterdir() if path.is_dir()] == [
         "serine_proteases"
     ]
@@ -152,7 +153,7 @@ def test_slurm_gives_the_same_tables(project):
     project.run("--config", "output=local")
     without_accounting = "--slurm-no-account --slurm-status-command squeue"
     impatient = "--slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
-    profile = f"--profile workflow/profiles/slurm {without_accounting} {impatient}"
+    profile = f"--profile workflow/profiles/slurm {without_accounting} {impatient} -c2"
     project.run(*profile.split())
     assert project.log.count("has been submitted with SLURM jobid") == 2 * 2
     assert differences(project.folder / "local", project.results) == []
