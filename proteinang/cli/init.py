@@ -14,8 +14,8 @@ SNAKEFILE = """\
 # The rules come from the installed package, so they follow its upgrades.
 from proteinang.pipeline.bundle import SNAKEFILE
 
-
-include: SNAKEFILE
+# Unlike `include:`, this takes its default target too.
+workflow.include(SNAKEFILE, overwrite_default_target=True)
 """
 
 

@@ -4,6 +4,8 @@ import gzip
 import html
 import random
 import shutil
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -138,6 +140,13 @@ def test_two_runs_cannot_write_the_same_results(project):
     with FileLock(project.results / ".lock"):
         assert project.run(status=2) == {}
     assert "another run" in project.output
+
+
+def test_plain_snakemake_plans_the_example_in_a_new_folder(tmp_path, proteinang_command):
+    proteinang_command("init", tmp_path)
+    command = [sys.executable, "-m", "snakemake", "--dry-run"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (done.stdout + done.stderr).count("rule report:") == 4
 
 
 def test_init_overwrites_nothing(tmp_path, proteinang_command):
