@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proteinang.cli.options import INPUT, OUTPUT, extract_options, reading_options
+from proteinang.cli.options import INPUT, OUTPUT, extract_options, note, reading_options
 from proteinang.errors import UserError
 
 
@@ -39,11 +39,7 @@ def command(
         raise UserError(f"{family}: the members are not one family, so there are no states to tell")
     aligned, options = load_family(family), extract_options(reading)
     angles = searched_torsions(aligned)
-    residues = read_residues(model, files, topology, options, _remark, angles, every_backbone=True)
-    new = NewChains.of(place_residues(model, residues, _remark), aligned)
-    table = classify(new, switches, Observed.of(aligned, MOST_MEMBERS), _remark)
+    residues = read_residues(model, files, topology, options, note, angles, every_backbone=True)
+    new = NewChains.of(place_residues(model, residues, note), aligned)
+    table = classify(new, switches, Observed.of(aligned, MOST_MEMBERS), note)
     write_table(table, output)
-
-
-def _remark(text: str) -> None:
-    click.echo(f"Note: {text}", err=True)

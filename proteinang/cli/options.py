@@ -1,4 +1,4 @@
-"""What several commands take alike: how to read structures, and an output's kind."""
+"""What several commands share: how to read structures, an output's kind, and notes."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -60,3 +60,8 @@ def is_table(output: Path) -> bool:
     if not table and not is_writable_structure(output):
         raise UserError(f"{output}: the name must end in .tsv, .csv, .parquet, .pdb or .cif")
     return table
+
+
+def note(text: str) -> None:
+    """Tell the user something beside a command's result."""
+    click.echo(f"Note: {text}", err=True)

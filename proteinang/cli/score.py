@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proteinang.cli.options import INPUT, OUTPUT, extract_options, is_table, reading_options
+from proteinang.cli.options import INPUT, OUTPUT, extract_options, is_table, note, reading_options
 from proteinang.errors import UserError
 
 
@@ -88,19 +88,17 @@ def command(
 
     model = FamilyModel.load(family)
     options = extract_options(reading)
-    residues = placement.read_residues(
-        model, files, topology, options, _remark, every_backbone=True
-    )
-    scored = scores.with_scores(model, placement.place_residues(model, residues, _remark))
-    scored = with_p_shape(model, scored, _remark)
-    scored = scores.with_members_left_out(model, scored, folder, _remark)
+    residues = placement.read_residues(model, files, topology, options, note, every_backbone=True)
+    scored = scores.with_scores(model, placement.place_residues(model, residues, note))
+    scored = with_p_shape(model, scored, note)
+    scored = scores.with_members_left_out(model, scored, folder, note)
     scored = chains.with_chain_scores(model, scored)
     if given is not None:
         from proteinang.dynamics.given import Homologue, with_scores_given
 
-        scored = with_scores_given(model, scored, Homologue.load(folder, model, given), _remark)
+        scored = with_scores_given(model, scored, Homologue.load(folder, model, given), note)
     for caveat in scores.caveats(model, scored):
-        _remark(caveat)
+        note(caveat)
 
     table = scores.score_table(model, scored)
     if given is not None:
@@ -117,7 +115,3 @@ def command(
         value = pl.col("log_density") if b_factor == "log_density" else p.log10().abs()
         paint(structure := read_structure(files[0]), scored, value)
         write_structure(structure, path)
-
-
-def _remark(text: str) -> None:
-    click.echo(f"Note: {text}", err=True)

@@ -7,12 +7,8 @@ import numpy as np
 import polars as pl
 
 from proteinang.alignment.aligned import AlignedFamily
-from proteinang.dynamics.homologues import (
-    FEWEST_RESIDUES,
-    SAME_PROTEIN,
-    compared_pairs,
-    distinct_homologues,
-)
+from proteinang.alignment.units.proteins import SAME_PROTEIN
+from proteinang.dynamics.homologues import FEWEST_RESIDUES, compared_pairs, distinct_homologues
 from proteinang.dynamics.rows import Findings, NoClock, bounded, matrix_rows
 from proteinang.stats.diffusion.jump_fitting import JumpFit, fit_jumps
 from proteinang.stats.diffusion.jumps import Basins

@@ -4,8 +4,8 @@ import numpy as np
 
 from proteinang.alignment.aligned import AlignedFamily
 from proteinang.alignment.identity import GAP, pairwise_identity
+from proteinang.alignment.units.proteins import SAME_PROTEIN
 
-SAME_PROTEIN = 0.9  # at this identity, differences are those between crystals, not of evolution
 LEAST_IDENTITY = 0.02  # below what chance gives; it keeps the logarithm finite
 FEWEST_RESIDUES = 20  # fewer aligned residues give no usable identity
 # Pairs share members, so more of them add time and almost no precision.

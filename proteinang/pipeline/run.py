@@ -109,10 +109,6 @@ class Run:
 
     def begin(self) -> None:
         """Save the settings that jobs will read, and withdraw the results about to go stale."""
-        workflow = self._workflow
-        for job in workflow.dag.needrun_jobs():
-            if family := job.wildcards.get("family"):
-                self._planned[family].add(job.rule.name)
         # Unlike Snakemake's lock, this one is released by the system when a run is killed.
         self._lock = FileLock(self.results / run_files.LOCK, blocking=False)
         try:
@@ -120,10 +116,13 @@ class Run:
         except Timeout:
             _stop(f"another run is writing to {self.results}")
         write_json(list(self.families), self.results / run_files.FAMILY_NAMES)
-        if workflow.touch:
-            self._planned.clear()
-        for file in () if workflow.touch else (run_files.COMPLETE, run_files.INDEX):
+        if self._workflow.touch:
+            return
+        for file in (run_files.COMPLETE, run_files.INDEX):
             (self.results / file).unlink(missing_ok=True)
+        for job in self._workflow.dag.needrun_jobs():
+            if family := job.wildcards.get("family"):
+                self._planned[family].add(job.rule.name)
         for name, planned in self._planned.items():
             folder = self.results / name
             # Snakemake would not repeat a failed job while the outputs of later ones exist.
