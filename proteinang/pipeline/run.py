@@ -21,7 +21,6 @@ from proteinang.sources import entries_have_changed
 from proteinang.store import run_files
 from proteinang.store.atomic import remove_partial_files, write_json
 from proteinang.store.listing import LISTED
-from proteinang.store.spreadsheet import listed
 
 
 class Run:
@@ -66,7 +65,7 @@ class Run:
         foreign += [path for each in self._provenance.values() for path in each.files_in_the_way()]
         if foreign:
             _stop(
-                f"the run would overwrite {listed(list(map(str, foreign)))}, which proteinang did "
+                f"the run would overwrite {', '.join(map(str, foreign))}, which proteinang did "
                 "not write; nothing was changed. Set 'output' to another folder"
             )
 

@@ -43,6 +43,14 @@ def test_a_run_refuses_before_any_job_and_works_once_nothing_is_in_the_way(proje
     assert project.run() == {}  # no result is taken for a member
 
 
+def test_a_refusal_gives_a_long_path_whole(project):
+    project.add_family("loops", LOOPS[:3])
+    project.config["output"] = "a folder whose name alone is over forty letters long"
+    write(project.folder / project.config["output"] / "loops/members.tsv")
+    project.run(status=2)
+    assert f"{project.config['output']}/loops/members.tsv" in project.output
+
+
 def test_every_file_that_a_run_writes_is_guarded(example_run):
     for folder in (path.parent for path in example_run.glob("results/*/report.html")):
         written = {path.relative_to(folder) for path in contents(folder)}
